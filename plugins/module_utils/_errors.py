@@ -1,0 +1,67 @@
+"""The one family of errors. Each message names the cause and, where there is one, the fix."""
+
+from __future__ import annotations
+
+
+class RolloutError(Exception):
+    """Anything that a user should see as a message and not as a traceback."""
+
+    reason = "error"
+
+    def __init__(self, message: str, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason or self.reason
+
+
+class Refused(RolloutError):
+    """The call was turned down before it wrote anything."""
+
+    reason = "refused"
+
+
+class InvalidInput(Refused):
+    reason = "invalid_input"
+
+
+class OutOfOrder(Refused):
+    """The call would send traffic ahead of its pods, or take pods from under their traffic."""
+
+    reason = "out_of_order"
+
+
+class ReleaseFailed(RolloutError):
+    """A verdict against the release: whoever sees it takes the traffic off the canary."""
+
+
+class PodsUnhealthy(ReleaseFailed):
+    reason = "pods_unhealthy"
+
+
+class Drift(ReleaseFailed):
+    reason = "drift"
+
+
+class Timeout(ReleaseFailed):
+    reason = "timeout"
+
+
+class ClaimLost(RolloutError):
+    """A newer run has the release, or this run's playbook has died. It stops without aborting."""
+
+    reason = "claim_lost"
+
+
+class RecordChanged(RolloutError):
+    """Another run wrote the record before this one had claimed it, so the operation starts again."""
+
+    reason = "contention"
+
+
+class ApiError(RolloutError):
+    """The API server answered with an error, or (status 0) did not answer."""
+
+    reason = "api_error"
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status

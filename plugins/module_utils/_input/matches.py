@@ -1,0 +1,57 @@
+"""A step's `match`, normalised so that routers read one form.
+
+Each entry may have `headers`, `cookies` and `query_params` (name -> rule), `path` (a rule) and `method`.
+A rule is a map with exactly one of `exact`, `prefix` and `regex`.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .._errors import InvalidInput
+from .._model.documents import Json
+from . import values
+
+MAX_MATCHES = 64
+_BY_NAME = ("headers", "cookies", "query_params")
+_METHODS = ("get", "head", "post", "put", "delete", "connect", "options", "trace", "patch")
+_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+\-.^_|~]+")
+
+
+def parse_matches(value: Any, what: str) -> list[Json]:
+    entries = values.listed(value, what)
+    if len(entries) > MAX_MATCHES:
+        raise InvalidInput(f"{what}: {len(entries)} entries are past the limit of {MAX_MATCHES}. Use a regex.")
+    return [_entry(entry, what) for entry in entries]
+
+
+def _entry(value: Any, what: str) -> Json:
+    given = values.mapping(value, what, (*_BY_NAME, "method", "path"))
+    entry: Json = {key: _rules(given[key], f"{what}: {key}") for key in _BY_NAME if given.get(key)}
+    if "method" in given:
+        entry["method"] = values.choice(given["method"], f"{what}: method", _METHODS).upper()
+    if "path" in given:
+        entry["path"] = _rule(given["path"], f"{what}: path")
+    if not entry:
+        raise InvalidInput(f"{what}: an empty entry would match every request. Use `weight: 100` for that.")
+    return entry
+
+
+def _rules(value: Any, what: str) -> Json:
+    rules = {name.strip(): _rule(rule, f"{what}: {name}") for name, rule in values.mapping(value, what).items()}
+    for name in rules:
+        if not _TOKEN.fullmatch(name):
+            raise InvalidInput(f"{what}: {values.shown(name)} is not a valid name. Leave out spaces and separators.")
+    return rules
+
+
+def _rule(value: Any, what: str) -> Json:
+    rule = values.mapping(value, what, ("exact", "prefix", "regex")) if isinstance(value, dict) else {"exact": value}
+    if len(rule) != 1:
+        raise InvalidInput(f"{what}: give exactly one of exact, prefix and regex.")
+    ((how, wanted),) = rule.items()
+    wanted = values.text(wanted, what)
+    if not wanted.isprintable():
+        raise InvalidInput(f"{what}: {values.shown(wanted)} holds a control character. Remove it.")
+    return {how: wanted}

@@ -1,0 +1,109 @@
+"""YAML and JSON text as people save it, read within stated limits."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from typing import Any
+
+from .._errors import InvalidInput
+
+try:
+    import yaml
+except ImportError:
+    pass  # the module reports missing libraries before anything is parsed
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000  # counted with aliases expanded
+
+
+def decode(raw: bytes, what: str) -> str:
+    """Windows PowerShell saves `helm template > file` as UTF-16."""
+    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"{what}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def load_documents(source: str, what: str) -> list[Any]:
+    """Every document that is not empty, as plain JSON values."""
+    if len(source) > MAX_BYTES:
+        raise InvalidInput(f"{what}: larger than the limit of {MAX_BYTES >> 20} MiB. Pass only this workload's part.")
+    source = source.lstrip("\ufeff")
+    try:
+        documents = [json.loads(source)]  # JSON may be indented with tabs, which YAML forbids
+    except (ValueError, RecursionError):
+        documents = _load_yaml(source, what)
+    return [plain(document, what) for document in documents if document is not None]
+
+
+def load_value(source: str, what: str) -> Any:
+    documents = load_documents(source, what)
+    if len(documents) != 1:
+        raise InvalidInput(f"{what}: expected one YAML or JSON document, found {len(documents)}.")
+    return documents[0]
+
+
+def plain(value: Any, what: str) -> Any:
+    """A copy made of built-in JSON types only, without Ansible's tagged subclasses or YAML's dates."""
+    budget = MAX_VALUES
+
+    def convert(item: Any, depth: int) -> Any:
+        nonlocal budget
+        budget -= 1
+        if depth > MAX_DEPTH or budget < 0:
+            raise _too_complex(what)
+        if isinstance(item, dict):
+            return {str(key): convert(entry, depth + 1) for key, entry in item.items()}
+        if isinstance(item, (list, tuple)):
+            return [convert(entry, depth + 1) for entry in item]
+        if item is None or isinstance(item, bool):
+            return item
+        if isinstance(item, (int, float)):
+            return int(item) if isinstance(item, int) else float(item)
+        return str.__str__(str(item))
+
+    return convert(value, 0)
+
+
+def _too_complex(what: str) -> InvalidInput:
+    return InvalidInput(
+        f"{what}: past the limits of {MAX_DEPTH} levels of nesting and {MAX_VALUES:,} values, counting "
+        "YAML aliases as expanded. Look for an alias that refers to itself or to other aliases."
+    )
+
+
+def _load_yaml(source: str, what: str) -> list[Any]:
+    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+        """Kubernetes reads dates and a bare `=` as text."""
+
+    for tag in ("timestamp", "value"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_yaml_str)
+    try:
+        _check_size(yaml.parse(source, Loader), what)
+        return list(yaml.load_all(source, Loader))
+    except (yaml.YAMLError, ValueError) as error:
+        # The error's own text quotes the line, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or getattr(error, "reason", "a value cannot be read")
+        raise InvalidInput(f"{what}: not valid YAML or JSON{place}: {problem}.") from None
+
+
+def _check_size(events: Any, what: str) -> None:
+    """Count from the parser's events, because building the values is what would exhaust memory or the stack."""
+    total = 0
+    sizes: dict[str, int] = {}
+    opened: list[tuple[str, int]] = []
+    for event in events:
+        total += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor or "", total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = total - start
+        if len(opened) > MAX_DEPTH or total > 2 * MAX_VALUES:  # a map's keys are events too
+            raise _too_complex(what)

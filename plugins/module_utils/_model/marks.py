@@ -1,0 +1,34 @@
+"""The labels, annotations and names that the collection leaves in a cluster. All are part of the stored format."""
+
+from __future__ import annotations
+
+from .documents import digest
+from .kinds import Ref
+
+FORMAT = 1
+FIELD_MANAGER = "progressive.delivery"
+PREFIX = "progressive.delivery/"
+
+OWNER = PREFIX + "owner"  # label on all that we create: the workload that it belongs to
+LASTING = PREFIX + "lasting"  # label on what we create that outlives the release
+RECORD = PREFIX + "record"  # label on a record
+SIDE = PREFIX + "side"  # label on the pods of a copy: the name of that copy
+STAMP = PREFIX + "stamp"  # label whose only job is to move a resourceVersion
+UNDO = PREFIX + "undo"  # annotation with the original values of the fields that we changed
+
+_LONGEST_NAME = 63
+
+
+def suffixed(name: str, suffix: str) -> str:
+    """`name-suffix`, shortened where needed so that it is valid both as a name and as a label value."""
+    whole = f"{name}-{suffix}".lstrip("-")
+    if len(whole) <= _LONGEST_NAME:
+        return whole
+    tail = f"-{digest(name, 6)}-{suffix}"
+    return name[: _LONGEST_NAME - len(tail)].rstrip("-._") + tail
+
+
+def owner_of(workload: Ref) -> str:
+    """The value of the owner label. A Kruise StatefulSet may share its name with a native one."""
+    prefix = "" if workload.kind.group == "apps" else workload.kind.group.split(".")[1] + "-"
+    return suffixed(workload.name, prefix + workload.kind.name.lower())

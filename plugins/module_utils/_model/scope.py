@@ -1,0 +1,80 @@
+"""What a release acts on and how. It is decided once, before the first write, and kept in the record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .documents import Json
+from .kinds import Ref
+from .marks import suffixed
+from .selectors import Labels
+from .steps import CANARY, STABLE, Amount, Traffic
+
+SURGE, REPLACE, PRIMARY = "surge", "replace", "primary"
+LABEL, PIN = "label", "pin"
+
+
+@dataclass
+class ServicePair:
+    """One of the user's Services, and the Service that selects only the new version's pods."""
+
+    name: str
+    canary: str
+    borrowed: bool = False  # the canary Service is the user's own: it is restored, never deleted
+    shared: bool = False  # it also selects another workload
+
+    def of_side(self, side: str) -> str:
+        return {STABLE: self.name, CANARY: self.canary}.get(side) or suffixed(self.name, side)
+
+    def split(self, traffic: Traffic) -> dict[str, int]:
+        """Percentages by Service. Stable is always listed, the others only when they get traffic."""
+        others = {self.canary: traffic.weight}
+        others.update({entry.service or self.of_side(entry.side or ""): entry.weight for entry in traffic.destinations})
+        return {self.name: traffic.stable_weight, **{name: weight for name, weight in others.items() if weight}}
+
+
+@dataclass
+class Route:
+    ref: Ref
+    router: str
+    services: list[str]  # the release's Services that it sends traffic to
+    rules: list[str] = field(default_factory=list)  # names or numbers from 1; empty for all
+    options: Json = field(default_factory=dict)
+
+
+@dataclass
+class Scope:
+    strategy: str = SURGE
+    isolation: str | None = None  # None: new pods share the user's Services
+    services: list[ServicePair] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
+    changed_labels: Labels = field(default_factory=dict)  # the original's values of the labels that a copy changes
+    replicas: int = 0  # when the release began
+    autoscaler: Ref | None = None
+    settle: float = 0
+    tolerance: Amount = field(default_factory=lambda: Amount(0))
+
+
+@dataclass(frozen=True)
+class NamedRoute:
+    """A route as the user names it."""
+
+    kind: str
+    name: str
+    namespace: str | None = None
+    router: str | None = None
+    rules: list[str] = field(default_factory=list)
+    options: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about the scope. None leaves the choice to discovery."""
+
+    strategy: str | None = None
+    isolation: str | None = None
+    services: dict[str, str | None] | None = None  # name -> its canary Service
+    routes: list[NamedRoute] | None = None
+    ignore: list[str] = field(default_factory=list)
+    settle: float | None = None
+    tolerance: Amount | None = None
