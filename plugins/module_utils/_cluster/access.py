@@ -1,0 +1,57 @@
+"""Who we are to the API server, and what we may do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._errors import ApiError
+from .._model.documents import Json, dig
+from .._model.findings import Permission
+from .client import Cluster
+
+_AUTHORIZATION = "authorization.k8s.io/v1"
+
+
+def _review(cluster: Cluster, api_version: str, kind: str, spec: Json | None) -> Json:
+    body = {"apiVersion": api_version, "kind": kind, **({"spec": spec} if spec else {})}
+    answer = cluster.transport.request("POST", f"/apis/{api_version}/{kind.lower()}s", f"a {kind}", body)
+    return dict(answer.get("status") or {})
+
+
+def user_name(cluster: Cluster) -> str:
+    """Empty where the server does not say, as before Kubernetes 1.28."""
+    try:
+        status = _review(cluster, "authentication.k8s.io/v1", "SelfSubjectReview", None)
+    except ApiError as error:
+        if error.status in (403, 404):
+            return ""
+        raise
+    return str(dig(status, "userInfo", "username", default=""))
+
+
+def missing_permissions(cluster: Cluster, needed: Iterable[Permission]) -> list[str]:
+    """One call lists a namespace's rules. That list may be incomplete, so what it lacks is asked for singly."""
+    rules: dict[str, list[Json]] = {"": []}
+    missing: dict[str, list[str]] = {}
+    for need in dict.fromkeys(needed):
+        if need.namespace not in rules:
+            status = _review(cluster, _AUTHORIZATION, "SelfSubjectRulesReview", {"namespace": need.namespace})
+            rules[need.namespace] = status.get("resourceRules") or []
+        for verb in need.verbs:
+            if not any(_grants(rule, need, verb) for rule in rules[need.namespace]) and not _may(cluster, need, verb):
+                resource = f"{need.kind.resource}/{need.subresource}".rstrip("/")
+                missing.setdefault(f"{resource} in {need.namespace or 'the cluster'}", []).append(verb)
+    return [f"{', '.join(dict.fromkeys(verbs))} on {place}" for place, verbs in missing.items()]
+
+
+def _grants(rule: Json, need: Permission, verb: str) -> bool:
+    resource = f"{need.kind.plural}/{need.subresource}".rstrip("/")
+    wanted = {"verbs": verb, "apiGroups": need.kind.group, "resources": resource}
+    return not rule.get("resourceNames") and all({"*", item} & set(rule.get(key) or []) for key, item in wanted.items())
+
+
+def _may(cluster: Cluster, need: Permission, verb: str) -> bool:
+    attributes = {"namespace": need.namespace, "verb": verb, "group": need.kind.group}
+    attributes.update(resource=need.kind.plural, subresource=need.subresource)
+    status = _review(cluster, _AUTHORIZATION, "SelfSubjectAccessReview", {"resourceAttributes": attributes})
+    return bool(status.get("allowed"))
