@@ -1,0 +1,61 @@
+"""One call of a module: its options, its cluster, and what it has to tell the user."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._cluster.client import Cluster
+from .._model import marks
+from .._model.documents import Json, dig
+from .._model.kinds import SECRET, Ref
+from .undo import content
+
+_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(repr=False)
+class Call:
+    options: Json
+    cluster: Cluster
+    run: str  # the same for every task of one ansible-playbook process
+    say: Callable[[str], None]  # live progress
+    check_alive: Callable[[], None]
+    wait: bool = True
+    wait_timeout: float = 600
+    job: str = ""  # AWX's
+    actions: list[Json] = field(default_factory=list)
+    diffs: list[Json] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    releases: list[Any] = field(default_factory=list)  # each Release that it opened, to be flushed at the end
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def acted(self, action: str, ref: Ref) -> None:
+        entry = {"action": action, "kind": ref.kind.name, "namespace": ref.namespace, "name": ref.name}
+        if entry not in self.actions:
+            self.actions.append(entry)
+
+    def wrote(self, action: str, ref: Ref, before: Json | None, after: Json | None) -> None:
+        self.acted(action, ref)
+        headers = {"before_header": str(ref), "after_header": str(ref)}
+        self.diffs.append({"before": _for_diff(ref, before), "after": _for_diff(ref, after), **headers})
+        self.say(f"{'would ' if self.cluster.rehearsing else ''}{action} {ref}")
+
+
+def _for_diff(ref: Ref, item: Json | None) -> Json:
+    if item is None:
+        return {}
+    shown = content(item)
+    shown["metadata"]["annotations"].pop(_APPLIED, None)
+    shown["metadata"] = {key: value for key, value in shown["metadata"].items() if value}
+    if ref.kind == SECRET:
+        shown["data"] = dict.fromkeys([*dig(shown, "data", default={}), *shown.pop("stringData", {})], "(hidden)")
+    return shown
+
+
+def is_ours(item: Json, workload: Ref) -> bool:
+    return bool(dig(item, "metadata", "labels", marks.OWNER) == marks.owner_of(workload))

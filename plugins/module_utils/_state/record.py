@@ -1,0 +1,124 @@
+"""The record of a workload's latest release. Its fields are the stored format: docs/record.md has the rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+
+from .._model.documents import Json
+from .._model.kinds import Ref
+from .._model.scope import Scope
+from .._model.steps import Amount, Batch, Step, Traffic
+from .undo import Topics
+
+# Phases: what users are told.
+UNCHANGED, PROGRESSING, WAITING, PROMOTED = "unchanged", "progressing", "waiting", "promoted"
+KEPT, ABORTED, REFUSED, FAILED = "kept", "aborted", "refused", "failed"
+
+# Stages: which way the release is going. A release never returns to an earlier one.
+STEPPING, PROMOTING, HANDING_BACK, ABORTING, CLOSED = "stepping", "promoting", "handing_back", "aborting", "closed"
+
+# What routers need time to take up.
+ROUTES, ENDPOINTS = "routes", "endpoints"
+
+MAX_HISTORY = 300
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def age(timestamp: str) -> float:
+    return (datetime.now(timezone.utc) - datetime.fromisoformat(timestamp.replace("Z", "+00:00"))).total_seconds()
+
+
+@dataclass
+class Entry:
+    """One line of the history."""
+
+    time: str
+    id: str
+    event: str
+    message: str
+    step: int
+    weight: int
+    pods: int  # at the new version
+    user: str = ""
+    job: str = ""
+    reason: str = ""
+
+
+@dataclass
+class Touched:
+    """An object of the user's that we have changed, or are about to."""
+
+    ref: Ref
+    topics: Topics = field(default_factory=dict)
+    owners: list[Json] = field(default_factory=list)
+
+
+@dataclass
+class Claim:
+    run: str = ""
+    user: str = ""
+    replaced: list[str] = field(default_factory=list)  # earlier runs, which may no longer write
+    stamped: bool = True
+
+
+@dataclass
+class Record:
+    workload: Ref
+    uid: str = ""
+    id: str = ""
+    number: int = 0
+    phase: str = UNCHANGED
+    stage: str = CLOSED
+    reason: str = ""
+    message: str = ""
+    started: str = ""
+    claim: Claim = field(default_factory=Claim)
+    history: list[Entry] = field(default_factory=list)
+
+    # The versions, as pod templates.
+    stable: Json = field(default_factory=dict)
+    canary: Json | None = None
+    previous: Json | None = None  # what the last promotion replaced
+    request: str = ""  # a digest of how the user named the new version
+
+    # The plan.
+    scope: Scope = field(default_factory=Scope)
+    steps: list[Step] = field(default_factory=list)
+    checks: list[Json] = field(default_factory=list)
+    abort_steps: list[Amount] = field(default_factory=list)
+    deadline: float | None = None
+
+    # The progress. Steps are numbered from 1.
+    step: int = 0
+    passed: int = 0
+    gate: int = 0  # the step whose approval is awaited
+    approved: list[int] = field(default_factory=list)
+    verdicts: list[Json] = field(default_factory=list)
+    batch: Batch | None = None
+    pods: int = 0  # what the batch came to
+    counted: int = 0  # the replicas that it was counted from
+    traffic: Traffic = field(default_factory=Traffic)
+    confirmed_by: dict[str, str] = field(default_factory=dict)  # by route
+    rolled: bool = False  # the workload itself has been, or is being, given the new template
+    promoted: bool = False  # and has been seen to run it
+    held: int | None = None  # the size that an autoscaled workload is held at for the hand-back
+    unsettled: dict[str, float | None] = field(default_factory=dict)  # since when, by this run's clock
+
+    # Entered before the write, so that any later run knows where to look.
+    created: list[Ref] = field(default_factory=list)
+    touched: list[Touched] = field(default_factory=list)
+
+    @property
+    def open(self) -> bool:
+        return self.stage != CLOSED
+
+    @property
+    def advancing(self) -> bool:
+        return self.stage in (STEPPING, PROMOTING)
+
+    def entry_for(self, ref: Ref) -> Touched | None:
+        return next((entry for entry in self.touched if entry.ref == ref), None)

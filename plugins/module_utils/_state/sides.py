@@ -1,0 +1,22 @@
+"""The labels by which a copy's pods differ from the original's."""
+
+from __future__ import annotations
+
+from .._model.marks import SIDE, suffixed
+from .._model.selectors import Labels
+from .record import Record
+
+
+def side_name(record: Record, side: str) -> str:
+    return suffixed(record.workload.name, side)
+
+
+def side_labels(record: Record, side: str) -> Labels:
+    changed = {key: suffixed(value, side) for key, value in record.scope.changed_labels.items()}
+    return {**changed, SIDE: side_name(record, side)}
+
+
+def side_selector(record: Record, selector: Labels, side: str) -> Labels:
+    """A Service's selector, turned to this side's pods alone."""
+    labels = side_labels(record, side)
+    return {**{key: labels.get(key, value) for key, value in selector.items()}, SIDE: labels[SIDE]}

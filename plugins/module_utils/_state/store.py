@@ -1,0 +1,93 @@
+"""Keeping the record in a ConfigMap, by compare-and-swap."""
+
+from __future__ import annotations
+
+import json
+
+from .._cluster.client import Cluster
+from .._errors import ApiError, ClaimLost, RecordChanged, Refused
+from .._model import marks
+from .._model.codec import decode, encode
+from .._model.documents import Json, compact, dig
+from .._model.kinds import CONFIG_MAP, Ref
+from .._model.templates import labels_of
+from .record import Record
+
+MAX_BYTES = 1_000_000  # a ConfigMap holds 1 MiB
+
+
+def record_ref(workload: Ref) -> Ref:
+    return Ref(CONFIG_MAP, workload.namespace, f"{marks.owner_of(workload)}-rollout")
+
+
+def parse_record(config_map: Json) -> Record:
+    name = f"ConfigMap {config_map['metadata']['namespace']}/{config_map['metadata']['name']}"
+    if marks.RECORD not in labels_of(config_map):
+        raise Refused(f"{name} is not a release record, and the record needs that name. Rename it.")
+    try:
+        if int(config_map["data"]["format"]) > marks.FORMAT:
+            raise Refused(f"{name} was written by a newer version of this collection. Upgrade the collection.")
+        return decode(Record, json.loads(config_map["data"]["release"]))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Refused(f"The record {name} is damaged. Delete it, then run progressive.delivery.abort.") from None
+
+
+def stored_form(record: Record) -> Json:
+    # The run stands apart so that a wait can check its claim without parsing the rest.
+    return {"format": str(marks.FORMAT), "run": record.claim.run, "release": compact(encode(record))}
+
+
+class Store:
+    def __init__(self, cluster: Cluster, workload: Ref, run: str) -> None:
+        self.ref = record_ref(workload)
+        self._cluster, self._workload, self._run = cluster, workload, run
+        self._seen: Json | None = None
+
+    def load(self) -> Record:
+        self._seen = self._cluster.fetch(self.ref)
+        return parse_record(self._seen) if self._seen else Record(self._workload)
+
+    def save(self, record: Record) -> None:
+        data = stored_form(record)
+        while len(data["release"]) > MAX_BYTES and record.history:
+            del record.history[: len(record.history) // 2 + 1]
+            data = stored_form(record)
+        while dig(self._seen, "data") != data:
+            try:
+                self._seen = self._write(data)
+            except ApiError as error:
+                if error.status != 409 and not (error.status == 404 and self._seen):
+                    raise
+                current = self._cluster.fetch(self.ref)
+                # Our own write may have landed with its answer lost. A deleted record is written again.
+                if current and current.get("data") not in (data, dig(self._seen, "data")):
+                    raise self._overtaken(current) from None
+                self._seen = current
+
+    def check(self, fresh: bool = False) -> None:
+        """Raise if another run has claimed the record since we read it."""
+        current = self._cluster.fetch(self.ref) if fresh else self._cluster.get(self.ref)
+        if current and dig(current, "data", "run") != dig(self._seen, "data", "run"):
+            raise self._overtaken(current)
+
+    def _write(self, data: Json) -> Json:
+        if self._seen:
+            version = self._seen["metadata"]["resourceVersion"]
+            return self._cluster.patch(self.ref, {"metadata": {"resourceVersion": version}, "data": data})
+        metadata = {"name": self.ref.name, "namespace": self.ref.namespace, "labels": {marks.RECORD: "true"}}
+        return self._cluster.create(
+            self.ref, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+        )
+
+    def _overtaken(self, current: Json) -> Exception:
+        record = parse_record(current)
+        if self._run in record.claim.replaced and dig(self._seen, "data", "run") == self._run:
+            return replaced(record)
+        return RecordChanged(f"Other runs keep changing the release of {self._workload}. Try again.")
+
+
+def replaced(record: Record) -> ClaimLost:
+    by = f" by {record.claim.user}" if record.claim.user else ""
+    return ClaimLost(
+        f"A newer run{by} took over release {record.id}, so this one stops. See progressive.delivery.status."
+    )
