@@ -1,0 +1,20 @@
+"""Every router. Shipped modules carry only what is imported statically, so this is a plain list."""
+
+from __future__ import annotations
+
+from .._errors import Refused
+from .._model.scope import Route
+from .._state.release import Release
+from .base import Router
+from .gateway import Gateway
+from .selector import Selector
+
+DISCOVERED: tuple[type[Router], ...] = (Gateway,)
+_ALL: tuple[type[Router], ...] = (*DISCOVERED, Selector)
+_BY_NAME = {router.name: router for router in _ALL}
+
+
+def router_for(release: Release, route: Route) -> Router:
+    if route.router not in _BY_NAME:
+        raise Refused(f"The open release uses the router {route.router!r}, which needs a newer collection. Upgrade.")
+    return _BY_NAME[route.router](release, route)

@@ -1,0 +1,78 @@
+"""HorizontalPodAutoscalers and KEDA ScaledObjects, behind one face."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._cluster.client import Cluster
+from .._model.documents import Json, clone, dig, put
+from .._model.kinds import AUTOSCALER, SCALED_OBJECT, Ref
+from .._model.marks import suffixed
+from .cloning import untracked_metadata
+
+_KEDA_HPA_NAME = ("advanced", "horizontalPodAutoscalerConfig", "name")
+_KEDA_MARKERS = ("autoscaling.keda.sh/paused", "scaledobject.keda.sh/")
+
+
+@dataclass(frozen=True)
+class Autoscaler:
+    ref: Ref
+    item: Json
+
+    @property
+    def _keda(self) -> bool:
+        return self.ref.kind == SCALED_OBJECT
+
+    @property
+    def _bounds(self) -> tuple[str, str]:
+        return ("minReplicaCount", "maxReplicaCount") if self._keda else ("minReplicas", "maxReplicas")
+
+    @property
+    def minimum(self) -> int:
+        return int(self.item["spec"].get(self._bounds[0], 0 if self._keda else 1))
+
+    @property
+    def maximum(self) -> int:
+        return int(self.item["spec"].get(self._bounds[1], 100))
+
+    @property
+    def counts_memory(self) -> bool:
+        if self._keda:
+            return any(trigger.get("type") == "memory" for trigger in self.item["spec"].get("triggers") or [])
+        metrics = self.item["spec"].get("metrics") or []
+        return any(dig(m, source, "name") == "memory" for m in metrics for source in ("resource", "containerResource"))
+
+    def raise_minimum(self, item: Json, pods: int) -> None:
+        spec, (low, _high) = item["spec"], self._bounds
+        spec[low] = max(spec.get(low, 0), min(pods, self.maximum))
+        spec.pop("idleReplicaCount", None)  # KEDA would still scale to it
+
+    def clone_for(self, target: str, suffix: str, minimum: int | None = None) -> Json:
+        """The same autoscaler for another Deployment."""
+        spec, (low, high) = clone(self.item["spec"]), self._bounds
+        spec["scaleTargetRef"]["name"] = target
+        if minimum is not None:
+            spec.update({low: minimum, high: max(minimum, self.maximum)})
+            spec.pop("idleReplicaCount", None)
+        if name := dig(spec, *_KEDA_HPA_NAME):
+            put(spec, *_KEDA_HPA_NAME, value=suffixed(name, suffix))
+        metadata = {
+            part: {key: value for key, value in entries.items() if not key.startswith(_KEDA_MARKERS)}
+            for part, entries in untracked_metadata(self.item).items()
+        }
+        return {"metadata": metadata, "spec": spec}
+
+
+def find_autoscaler(cluster: Cluster, workload: Ref) -> Ref | None:
+    """KEDA comes first: it makes an HPA of its own, and would undo a change to that."""
+    for kind in (SCALED_OBJECT, AUTOSCALER):
+        for item in cluster.select(kind, workload.namespace) if cluster.serves(kind) else []:
+            target = dig(item, "spec", "scaleTargetRef", default={})
+            if (target.get("kind", "Deployment"), target.get("name")) == (workload.kind.name, workload.name):
+                return Ref(kind, workload.namespace, item["metadata"]["name"])
+    return None
+
+
+def read_autoscaler(cluster: Cluster, ref: Ref | None) -> Autoscaler | None:
+    item = cluster.get(ref) if ref else None
+    return Autoscaler(ref, item) if ref and item else None

@@ -1,0 +1,54 @@
+"""Copies of a user's objects. The canary, an experiment's baseline and the primary are all made here."""
+
+from __future__ import annotations
+
+from .._model import marks
+from .._model.documents import Json, clone, dig, put
+from .._model.selectors import Labels
+from .._model.templates import annotations_of, labels_of
+
+# With these a copy would be adopted, pruned or reported by the tool that manages the original.
+GITOPS = ("argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "fluxcd.io/")
+_TRACKING = (
+    *GITOPS,
+    *("meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by", "heritage", "kapp.k14s.io/"),
+    *("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "config.k8s.io/", "deployment.kubernetes.io/"),
+    marks.PREFIX,
+)
+# With these a copy of a Service would compete for the original's DNS name or load balancer.
+_EXPOSURE = ("external-dns.", "service.beta.kubernetes.io/", "cloud.google.com/neg-status", "metallb.")
+_INSTANCE = "app.kubernetes.io/instance"
+_SERVICE_FIELDS = ("sessionAffinity", "sessionAffinityConfig", "ipFamilies", "ipFamilyPolicy", "trafficDistribution")
+
+
+def untracked_metadata(item: Json) -> Json:
+    labels, annotations = labels_of(item), annotations_of(item)
+    # Argo CD may track by this label. Monitors select on it too, so it stays where another tracker is plain to see.
+    if not annotations.keys() & {"meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"}:
+        labels.pop(_INSTANCE, None)
+    return {
+        "labels": {key: value for key, value in labels.items() if not key.startswith(_TRACKING)},
+        "annotations": {key: value for key, value in annotations.items() if not key.startswith(_TRACKING + _EXPOSURE)},
+    }
+
+
+def clone_deployment(original: Json, template: Json, labels: Labels, replicas: int) -> Json:
+    """A Deployment like `original` that runs `template`, with `labels` laid over its pods and its selector."""
+    spec = clone({**original["spec"], "template": template, "replicas": replicas})
+    spec.pop("paused", None)
+    put(spec, "template", "metadata", "labels", value={**labels_of(template), **labels})
+    selector = spec["selector"]
+    selector["matchLabels"] = {**selector.get("matchLabels", {}), **labels}
+    selector["matchExpressions"] = [term for term in selector.get("matchExpressions", []) if term["key"] not in labels]
+    return {"metadata": untracked_metadata(original), "spec": spec}
+
+
+def clone_service(original: Json, selector: Labels, node_port: bool = False) -> Json:
+    """A Service like `original` for other pods. It has no address of its own outside the cluster."""
+    source = original["spec"]
+    spec = {key: source[key] for key in _SERVICE_FIELDS if key in source}
+    spec["ports"] = [{k: v for k, v in port.items() if k != "nodePort"} for port in source.get("ports") or []]
+    spec.update(selector=selector, type="NodePort" if node_port else "ClusterIP")
+    if dig(original, "spec", "clusterIP") == "None":
+        spec["clusterIP"] = "None"
+    return {"metadata": untracked_metadata(original), "spec": spec}

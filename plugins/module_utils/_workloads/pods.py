@@ -1,0 +1,79 @@
+"""Reading pods: which are ready, and in their own words why the others are not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._errors import PodsUnhealthy
+from .._model.documents import Json, condition, dig
+
+# A container that waits for one of these reasons will not get better without a new version.
+_HOPELESS = (
+    "CrashLoopBackOff",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "ErrImageNeverPull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "RunContainerError",
+)
+
+
+def alive(pods: Iterable[Json]) -> list[Json]:
+    """Not terminating, and not evicted or finished."""
+    return [
+        pod
+        for pod in pods
+        if "deletionTimestamp" not in pod["metadata"] and dig(pod, "status", "phase") not in ("Failed", "Succeeded")
+    ]
+
+
+def belongs_to(pod: Json, workload: Json) -> bool:
+    """Whether this workload controls the pod, directly or through a ReplicaSet. A selector may also match others."""
+    owner: Json = next((entry for entry in pod["metadata"].get("ownerReferences") or [] if entry.get("controller")), {})
+    if owner.get("kind") == "ReplicaSet":
+        revision = dig(pod, "metadata", "labels", "pod-template-hash")
+        return bool(owner["name"] == f"{workload['metadata']['name']}-{revision}")
+    return bool(owner.get("uid") == workload["metadata"]["uid"])
+
+
+def is_ready(pod: Json) -> bool:
+    return condition(pod.get("status") or {}, "Ready").get("status") == "True"
+
+
+def restarts(pod: Json) -> int:
+    return sum(container.get("restartCount", 0) for container in _containers(pod))
+
+
+def explain(pod: Json) -> str:
+    """Why a pod is not ready, or why it last restarted."""
+    name = f"pod {pod['metadata']['name']}"
+    for container in _containers(pod):
+        waiting, ended = dig(container, "state", "waiting"), dig(container, "lastState", "terminated")
+        if waiting or ended:
+            last = [f"last exit code {ended.get('exitCode')} ({ended.get('reason')})"] if ended else []
+            return (
+                f"{name}, container {container['name']}: {'; '.join([*([_quote(waiting)] if waiting else []), *last])}"
+            )
+    failing = [entry for entry in dig(pod, "status", "conditions", default=[]) if entry["status"] == "False"]
+    told = next((entry for entry in failing if entry.get("reason")), None)
+    return f"{name}: {_quote(told) if told else dig(pod, 'status', 'phase', default='Pending')}"
+
+
+def first_complaint(pods: Iterable[Json]) -> str | None:
+    return next((explain(pod) for pod in pods if not is_ready(pod)), None)
+
+
+def raise_if_hopeless(pods: Iterable[Json], tolerated: int = 0) -> None:
+    broken = [pod for pod in pods if any(dig(c, "state", "waiting", "reason") in _HOPELESS for c in _containers(pod))]
+    if len(broken) > tolerated:
+        raise PodsUnhealthy(f"The new version does not run: {explain(broken[0])}")
+
+
+def _containers(pod: Json) -> list[Json]:
+    status = pod.get("status") or {}
+    return [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]
+
+
+def _quote(state: Json) -> str:
+    return ": ".join(filter(None, (state.get("reason"), state.get("message"))))
