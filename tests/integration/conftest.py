@@ -10,6 +10,7 @@ import pytest
 from tests.sandbox import Sandbox
 from tests.support import manifests
 from tests.support.api import Api
+from tests.support.app import App
 
 KINDS_THAT_TRAEFIK_READS = ("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService")
 
@@ -34,3 +35,8 @@ def fresh_namespace(api: Api) -> Iterator[str]:
         for route in api.list(kind, name):
             api.delete(kind, name, route["metadata"]["name"])
     api.delete("Namespace", None, name)
+
+
+@pytest.fixture(name="app")
+def empty_app(sandbox: Sandbox, namespace: str) -> App:
+    return App(sandbox, namespace)

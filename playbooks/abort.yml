@@ -1,0 +1,11 @@
+---
+- name: Go back to stable
+  hosts: "{{ rollout_hosts | default('localhost', true) }}"
+  connection: local
+  gather_facts: false
+  strategy: free  # noqa: run-once[play]
+  tasks:
+    - name: Go back to stable
+      ansible.builtin.import_role:
+        name: progressive.delivery.rollout
+        tasks_from: abort

@@ -1,0 +1,11 @@
+---
+- name: Abort the open releases that should not stay open
+  hosts: "{{ rollout_hosts | default('localhost', true) }}"
+  connection: local
+  gather_facts: false
+  strategy: free  # noqa: run-once[play]
+  tasks:
+    - name: Abort the open releases that should not stay open
+      ansible.builtin.import_role:
+        name: progressive.delivery.rollout
+        tasks_from: watchdog

@@ -1,0 +1,105 @@
+"""The batch_partition module."""
+
+from __future__ import annotations
+
+from .._errors import Drift, InvalidInput, PodsUnhealthy, Timeout
+from .._input import values
+from .._input.version import Version, parse_version
+from .._model.documents import Json
+from .._model.steps import Batch
+from .._state.call import Call
+from .._state.record import ABORTING, ENDPOINTS, HANDING_BACK, PROGRESSING, PROMOTING, STEPPING
+from . import ending, opening, results
+from .context import Rollout
+
+_STATES = ("present", "promoted", "reverted", "absent")
+
+
+def run(call: Call) -> Json:
+    options = call.options
+    state = values.choice(options["state"], "state", _STATES)
+    version, batch = parse_version(options), _batch(options, state)
+    shrink, write = values.boolean(options["shrink"], "shrink"), not values.boolean(options["external"], "external")
+    rollout = Rollout(call)
+    rollout.release.check_not_replaced()
+    if batch:
+        _present(rollout, version, batch, shrink)
+    elif state == "promoted":
+        _promoted(rollout, version, write)
+    elif rollout.record.open:
+        (ending.revert if state == "reverted" else ending.remove_pods)(rollout)
+    surplus = bool(batch) and rollout.record.open and rollout.workload.surplus()
+    return {**results.brief(rollout), **results.sides(rollout), "surplus": surplus}
+
+
+def _batch(options: Json, state: str) -> Batch | None:
+    pods = values.optional(values.amount, options, "pods")
+    if (pods is None) == (state == "present"):
+        raise InvalidInput("pods: `state: present` needs a count or a percentage, and the other states take none.")
+    nodes = values.optional(values.text, options, "nodes")
+    return Batch(pods, values.boolean(options["baseline"], "baseline"), nodes) if pods else None
+
+
+def _present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bool) -> None:
+    if version is None and not rollout.wanted_id and not (rollout.record.open and rollout.record.canary):
+        raise InvalidInput("No new version was given and no release is open. Give an image, patch, src or definition.")
+    if not opening.join(rollout, version):
+        return
+    opening.require_advancing(rollout.record)
+    workload, record = rollout.workload, rollout.record
+    workload.check_batch(batch)
+    with ending.aborting_on_failure(rollout):
+        if drift := workload.drift() if not record.rolled else None:
+            raise Drift(drift)
+        before = record.pods
+        workload.grow(batch)
+        if record.pods != before:
+            rollout.release.note("pods", f"new pods: {record.pods}")
+        await_batch(rollout)
+        if shrink:
+            remove_surplus(rollout)
+
+
+def await_batch(rollout: Rollout) -> None:
+    try:
+        rollout.release.wait("the new pods", rollout.workload.unready)
+    except Timeout as error:
+        raise PodsUnhealthy(str(error)) from None
+    rollout.release.start_settling(ENDPOINTS)
+
+
+def remove_surplus(rollout: Rollout) -> None:
+    workload = rollout.workload
+    if workload.surplus():
+        rollout.routing.finish_moving()
+        workload.make_room(rollout.record.traffic)
+        workload.shrink()
+
+
+def _promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
+    if (version is None and not rollout.record.open) or not opening.join(rollout, version):
+        return
+    record, workload, routing = rollout.record, rollout.workload, rollout.routing
+    if record.canary is None:
+        raise InvalidInput(
+            f"Release {record.id} has no new version to promote. Give an image, patch, src or definition."
+        )
+    if record.stage == ABORTING:
+        opening.require_advancing(record)
+    with ending.aborting_on_failure(rollout):
+        if record.stage != HANDING_BACK:
+            workload.check_promotable()
+            begin_promotion(rollout, "promoting")
+            if not record.rolled:
+                await_batch(rollout)
+            workload.promote(routing, write)
+            record.promoted = True
+        workload.make_whole(routing)
+
+
+def begin_promotion(rollout: Rollout, message: str) -> None:
+    record = rollout.record
+    if record.stage == STEPPING:
+        record.stage, record.phase, record.gate = PROMOTING, PROGRESSING, 0
+        record.reason = record.message = ""
+        rollout.release.note("promoting", message)

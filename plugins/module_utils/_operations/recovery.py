@@ -1,0 +1,76 @@
+"""Rebuilding a record from the marks in the cluster, for when it was deleted or a dead run left something behind."""
+
+from __future__ import annotations
+
+from .._model import marks
+from .._model.documents import Json
+from .._model.kinds import AUTOSCALER, DEPLOYMENT, SCALED_OBJECT, SERVICE, Kind, Ref
+from .._model.scope import REPLACE, Route, Wishes
+from .._model.selectors import of_labels
+from .._model.steps import Amount, Batch, Traffic
+from .._model.templates import annotations_of, labels_of
+from .._routers.selector import Selector
+from .._state import undo
+from .._state.record import Touched
+from .._workloads.base import TEMPLATE
+from . import opening
+from .context import Rollout
+from .survey import survey
+
+
+def recover(rollout: Rollout) -> bool:
+    """If anything of ours is lying about with no release open, open one that covers it, ready to be aborted."""
+    item = rollout.cluster.get(rollout.ref)
+    if rollout.record.open or item is None:
+        return False
+    created = _created(rollout, DEPLOYMENT, SERVICE)
+    if not created and not _changed_since_last_record(rollout, item):
+        return False
+    workload = rollout.workload
+    record = opening.draft(rollout, workload, item, None, opening.Plan())
+    rollout.release.propose(record)
+    found = survey(rollout, workload, item, Wishes(), [])
+    record.created = created + _created(rollout, AUTOSCALER, SCALED_OBJECT, *(r.ref.kind for r in record.scope.routes))
+    record.batch = Batch(Amount(0))
+
+    switched = [
+        Ref(SERVICE, rollout.ref.namespace, s["metadata"]["name"])
+        for s in found.other_services
+        if _ours(s, record.created)
+    ]
+    record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]
+    for ref in filter(None, (rollout.ref, record.scope.autoscaler, *(route.ref for route in record.scope.routes))):
+        release_id, topics = undo.from_annotation(rollout.cluster.get(ref) or {})
+        if release_id:
+            record.id = release_id
+            record.touched.append(Touched(ref, topics))
+    if entry := record.entry_for(rollout.ref):
+        record.scope.strategy = REPLACE if "size" in entry.topics else record.scope.strategy
+        if TEMPLATE in entry.topics:
+            record.canary, record.rolled = record.stable, True
+            record.stable = rollout.journal.without(rollout.ref, item, TEMPLATE)["spec"]["template"]
+    record.traffic = Traffic(rollout.routing.weight() if record.scope.routes else 0)
+    rollout.release.note("recovered", f"found the remains of a release of {rollout.ref} that has no open record")
+    return True
+
+
+def _changed_since_last_record(rollout: Rollout, item: Json) -> bool:
+    """`kubectl rollout undo` or a restored backup can bring back the annotation of a release that has ended."""
+    return bool(undo.from_annotation(item)[0]) and not rollout.record.id
+
+
+def _created(rollout: Rollout, *kinds: Kind) -> list[Ref]:
+    namespace, ours = rollout.ref.namespace, of_labels({marks.OWNER: marks.owner_of(rollout.ref)})
+    return [
+        Ref(kind, namespace, item["metadata"]["name"])
+        for kind in dict.fromkeys(kinds)
+        if kind in (DEPLOYMENT, SERVICE) or rollout.cluster.serves(kind)
+        for item in rollout.cluster.select_metadata(kind, namespace, ours)
+        if marks.LASTING not in labels_of(item) and "deletionTimestamp" not in item["metadata"]
+    ]
+
+
+def _ours(service: Json, created: list[Ref]) -> bool:
+    """Whether we turned this Service's selector to one of our copies."""
+    side = (service["spec"].get("selector") or {}).get(marks.SIDE)
+    return marks.UNDO in annotations_of(service) and any(ref.name == side for ref in created)

@@ -1,0 +1,136 @@
+"""Moving the traffic on all of a release's routes as one: route, confirm, settle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._errors import ApiError, Drift, OutOfOrder, Refused, RolloutError, Timeout
+from .._model import capacity
+from .._model.documents import dig
+from .._model.kinds import ENDPOINT_SLICE, SERVICE, Ref
+from .._model.selectors import of_labels
+from .._model.steps import Traffic
+from .._routers.base import Router
+from .._routers.registry import router_for
+from .._state.record import ENDPOINTS, HANDING_BACK, PROMOTING, ROUTES
+from .._state.release import Release
+from .._workloads.base import Workload
+
+
+class Routing:
+    def __init__(self, release: Release, workload: Workload) -> None:
+        self._release, self._workload, self._record = release, workload, release.record
+        self.routers = [router_for(release, route) for route in release.record.scope.routes]
+
+    def weight(self) -> int:
+        """The share of the traffic that the new version gets now."""
+        if self.routers:
+            return max(router.weight() for router in self.routers)
+        return capacity.share(self._workload.canary().ready, self._workload.stable().ready)
+
+    def drift(self) -> str | None:
+        changed = [str(router.ref) for router in self.routers if not router.carries(self._record.traffic)]
+        if changed and ROUTES not in self._record.unsettled:
+            return f"Someone changed {' and '.join(changed)}, which no longer carries {self._record.traffic}."
+        return None
+
+    def move(self, traffic: Traffic) -> None:
+        """Traffic goes only where ready pods await it."""
+        self._workload.make_room(traffic)
+        if self.routers and not self._carried(traffic):
+            self._await_receivers(traffic)
+            if traffic.stable_weight > self._record.traffic.stable_weight:
+                self._release.wait("stable to take its share", lambda: self._stable_short_of(traffic))
+                self.begin_hand_back()
+            self._release.settle(ENDPOINTS)
+            self._write(traffic)
+        self.finish_moving()
+
+    def retreat(self) -> None:
+        self.begin_hand_back()
+        if not self.routers or not self._record.traffic.diverted:
+            return
+        # The record is written first, so after a kill it may be ahead of the routes.
+        weight = min(self._record.traffic.weight, self.weight(), self._workload.weight_left())
+        if self._record.rolled and weight < self._record.traffic.weight:
+            self._release.settle(ENDPOINTS)
+        if not self._carried(Traffic(weight)):
+            self._write(Traffic(weight))
+
+    def finish_moving(self) -> None:
+        if ROUTES not in self._record.unsettled:
+            return
+        self._release.claim()
+        if self._record.unsettled[ROUTES] is None:  # an earlier run may have died before it wrote them all
+            self._apply()
+        try:
+            self._release.wait("the routes to be confirmed", self._unconfirmed)
+        except Timeout as error:
+            self._release.note("routing_error", str(error))
+            raise
+        self._record.confirmed_by = {str(router.ref): router.evidence() for router in self.routers}
+        self._release.settle(ROUTES)
+
+    def clean_up(self) -> None:
+        self._on_every_route(lambda router: router.clean_up())
+
+    def begin_hand_back(self) -> None:
+        """From here on a promotion can no longer be aborted."""
+        if self._record.stage == PROMOTING and self._record.promoted:
+            self._record.stage = HANDING_BACK
+            self._release.note("handing_back", f"handing the traffic back to {self._release.ref.name}")
+            self._release.save()
+
+    def _carried(self, traffic: Traffic) -> bool:
+        return self._record.traffic == traffic and all(router.carries(traffic) for router in self.routers)
+
+    def _write(self, traffic: Traffic) -> None:
+        self._record.traffic = traffic
+        self._release.unsettle(ROUTES)
+        self._release.note("weight", f"traffic: {traffic}")
+        self._apply()
+
+    def _apply(self) -> None:
+        self._on_every_route(lambda router: router.apply(self._record.traffic))
+        self._release.start_settling(ROUTES)
+
+    def _on_every_route(self, act: Callable[[Router], None]) -> None:
+        """One route's trouble must not leave the others as they were."""
+        errors: list[RolloutError] = []
+        for router in self.routers:
+            try:
+                act(router)
+            except (ApiError, Drift, Refused, Timeout) as error:
+                errors.append(error)
+        if errors:
+            errors[0].args = (" ".join(map(str, errors)),)
+            self._release.note("routing_error", str(errors[0]))
+            raise errors[0]
+
+    def _unconfirmed(self) -> str | None:
+        return next(filter(None, (router.unconfirmed() for router in self.routers)), None)
+
+    def _stable_short_of(self, traffic: Traffic) -> str | None:
+        if self._workload.weight_left() <= 100 - traffic.stable_weight:
+            return None
+        return self._workload.not_whole() or "its pods are being swapped"
+
+    def _await_receivers(self, traffic: Traffic) -> None:
+        cluster, namespace = self._release.cluster, self._release.ref.namespace
+        pairs = [pair for router in self.routers for pair in router.pairs]
+        receivers = {name for pair in pairs for name in pair.split(traffic) if name != pair.name}
+        receivers |= {pair.canary for pair in pairs if traffic.reaches_canary}
+        if missing := sorted(name for name in receivers if cluster.get(Ref(SERVICE, namespace, name)) is None):
+            raise OutOfOrder(f"There is no Service {', '.join(missing)} to send traffic to. Run canary_service first.")
+
+        def without_endpoints() -> str | None:
+            for name in sorted(receivers):
+                slices = cluster.select(ENDPOINT_SLICE, namespace, of_labels({"kubernetes.io/service-name": name}))
+                if not any(dig(e, "conditions", "ready") for item in slices for e in item.get("endpoints") or []):
+                    return f"Service {name} has no ready endpoint"
+            return None
+
+        if not self._workload.canary().pods and (problem := without_endpoints()):
+            raise OutOfOrder(f"{problem}, so it cannot be given traffic. Run batch_partition first.")
+        self._release.wait("endpoints", without_endpoints)
+        self._release.start_settling(ENDPOINTS)

@@ -1,0 +1,80 @@
+"""The Services that select one side's pods."""
+
+from __future__ import annotations
+
+from .._errors import Drift, OutOfOrder
+from .._model.documents import contains, dig
+from .._model.kinds import SERVICE, Ref
+from .._model.scope import ServicePair
+from .._model.selectors import Labels
+from .._model.steps import BASELINE, CANARY
+from .._state.journal import setting
+from .._state.record import ENDPOINTS
+from .._workloads.cloning import clone_service
+from .context import Rollout
+
+_SELECTOR = "selector"
+
+
+def ensure(rollout: Rollout) -> None:
+    record, release = rollout.record, rollout.release
+    node_port = any(router.needs_node_port() for router in rollout.routing.routers)
+    for pair in record.scope.services:
+        original = rollout.cluster.get(_ref(rollout, pair.name))
+        if original is None:
+            raise Drift(f"Service {pair.name} has been deleted.")
+        for side in _sides(rollout):
+            ref, selector = _ref(rollout, pair.of_side(side)), _selector(rollout, pair, side)
+            if not contains(dig(rollout.cluster.get(ref), "spec", "selector"), selector):
+                release.unsettle(ENDPOINTS)
+            if pair.borrowed and side == CANARY:
+                rollout.journal.edit(ref, {_SELECTOR: setting("spec", "selector", value=selector)})
+            else:
+                rollout.journal.ensure(ref, clone_service(original, selector, node_port))
+        baseline = _ref(rollout, pair.of_side(BASELINE))
+        if baseline in record.created and BASELINE not in _sides(rollout) and not record.traffic.destinations:
+            rollout.routing.finish_moving()
+            rollout.journal.delete(baseline)
+    if rollout.workload.canary().ready:
+        release.start_settling(ENDPOINTS)
+
+
+def remove(rollout: Rollout) -> None:
+    record = rollout.record
+    if record.traffic.diverted:
+        raise OutOfOrder(f"The routes still carry {record.traffic}. Run finalise_routing, which also removes these.")
+    rollout.routing.finish_moving()
+    for pair in record.scope.services:
+        if record.entry_for(canary := _ref(rollout, pair.canary)):
+            rollout.journal.edit(canary, {_SELECTOR: None})
+            rollout.journal.hand_over(canary)
+    for ref in [ref for ref in record.created if ref.kind == SERVICE]:
+        rollout.journal.delete(ref)
+
+
+def drift(rollout: Rollout) -> str | None:
+    """A Service that carries traffic must still be there, and still select its side."""
+    if not rollout.record.traffic.diverted:
+        return None
+    for pair in rollout.record.scope.services:
+        if rollout.cluster.get(_ref(rollout, pair.name)) is None:
+            return f"Service {pair.name} has been deleted."
+        canary = rollout.cluster.get(ref := _ref(rollout, pair.canary))
+        managed = ref in rollout.record.created or rollout.record.entry_for(ref)
+        if managed and dig(canary, "spec", "selector") != _selector(rollout, pair, CANARY):
+            return f"Someone {'changed' if canary else 'deleted'} Service {pair.canary}."
+    return None
+
+
+def _ref(rollout: Rollout, name: str) -> Ref:
+    return Ref(SERVICE, rollout.ref.namespace, name)
+
+
+def _sides(rollout: Rollout) -> tuple[str, ...]:
+    batch = rollout.record.batch
+    return (CANARY, BASELINE) if batch and batch.baseline else (CANARY,)
+
+
+def _selector(rollout: Rollout, pair: ServicePair, side: str) -> Labels:
+    original = rollout.cluster.get(_ref(rollout, pair.name))
+    return rollout.workload.selector_for(dig(original, "spec", "selector", default={}), side)

@@ -1,0 +1,76 @@
+"""Finding what a release acts on: the Services that select the workload, and the routes to them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._errors import Refused
+from .._model import marks
+from .._model.documents import Json, dig
+from .._model.kinds import POD, SERVICE, Ref
+from .._model.scope import REPLACE, SURGE, Route, Scope, ServicePair, Wishes
+from .._model.selectors import of_labels, selects
+from .._model.steps import CANARY, Amount, Step
+from .._model.templates import labels_of
+from .._routers.discovery import find_routes
+from .._routers.registry import router_for
+from .._routers.selector import Selector
+from .._workloads.base import Survey, Workload
+from .._workloads.pods import belongs_to
+from .context import Rollout
+
+_LEAST_SETTLE = 3
+
+
+def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, steps: Sequence[Step]) -> Survey:
+    """Fill in the record's scope, and return what was read on the way."""
+    record, labels = rollout.record, labels_of(rollout.record.stable)
+    everything = [s for s in rollout.cluster.select(SERVICE, rollout.ref.namespace) if marks.OWNER not in labels_of(s)]
+    canaries = set((wishes.services or {}).values())
+    selecting = [s for s in everything if _selects(s, labels) and s["metadata"]["name"] not in canaries]
+    found = Survey(item, selecting, [s for s in everything if s not in selecting], wishes)
+
+    scope = record.scope = Scope(tolerance=wishes.tolerance or Amount(0))
+    scope.services = _pairs(rollout, workload, found)
+    scope.routes = _routes(rollout, workload, wishes, steps)
+    workload.plan(found)
+    defaults = [router_for(rollout.release, route).settle for route in scope.routes]
+    scope.settle = wishes.settle if wishes.settle is not None else max([_LEAST_SETTLE, *defaults]) * bool(defaults)
+    return found
+
+
+def _selects(service: Json, labels: dict[str, str]) -> bool:
+    selector = dig(service, "spec", "selector")
+    return bool(selector) and dig(service, "spec", "type") != "ExternalName" and selects(of_labels(selector), labels)
+
+
+def _pairs(rollout: Rollout, workload: Workload, found: Survey) -> list[ServicePair]:
+    selecting = {service["metadata"]["name"]: service for service in found.services}
+    others = {service["metadata"]["name"] for service in found.other_services}
+    named = found.wishes.services
+    if named is None:
+        named = dict.fromkeys(() if workload.in_place else selecting)
+    pairs = []
+    for name, canary in named.items():
+        if name not in selecting:
+            problem = f"does not select the pods of {rollout.ref}" if name in others else "does not exist"
+            raise Refused(f"services: Service {name} {problem}. Those that do: {', '.join(selecting) or 'none'}.")
+        selector = of_labels(selecting[name]["spec"]["selector"])
+        pods = rollout.cluster.select_metadata(POD, rollout.ref.namespace, selector)
+        shared = not all(belongs_to(pod, found.item) or "deletionTimestamp" in pod["metadata"] for pod in pods)
+        pairs.append(ServicePair(name, canary or marks.suffixed(name, CANARY), canary in others, shared))
+    return pairs
+
+
+def _routes(rollout: Rollout, workload: Workload, wishes: Wishes, steps: Sequence[Step]) -> list[Route]:
+    pairs = rollout.record.scope.services
+    own = [pair.name for pair in pairs if not pair.shared]
+    for pair in pairs:
+        if pair.shared:
+            rollout.call.warn(f"Service {pair.name} also selects other pods, so it is never weighted or switched.")
+    routes = find_routes(rollout.call, rollout.ref.namespace, own, wishes.routes)
+    all_or_nothing = all(step.traffic.weight in (0, 100) and not step.weight_follows_pods for step in steps)
+    blue_green = all_or_nothing and (wishes.strategy == SURGE if not steps else wishes.strategy != REPLACE)
+    if routes or not blue_green or len(own) < len(pairs) or SURGE not in workload.strategies:
+        return routes
+    return [Route(Ref(SERVICE, rollout.ref.namespace, name), Selector.name, [name]) for name in own]

@@ -1,0 +1,38 @@
+"""The traffic_weight module."""
+
+from __future__ import annotations
+
+from .._errors import InvalidInput, Refused
+from .._input import values
+from .._input.steps import parse_traffic
+from .._input.wishes import parse_wishes
+from .._model.documents import Json
+from .._model.steps import Traffic
+from .._state.call import Call
+from . import ending, opening, preflight, results
+from .context import Rollout
+
+
+def run(call: Call) -> Json:
+    if all(values.unset(call.options.get(key)) for key in ("weight", "match", "mirror", "destinations")):
+        raise InvalidInput("Give a weight, a match, a mirror or destinations. `weight: 0` takes all traffic off.")
+    traffic = parse_traffic(call.options)
+    rollout = Rollout(call)
+    if (rollout.record.open or traffic.diverted) and opening.join(rollout):
+        _check(rollout, traffic)
+        with ending.aborting_on_failure(rollout):
+            rollout.routing.move(traffic)
+    effective = rollout.routing.weight() if rollout.record.open else 0
+    weight = {"requested": traffic.weight, "effective": effective}
+    return {**results.brief(rollout), "weight": weight, "routes": results.routes(rollout.record)}
+
+
+def _check(rollout: Rollout, traffic: Traffic) -> None:
+    record = rollout.record
+    if traffic != Traffic(min(traffic.weight, record.traffic.weight)):
+        opening.require_advancing(record)
+    if not record.scope.routes and record.batch is None:
+        raise Refused(f"No route leads to {rollout.ref}, so traffic follows pod counts. Use batch_partition.")
+    if not record.steps:  # the preflight has seen a plan's steps already
+        ignore = parse_wishes(rollout.options).ignore
+        preflight.judge(rollout, list(preflight.traffic_findings(rollout, [traffic])), ignore)

@@ -1,0 +1,57 @@
+"""From the way the user named a new version to the pod template that the server would store."""
+
+from __future__ import annotations
+
+from .._errors import InvalidInput, Refused
+from .._input.version import Version, manifest_of, title
+from .._model.codec import encode
+from .._model.documents import Json, dig, digest, merged
+from .._model.selectors import unmet
+from .._model.templates import labels_of, same_version, with_images, with_restart_mark
+from .._workloads.base import Workload
+from .context import Rollout
+
+
+def request_digest(version: Version) -> str:
+    return digest(encode(version), 32)
+
+
+def resolve(rollout: Rollout, workload: Workload, item: Json, base: Json, version: Version) -> Json:
+    """`base` is the template that an image or a patch is laid over."""
+    if version.patch and (version.manifests or version.template):
+        raise InvalidInput("A patch cannot be combined with a manifest. Make the change in the manifest.")
+    template = version.template or (_from_manifests(rollout, version) if version.manifests else None) or base
+    labels = merged(labels_of(template), dig(version.patch, "metadata", "labels", default={}))
+    if left := unmet(item["spec"]["selector"], labels):
+        raise Refused(f"The new version changes the label {left[0]}, which {rollout.ref} selects on. Keep that label.")
+    if version.patch:
+        template = workload.accepted_template(item, template, version.patch)
+    if version.image:
+        template = with_images(template, version.image)
+    template = workload.accepted_template(item, template, None)
+    # A manifest does not know that someone once ran `kubectl rollout restart`.
+    return template if version.patch else with_restart_mark(template, base)
+
+
+def is_open_version(rollout: Rollout, version: Version) -> bool:
+    """Whether the user is naming the version that the open release is about."""
+    record, workload = rollout.record, rollout.workload
+    if record.canary is None or request_digest(version) == record.request:
+        return record.canary is not None
+    item = rollout.cluster.get(rollout.ref)
+    return bool(item and same_version(resolve(rollout, workload, item, record.stable, version), record.canary))
+
+
+def _from_manifests(rollout: Rollout, version: Version) -> Json:
+    manifests = version.manifests or []
+    manifest = manifest_of(manifests, rollout.ref)
+    if manifest is None:
+        found = ", ".join(map(title, manifests[:20]))
+        raise InvalidInput(f"The manifests do not define {rollout.ref}. They hold: {found}.")
+    template = dig(manifest, "spec", "template")
+    containers = dig(template, "spec", "containers")
+    if not (containers and isinstance(containers, list) and all(dig(entry, "name") for entry in containers)):
+        raise InvalidInput(f"{title(manifest)} has no named containers under spec.template.spec. Give it whole.")
+    if ignored := [title(other) for other in manifests if other != manifest]:
+        rollout.call.warn(f"Only the pod template is released. Ignored: {', '.join(ignored)}.")
+    return dict(template)

@@ -1,0 +1,76 @@
+#!/usr/bin/python
+# Copyright: Contributors to the progressive.delivery project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: canary_service
+short_description: Give the new version Services of its own
+version_added: 0.1.0
+author:
+  - The progressive.delivery contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - progressive.delivery._options
+  - progressive.delivery._options.scope
+description:
+  - For each Service of the workload, makes C(<service>-canary), which selects only the new version's pods.
+  - The copy keeps the labels and ports, and has no address outside the cluster.
+options:
+  state:
+    description: V(present) makes the Services. V(absent) removes them, and is refused while they get traffic.
+    type: raw
+    default: present
+"""
+
+EXAMPLES = r"""
+- name: Make the canary Services
+  progressive.delivery.canary_service:
+    namespace: shop
+    name: web
+"""
+
+RETURN = r"""
+actions:
+  description: What was written, in order.
+  returned: always
+  type: list
+  elements: dict
+  sample: [{action: create, kind: Deployment, namespace: shop, name: web-canary}]
+id:
+  description: The release's id. Empty when no release was concerned.
+  returned: success
+  type: str
+  sample: web-7c9f-3
+phase:
+  description: The release's phase after the call, or V(unchanged) when there was nothing to release.
+  returned: success
+  type: str
+  sample: progressing
+pending:
+  description: What the module would have waited for.
+  returned: when O(wait=false) ended it early
+  type: str
+services:
+  description: Each Service and its canary.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{name: web, canary: web-canary}]
+"""
+
+from ..module_utils._module import SCOPE_OPTIONS, Module, raw
+from ..module_utils._operations import canary_service
+
+MODULE = Module(
+    canary_service.run,
+    {**SCOPE_OPTIONS, **raw(state="present")},
+)
+
+
+def main() -> None:
+    MODULE.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+#!/usr/bin/python
+# Copyright: Contributors to the progressive.delivery project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: finalise_routing
+short_description: Return all traffic to the workload and restore its routes
+version_added: 0.1.0
+author:
+  - The progressive.delivery contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - progressive.delivery._options
+  - progressive.delivery._options.scope
+description:
+  - Waits until the workload is whole, restores every route, lets the routers settle, and deletes the canary Services.
+  - The fields that the release changed go back to their earlier managers.
+  - C(progressive.delivery.finalize_routing) is another name for it.
+"""
+
+EXAMPLES = r"""
+- name: Restore the routes
+  progressive.delivery.finalise_routing:
+    namespace: shop
+    name: web
+"""
+
+RETURN = r"""
+actions:
+  description: What was written, in order.
+  returned: always
+  type: list
+  elements: dict
+  sample: [{action: create, kind: Deployment, namespace: shop, name: web-canary}]
+id:
+  description: The release's id. Empty when no release was concerned.
+  returned: success
+  type: str
+  sample: web-7c9f-3
+phase:
+  description: The release's phase after the call, or V(unchanged) when there was nothing to release.
+  returned: success
+  type: str
+  sample: progressing
+pending:
+  description: What the module would have waited for.
+  returned: when O(wait=false) ended it early
+  type: str
+routes:
+  description: The routes, each with the evidence that confirmed its last change.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{kind: HTTPRoute, namespace: shop, name: web, router: gateway, confirmed_by: status}]
+"""
+
+from ..module_utils._module import SCOPE_OPTIONS, Module
+from ..module_utils._operations import finalise_routing
+
+MODULE = Module(
+    finalise_routing.run,
+    SCOPE_OPTIONS,
+)
+
+
+def main() -> None:
+    MODULE.main()
+
+
+if __name__ == "__main__":
+    main()

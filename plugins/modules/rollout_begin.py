@@ -1,0 +1,90 @@
+#!/usr/bin/python
+# Copyright: Contributors to the progressive.delivery project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: rollout_begin
+short_description: Private. Open or take over a release, and say what remains to do
+version_added: 0.1.0
+author:
+  - The progressive.delivery contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - progressive.delivery._options
+  - progressive.delivery._options.scope
+  - progressive.delivery._options.version
+description:
+  - Private to the role C(progressive.delivery.rollout). It may change or go in any release.
+options:
+  command:
+    description: The playbook that was run.
+    type: raw
+  steps:
+    description: As C(rollout_steps).
+    type: raw
+  pause:
+    description: As C(rollout_pause).
+    type: raw
+  checks:
+    description: As C(rollout_checks).
+    type: raw
+  providers:
+    description: As C(rollout_providers).
+    type: raw
+  on_failure:
+    description: As C(rollout_on_failure).
+    type: raw
+  until_step:
+    description: As C(rollout_until_step).
+    type: raw
+  approve:
+    description: As C(rollout_approve).
+    type: raw
+  supersede:
+    description: As C(rollout_supersede).
+    type: raw
+  abort_steps:
+    description: As C(rollout_abort_steps).
+    type: raw
+  deadline:
+    description: As C(rollout_deadline).
+    type: raw
+  hooks:
+    description: As C(rollout_hooks).
+    type: raw
+  report:
+    description: As C(rollout_report).
+    type: raw
+"""
+
+EXAMPLES = r"""
+- name: Called by the role only
+  progressive.delivery.rollout_begin:
+    command: release
+"""
+
+RETURN = r"""
+
+"""
+
+from ..module_utils._module import SCOPE_OPTIONS, VERSION_OPTIONS, Module, raw
+from ..module_utils._operations import rollout_begin
+
+MODULE = Module(
+    rollout_begin.run,
+    {
+        **SCOPE_OPTIONS,
+        **VERSION_OPTIONS,
+        **raw("command", "steps", "pause", "checks", "providers", "on_failure", "until_step", "approve"),
+        **raw("supersede", "abort_steps", "deadline", "hooks", "report"),
+    },
+)
+
+
+def main() -> None:
+    MODULE.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""The action behind every module: run its code in the controller where that is the same thing, else ship it."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any, ClassVar
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._errors import InvalidInput, Refused
+from ..module_utils._input import values
+from ..module_utils._input.yaml_text import plain
+from ..module_utils._model.documents import Json
+from ..module_utils._module import Module, missing_library
+from . import _files
+from ._run import Run
+
+# Ansible logs a module's arguments and returns them at -vvv. These travel in one option that it hides whole.
+_SECRET_OPTIONS = ("kubeconfig", "proxy_headers", "definition", "patch", "providers")
+
+
+class RolloutAction(ActionBase):  # type: ignore[misc]
+    module: ClassVar[Module]
+    _supports_check_mode = True
+    _supports_async = True
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        self.variables = task_vars or {}
+        self.host = str(self.variables["inventory_hostname"])
+        self.playbook_run = Run()
+        try:
+            options = {str(name): plain(value, str(name)) for name, value in self._task.args.items()}
+            self.prepare(options)
+        except Refused as error:
+            return {"failed": True, "changed": False, "msg": str(error), "reason": error.reason, "refused": True}
+        session = self._session(options)
+        result = self._run_here(options, session) if self._is_local() else self._ship(options, session)
+        for warning in result.pop("cautions", []):
+            if not self._task.no_log:
+                Display().warning(self._labelled(warning))
+        overlay = result.pop("overlay", None)
+        # A rehearsal goes on from task to task under --check and within the role, but not for a lone checked task.
+        continues = self.variables.get("ansible_check_mode") or "__rollout_command" in self.variables
+        if overlay is not None or not self._task.check_mode:
+            self.playbook_run.keep_overlay(self.host, (overlay or {}) if continues else {})
+        if not (self._task.diff and result.get("diff")):
+            result.pop("diff", None)
+        return result if result.get("failed") else self.finish(options, result)
+
+    def prepare(self, options: Json) -> None:
+        """Do to the options what only the controller can."""
+        if not values.unset(source := options.pop("src", None)):
+            if not values.unset(options.get("definition")):
+                raise InvalidInput("src and definition both give the manifests. Keep one.")
+            options["definition"] = _files.read_text(self.find(source, "src"), "src")
+
+    def finish(self, options: Json, result: Json) -> Json:
+        return result
+
+    def find(self, name: Any, what: str) -> str:
+        return _files.find(values.text(name, what), what, self.variables.get("ansible_search_path") or [])
+
+    def say(self, line: str) -> None:
+        if not self._task.no_log:
+            Display().display(self._labelled(line))
+
+    def _labelled(self, line: str) -> str:
+        return f"[{self.host}] {line}" if len(self.variables.get("ansible_play_hosts_all") or ()) > 1 else line
+
+    def _session(self, options: Json) -> Json:
+        hidden = [name for name in _SECRET_OPTIONS if name in options and name in self.module.argument_spec]
+        session: Json = {"run": self.playbook_run.token, "secret_options": {name: options.pop(name) for name in hidden}}
+        session["job"] = str(self.variables.get("awx_job_id") or "")
+        if self._connection.transport == "local" and not self._task.async_val:
+            session["playbook_pid"] = self.playbook_run.pid
+        if self._task.check_mode:
+            session["overlay"] = self.playbook_run.overlay(self.host)
+        return session
+
+    def _is_local(self) -> bool:
+        interpreter = self._templar.template(self.variables.get("ansible_python_interpreter", sys.executable))
+        elsewhere = self._connection.transport != "local" or self._connection.become or self._task.async_val
+        return not elsewhere and interpreter == sys.executable and not missing_library()
+
+    def _run_here(self, options: Json, session: Json) -> Json:
+        checked = ArgumentSpecValidator(self.module.argument_spec).validate(options)
+        if checked.error_messages:
+            return {"failed": True, "changed": False, "msg": "; ".join(checked.error_messages), "refused": True}
+        environment: Json = {}
+        self._compute_environment_string(environment)  # the task's `environment` never reaches os.environ
+        before = dict(os.environ)
+        os.environ.update({str(key): str(value) for key, value in environment.items()})
+        try:
+            return self.module.execute(checked.validated_parameters, session, self._task.check_mode, self.say)
+        finally:  # the items of a loop share this process
+            for key in environment.keys() - before.keys():
+                del os.environ[key]
+            os.environ.update(before)
+
+    def _ship(self, options: Json, session: Json) -> Json:
+        arguments = {**options, "session": json.dumps(session)}
+        background = bool(self._task.async_val) and not self._connection.has_native_async
+        try:
+            result: Json = self._execute_module(module_args=arguments, task_vars=self.variables, wrap_async=background)
+        finally:
+            if not background:
+                self._remove_tmp_path(self._connection._shell.tmpdir)
+        for line in result.pop("progress", []):
+            self.say(line)
+        result.pop("invocation", None)
+        return result

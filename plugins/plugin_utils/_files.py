@@ -1,0 +1,37 @@
+"""The user's files on the controller."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..module_utils._errors import InvalidInput
+from ..module_utils._input.yaml_text import MAX_BYTES, decode
+
+
+def find(name: str, what: str, search_path: Sequence[str]) -> str:
+    """The working directory comes first, because the collection's own playbooks live elsewhere."""
+    folders = [Path.cwd(), *(Path(folder, sub) for folder in search_path for sub in ("files", ""))]
+    try:
+        for folder in folders:
+            if (path := folder / Path(name).expanduser()).exists() and not path.is_dir():
+                return str(path)
+    except (OSError, RuntimeError, ValueError):
+        pass
+    shown = name if "\n" not in name and len(name) < 300 else "(several lines: did you mean `definition`?)"
+    raise InvalidInput(f"{what}: there is no file {shown} on the controller. The working directory is {Path.cwd()}.")
+
+
+def read_text(path: str, what: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(MAX_BYTES + 2)
+    except OSError as error:
+        raise InvalidInput(f"{what}: cannot read {path}: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise InvalidInput(
+            f"{what}: {path} is past the limit of {MAX_BYTES >> 20} MiB. Pass only this workload's part."
+        )
+    if not (text := decode(raw, what)).strip():
+        raise InvalidInput(f"{what}: {path} is empty.")
+    return text

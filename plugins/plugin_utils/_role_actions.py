@@ -1,0 +1,45 @@
+"""The actions at the start and the end of a run, which have work to do in the controller."""
+
+from __future__ import annotations
+
+from ..module_utils._errors import InvalidInput
+from ..module_utils._model.documents import Json
+from . import _report, _variables
+from ._action import RolloutAction
+
+
+class OpeningAction(RolloutAction):
+    """Refuses bad variables before the first write."""
+
+    def prepare(self, options: Json) -> None:
+        _variables.check_names(self.variables)
+        _report.report_path(options.pop("report", None))
+        self._hooks = _variables.hook_files(options.pop("hooks", None), self.find)
+        super().prepare(options)
+
+    def finish(self, options: Json, result: Json) -> Json:
+        return {**result, "hooks": self._hooks}
+
+
+class ConcludingAction(RolloutAction):
+    """Publishes the result as a fact, an AWX artifact and a report."""
+
+    def finish(self, options: Json, result: Json) -> Json:
+        releases = result["releases"]
+        with self.playbook_run.results() as results:
+            results.update(
+                {f"{self.host} {r['namespace']} {r['workload']}": {**r, "host": self.host} for r in releases}
+            )
+            everything = [results[key] for key in sorted(results)]
+            try:
+                if path := _report.report_path(options.get("report")):
+                    _report.write_report(path, everything)
+            except (InvalidInput, OSError) as error:
+                self._display.warning(f"The report was not written. {error}")
+        if not result.get("unsuccessful"):
+            for line in result["summary"].splitlines():
+                self.say(line)
+        facts = {"rollout_result": releases[0]} if len(releases) == 1 else {}
+        # Artifacts of one name add up unless told not to.
+        stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
+        return {**result, "ansible_facts": facts, "ansible_stats": stats}

@@ -1,0 +1,47 @@
+"""What the tasks of one ansible-playbook process share. Each task is a fork, so it lives in files."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import multiprocessing
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ansible import constants
+
+from ..module_utils._model.documents import Json, digest
+
+
+class Run:
+    def __init__(self) -> None:
+        # Ansible makes this private folder for each process, and removes it at the end.
+        self._folder = Path(constants.DEFAULT_LOCAL_TMP)
+        self.token = digest([os.uname().nodename, str(self._folder)])
+        parent = multiprocessing.parent_process()
+        self.pid = parent.pid if parent else os.getpid()
+
+    def overlay(self, host: str) -> Json:
+        """What check mode has pretended to write for this host so far."""
+        return self._read(f"overlay-{digest(host)}")
+
+    def keep_overlay(self, host: str, overlay: Json) -> None:
+        self._write(f"overlay-{digest(host)}", overlay)
+
+    @contextlib.contextmanager
+    def results(self) -> Iterator[Json]:
+        """Every host's results so far, locked while the caller adds to them and writes the report."""
+        with (self._folder / "rollout-results.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            results = self._read("results")
+            yield results
+            self._write("results", results)
+
+    def _read(self, name: str) -> Json:
+        path = self._folder / f"rollout-{name}.json"
+        return dict(json.loads(path.read_text())) if path.exists() else {}
+
+    def _write(self, name: str, value: Json) -> None:
+        (self._folder / f"rollout-{name}.json").write_text(json.dumps(value))

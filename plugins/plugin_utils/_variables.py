@@ -1,0 +1,37 @@
+"""The `rollout_*` variables that only the controller can check."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..module_utils._errors import InvalidInput
+from ..module_utils._input import values
+from ..module_utils._model.documents import Json
+
+_NAMES = """
+    namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
+    steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
+    tolerance primary deadline ignore reason report
+"""
+INPUTS = frozenset(f"rollout_{name}" for name in _NAMES.split())
+_OUTPUTS = ("rollout_result", "rollout_results", "rollout_step", "rollout_event")  # the last two are for hooks
+_HOOKS = ("pre_traffic", "post_step", "apply", "notify")
+
+
+def check_names(variables: Mapping[str, Any]) -> None:
+    """Ansible would ignore a misspelt variable, and the release would run with the default."""
+    problems = [
+        f"{name} is not a variable of this collection. {values.did_you_mean(name, INPUTS)}"
+        for name in variables
+        if name.lower().startswith("rollout_")
+        and name not in (*INPUTS, *_OUTPUTS)
+        and not (isinstance(variables[name], Mapping) and "changed" in variables[name])  # a registered result
+    ]
+    if problems:
+        raise InvalidInput(" ".join(problems))
+
+
+def hook_files(value: Any, find: Callable[[Any, str], str]) -> Json:
+    hooks = {} if values.unset(value) else values.mapping(value, "hooks", _HOOKS)
+    return {name: find(path, f"hooks: {name}") for name, path in hooks.items()}

@@ -1,0 +1,102 @@
+---
+# Every type is raw because any value may arrive as a string. The modules parse and check them.
+argument_specs:
+  main:
+    short_description: Release a new version of a Kubernetes workload in stages
+    description:
+      - The other entry points are C(release), which is the same as this one, C(promote_full), C(abort), C(undo),
+        C(status) and C(watchdog). All take these variables.
+    options:
+      rollout_namespace:
+        type: raw
+        description: The workload's namespace. The default is the kubeconfig context's.
+      rollout_workload:
+        type: raw
+        description: The workload as kubectl spells it, such as V(web) or V(sts/db). Only C(status) and C(watchdog) do without.
+      rollout_kubeconfig:
+        type: raw
+        description: The path of a kubeconfig, or its content as a map.
+      rollout_context:
+        type: raw
+        description: The kubeconfig context.
+      rollout_image:
+        type: raw
+        description: The new image, or a map of images by container.
+      rollout_patch:
+        type: raw
+        description: A strategic-merge patch for the pod template.
+      rollout_src:
+        type: raw
+        description: A manifest file with the new version.
+      rollout_definition:
+        type: raw
+        description: The same manifests as text or data.
+      rollout_strategy:
+        type: raw
+        description: V(surge), V(replace) or V(primary).
+      rollout_isolation:
+        type: raw
+        description: V(label) or V(pin).
+      rollout_services:
+        type: raw
+        description: The Services, if they are not to be found by selector.
+      rollout_routes:
+        type: raw
+        description: The routes, if they are not to be found by backend.
+      rollout_steps:
+        type: raw
+        description: Steps, or bare percentages. The default is V(10,25,50).
+      rollout_pause:
+        type: raw
+        description: The pause of a step that names none, as a duration or V(approve). The default is V(60s).
+      rollout_checks:
+        type: raw
+        description: Checks to run in every pause.
+      rollout_providers:
+        type: raw
+        description: Where checks get their data, by name. Never recorded or printed.
+      rollout_hooks:
+        type: raw
+        description: Task files for C(pre_traffic), C(post_step), C(apply) and C(notify).
+      rollout_settle:
+        type: raw
+        description: The time that routers need to take up a change.
+      rollout_wait_timeout:
+        type: raw
+        description: The absolute deadline of each wait. The default is V(10m).
+      rollout_on_failure:
+        type: raw
+        description: V(abort), or V(keep) to take the traffic off the new pods and keep them.
+      rollout_until_step:
+        type: raw
+        description: Stop and wait after this step, given by name or by number from 1.
+      rollout_approve:
+        type: raw
+        description: The step whose gate this run passes.
+      rollout_id:
+        type: raw
+        description: Act only on this release.
+      rollout_supersede:
+        type: raw
+        description: Abort an open release of another version first.
+      rollout_abort_steps:
+        type: raw
+        description: Go back in these batches, for kinds that change in place.
+      rollout_tolerance:
+        type: raw
+        description: A count or percentage of new pods that may be unready in a finished batch.
+      rollout_primary:
+        type: raw
+        description: Settings of the V(primary) strategy.
+      rollout_deadline:
+        type: raw
+        description: The age at which C(watchdog) aborts a release.
+      rollout_ignore:
+        type: raw
+        description: The words of preflight findings that you accept.
+      rollout_reason:
+        type: raw
+        description: Free text for the record and for Events.
+      rollout_report:
+        type: raw
+        description: A file for the result, ending in C(.json), C(.md) or C(.html).

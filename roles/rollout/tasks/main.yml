@@ -1,0 +1,3 @@
+---
+- name: Release
+  ansible.builtin.import_tasks: release.yml

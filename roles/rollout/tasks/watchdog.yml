@@ -1,0 +1,37 @@
+---
+- name: watchdog | Look at the open releases
+  vars:
+    __rollout_command: watchdog
+  block:
+    - name: watchdog | Forget any earlier run on this host
+      ansible.builtin.set_fact:
+        __rollout_plan: {}
+        __rollout_errors: []
+        __rollout_unfinished: []
+
+    - name: watchdog | Take the traffic off those that are unhealthy, drifted or overdue
+      progressive.delivery.rollout_watchdog:
+        deadline: "{{ rollout_deadline }}"
+        hooks: "{{ rollout_hooks }}"
+        report: "{{ rollout_report }}"
+      module_defaults:
+        group/progressive.delivery.k8s: "{{ __rollout_target }}"
+      register: __rollout_plan
+  rescue:
+    - name: watchdog | Remember what stopped the run
+      ansible.builtin.set_fact:
+        __rollout_errors: ["{{ __rollout_error }}"]
+  always:
+    - name: watchdog | Report on the others
+      ansible.builtin.import_tasks: conclude.yml
+
+- name: watchdog | Finish the aborts
+  ansible.builtin.include_tasks: watchdog_abort.yml
+  loop: "{{ __rollout_plan.to_finish }}"
+  loop_control:
+    loop_var: __rollout_doomed
+
+- name: watchdog | Fail if an abort did
+  ansible.builtin.fail:
+    msg: "Not cleaned up: {{ __rollout_unfinished | join(', ') }}."
+  when: __rollout_unfinished | length > 0

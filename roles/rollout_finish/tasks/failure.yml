@@ -1,0 +1,16 @@
+---
+- name: failure | Record the abort and take the traffic off the new pods
+  progressive.delivery.rollout_advance:
+    event: failed
+    error: "{{ __rollout_errors[0] }}"
+  register: __rollout_finish_failure
+
+- name: failure | Keep the new pods
+  progressive.delivery.rollout_advance:
+    event: keep
+    settle: "{{ rollout_settle }}"
+  when: __rollout_finish_failure.aborting and __rollout_plan.on_failure == 'keep'
+
+- name: failure | Abort
+  ansible.builtin.include_tasks: abort.yml
+  when: __rollout_finish_failure.aborting and __rollout_plan.on_failure == 'abort'

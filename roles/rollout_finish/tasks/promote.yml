@@ -1,0 +1,27 @@
+---
+- name: promote | Record the promotion
+  progressive.delivery.rollout_advance:
+    event: promote
+  register: __rollout_finish_promotion
+
+- name: promote | Move all the traffic to the new pods
+  ansible.builtin.include_role:
+    name: progressive.delivery.rollout_step
+    tasks_from: shift
+  loop: "{{ __rollout_finish_promotion.stages }}"
+  loop_control:
+    loop_var: rollout_step
+    label: "weight {{ rollout_step.weight }}"
+
+- name: promote | Let the apply hook write the workload
+  ansible.builtin.include_tasks: apply.yml
+  when: "'apply' in __rollout_plan.hooks"
+
+- name: promote | Roll the workload itself
+  progressive.delivery.batch_partition:
+    state: promoted
+    external: "{{ 'apply' in __rollout_plan.hooks }}"
+    settle: "{{ rollout_settle }}"
+
+- name: promote | Hand back
+  ansible.builtin.import_tasks: hand_back.yml

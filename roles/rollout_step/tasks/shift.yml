@@ -1,0 +1,33 @@
+---
+# One order, always: grow, ready, route, confirm, settle, shrink.
+- name: shift | Bring up the new pods
+  progressive.delivery.batch_partition:
+    pods: "{{ rollout_step.pods }}"
+    baseline: "{{ rollout_step.baseline }}"
+    nodes: "{{ rollout_step.nodes }}"
+    shrink: false
+    settle: "{{ rollout_settle }}"
+  register: __rollout_step_batch
+
+- name: shift | Give them Services
+  progressive.delivery.canary_service:
+
+- name: shift | Run the pre_traffic hook
+  ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.pre_traffic }}"
+  when: "'pre_traffic' in __rollout_plan.hooks and 'number' in rollout_step"
+
+- name: shift | Send them traffic
+  progressive.delivery.traffic_weight:
+    weight: "{{ rollout_step.weight }}"
+    match: "{{ rollout_step.match }}"
+    mirror: "{{ rollout_step.mirror }}"
+    sticky: "{{ rollout_step.sticky }}"
+    destinations: "{{ rollout_step.destinations }}"
+    settle: "{{ rollout_settle }}"
+
+- name: shift | Remove the pods that are no longer needed
+  progressive.delivery.batch_partition:
+    pods: "{{ rollout_step.pods }}"
+    baseline: "{{ rollout_step.baseline }}"
+    nodes: "{{ rollout_step.nodes }}"
+  when: __rollout_step_batch.surplus

@@ -1,0 +1,8 @@
+---
+- name: Watch the release through the pause
+  progressive.delivery.rollout_check:
+    pause: "{{ rollout_step.pause }}"
+
+- name: Run the post_step hook
+  ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.post_step }}"
+  when: "'post_step' in __rollout_plan.hooks and not rollout_step.at_gate"
