@@ -10,3 +10,15 @@ pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The totals of the kill sweeps, for docs/safety.md."""
+    totals = {}
+    for report in (*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")):
+        for name, outcome in getattr(report, "user_properties", []):
+            if name == "sweep":
+                totals.setdefault(report.nodeid.rpartition("::")[0], []).append(outcome)
+    for sweep, outcomes in sorted(totals.items()):
+        points, requests, failed = map(sum, zip(*outcomes, strict=True))
+        terminalreporter.write_line(f"{sweep}: {points} points, {requests} requests, {failed} of them lost")

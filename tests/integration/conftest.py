@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Iterator
 
 import pytest
 
 from tests.sandbox import Sandbox
-from tests.support import manifests
 from tests.support.api import Api
-from tests.support.app import App
-
-KINDS_THAT_TRAEFIK_READS = ("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService")
+from tests.support.app import App, temporary_namespace
 
 
 @pytest.fixture(name="sandbox", scope="session")
@@ -27,14 +23,8 @@ def administrator_api(sandbox: Sandbox) -> Api:
 
 @pytest.fixture(name="namespace")
 def fresh_namespace(api: Api) -> Iterator[str]:
-    name = f"test-{secrets.token_hex(4)}"
-    api.create(manifests.namespace(name))
-    yield name
-    # A namespace takes seconds to go. Its routes go now, so that Traefik stays quick for the other tests.
-    for kind in KINDS_THAT_TRAEFIK_READS:
-        for route in api.list(kind, name):
-            api.delete(kind, name, route["metadata"]["name"])
-    api.delete("Namespace", None, name)
+    with temporary_namespace(api) as name:
+        yield name
 
 
 @pytest.fixture(name="app")

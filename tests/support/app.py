@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import json
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterator, Sequence
 
 from tests.sandbox import Sandbox
 from tests.support import manifests
+from tests.support.api import Api
 from tests.support.direct import DirectRun, Modules, run_direct
 from tests.support.load import Load, Tally, sample, wait_until_routed
 from tests.support.playbook import PlaybookRun, RunningPlaybook, run_playbook, start_playbook
@@ -17,6 +20,21 @@ OWNER = "progressive.delivery/owner"
 RECORD = "progressive.delivery/record"
 # For tests that count failed requests. The sandbox's router lags by 0.5 s, and by more on a busy machine.
 SAFE_SETTLE = 3
+KINDS_THAT_TRAEFIK_READS = ("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService")
+
+
+@contextlib.contextmanager
+def temporary_namespace(api: Api) -> Iterator[str]:
+    name = f"test-{secrets.token_hex(4)}"
+    api.create(manifests.namespace(name))
+    try:
+        yield name
+    finally:
+        # A namespace takes seconds to go. Its routes go now, so that Traefik stays quick for the other tests.
+        for kind in KINDS_THAT_TRAEFIK_READS:
+            for route in api.list(kind, name):
+                api.delete(kind, name, route["metadata"]["name"])
+        api.delete("Namespace", None, name)
 
 
 class App:

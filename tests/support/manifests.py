@@ -61,6 +61,18 @@ def http_route(ns: str, name: str = "web", service: str = "web") -> dict:
     return resource(GATEWAY_API, "HTTPRoute", ns, name, spec=spec)
 
 
+def autoscaler(ns: str, name: str = "web", minimum: int = 2, maximum: int = 20, resource_name: str = "cpu") -> dict:
+    """An HPA that aims at 100m of CPU, or 100Mi of memory, for each pod."""
+    target = {"type": "AverageValue", "averageValue": "100m" if resource_name == "cpu" else "100Mi"}
+    spec = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
+        "minReplicas": minimum,
+        "maxReplicas": maximum,
+        "metrics": [{"type": "Resource", "resource": {"name": resource_name, "target": target}}],
+    }
+    return resource("autoscaling/v2", "HorizontalPodAutoscaler", ns, name, spec=spec)
+
+
 def kubeconfig(server: str, token: str, ca_cert: str | None = None) -> dict:
     cluster = {"server": server, "certificate-authority": ca_cert} if ca_cert else {"server": server}
     return {

@@ -1,0 +1,41 @@
+"""The kill sweep for each way of releasing a Deployment."""
+
+from __future__ import annotations
+
+from tests.support import manifests
+from tests.support.sweep import Scenario, kill_sweep
+
+
+def surge(app):
+    app.install_web(replicas=4)
+
+
+def surge_by_playbook(app):
+    surge(app)
+
+
+def replace(app):
+    app.install_web(replicas=4, drain=4)
+    app.variables["strategy"] = "replace"
+
+
+def pod_counts(app):
+    app.install_web(replicas=4, drain=4)
+    app.variables["routes"] = []
+
+
+def blue_green(app):
+    app.install_web(replicas=2)
+    app.variables.update(routes=[], steps=[{"pods": "100%", "weight": 0}, 100])
+
+
+def autoscaled(app):
+    app.install_web(manifests.autoscaler(app.namespace, minimum=2), replicas=4)
+
+
+TestSurge = kill_sweep(Scenario(surge, sample=8))
+TestSurgeByPlaybook = kill_sweep(Scenario(surge_by_playbook, real_playbook=True))
+TestReplace = kill_sweep(Scenario(replace, sample=4))
+TestPodCounts = kill_sweep(Scenario(pod_counts))
+TestBlueGreen = kill_sweep(Scenario(blue_green))
+TestAutoscaled = kill_sweep(Scenario(autoscaled))
