@@ -6,7 +6,7 @@ import contextlib
 import copy
 import json
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tests.sandbox import Sandbox
 from tests.support import manifests
@@ -16,6 +16,7 @@ from tests.support.load import Load, Tally, sample, wait_until_routed
 from tests.support.playbook import PlaybookRun, RunningPlaybook, run_playbook, start_playbook
 from tests.support.waiting import wait_for, wait_rolled_out
 
+BEHAVIOUR = "sandbox.test/behaviour"
 OWNER = "progressive.delivery/owner"
 RECORD = "progressive.delivery/record"
 # For tests that count failed requests. The sandbox's router lags by 0.5 s, and by more on a busy machine.
@@ -124,6 +125,19 @@ class App:
     def pods(self, image: str | None = None) -> list[dict]:
         pods = [pod for pod in self.api.list("Pod", self.namespace) if "deletionTimestamp" not in pod["metadata"]]
         return [pod for pod in pods if image in (None, pod["spec"]["containers"][0]["image"])]
+
+    def await_rolled_out(self) -> None:
+        wait_rolled_out(self.api, self.namespace, self.name, self.kind)
+
+    def break_pods(self, image: str, count: int | None = None) -> None:
+        """Make running pods of this image crash."""
+        for pod in self.pods(image)[:count]:
+            self.patch("Pod", pod["metadata"]["name"], {"metadata": {"annotations": {BEHAVIOUR: "crash"}}})
+
+    def quiet(self) -> Callable[[], bool]:
+        """A condition that holds once nothing in the namespace has changed for a few looks."""
+        looks = []
+        return lambda: looks.append(self.versions()) or looks[-3:] == [looks[-1]] * 3
 
     def record(self) -> dict:
         (stored,) = self.api.list("ConfigMap", self.namespace, RECORD)

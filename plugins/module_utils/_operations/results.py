@@ -24,7 +24,7 @@ def blank(namespace: str = "", workload: str = "") -> Json:
 def brief(rollout: Rollout) -> Json:
     """A release that had ended before this call is not what the call was about."""
     record = rollout.record
-    if record.open or rollout.wanted_id or rollout.call.actions:
+    if record.open or rollout.wanted_id or rollout.release.noted:
         return {"id": record.id, "phase": record.phase}
     return {"id": "", "phase": UNCHANGED}
 

@@ -108,7 +108,16 @@ class Routing:
             raise errors[0]
 
     def _unconfirmed(self) -> str | None:
-        return next(filter(None, (router.unconfirmed() for router in self.routers)), None)
+        for router in self.routers:
+            if (problem := router.unconfirmed()) and not self._restored_to_nothing(router):
+                return problem
+        return None
+
+    def _restored_to_nothing(self, router: Router) -> bool:
+        """No router accepts a route whose Service has been deleted, and that must not hold up the clean-up."""
+        cluster, namespace = self._release.cluster, self._release.ref.namespace
+        services = (cluster.get(Ref(SERVICE, namespace, pair.name)) for pair in router.pairs)
+        return not self._record.traffic.diverted and not all(services)
 
     def _stable_short_of(self, traffic: Traffic) -> str | None:
         if self._workload.weight_left() <= 100 - traffic.stable_weight:

@@ -36,6 +36,7 @@ class Release:
         self.record = self.store.load()
         self._saved = stored_form(self.record)
         self._unpublished: list[Entry] = []
+        self.noted = False  # whether this call has added to the history
 
     @property
     def claimed(self) -> bool:
@@ -90,7 +91,7 @@ class Release:
         entry.reason = str(self.call.options.get("reason") or "")[:500]
         record.history = [*record.history, entry][-MAX_HISTORY:]
         self._unpublished.append(entry)
-        self.call.acted("record", self.store.ref)
+        self.noted = True
         self.call.say(message)
 
     def wait(self, what: str, pending: Pending, timeout: float | None = None) -> None:
@@ -154,6 +155,8 @@ class Release:
     def _store(self) -> None:
         self.store.save(self.record)
         self._saved = stored_form(self.record)
+        if self.noted:
+            self.call.acted("record", self.store.ref)
 
     def _stamp(self, ref: Ref) -> None:
         """Move the resourceVersion, so that a write which a replaced run has under way is rejected."""

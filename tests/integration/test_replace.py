@@ -1,0 +1,81 @@
+"""`replace`: stable shrinks as the canary grows."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+
+import pytest
+
+from tests.support.app import SAFE_SETTLE, ended
+from tests.support.fault_proxy import FaultProxy
+
+STEPS = [25, 50, 75]
+
+
+@contextlib.contextmanager
+def counting_pods(app):
+    """The numbers of pods that are not terminating, read many times a second."""
+    counts, done = [], threading.Event()
+
+    def count():
+        while not done.wait(0.15):
+            counts.append(len(app.pods()))
+
+    counter = threading.Thread(target=count)
+    counter.start()
+    try:
+        yield counts
+    finally:
+        done.set()
+        counter.join()
+
+
+@pytest.mark.parametrize(("until", "command"), [(3, "release"), (3, "abort"), (1, "promote_full")])
+def test_the_peak_is_bounded_and_no_request_fails(app, until, command):
+    app.install_web(replicas=20, drain=2 * SAFE_SETTLE)
+    app.variables.update(strategy="replace", settle=1)
+    with app.load(rate=50) as load, counting_pods(app) as counts:
+        waiting = ended(app.run("release", image="shop:v2", steps=STEPS, until_step=until), "waiting")
+        result = ended(app.run(command), "aborted" if command == "abort" else "promoted", succeeded=True)
+    assert (waiting["canary"]["pods"], waiting["stable"]["pods"]) == (5 * until, 20 - 5 * until)
+    assert load.failed == []
+    assert 20 < max(counts) <= 20 + 5 + 5  # the replicas, one step's increase, and a surge of 25%
+    weights = [entry["weight"] for entry in result["history"] if entry["event"] == "weight"]
+    top = weights.index(max(weights))
+    assert weights[: top + 1] == ([25, 50, 75] if command == "abort" else [25, 50, 75, 100])
+    assert weights[top:] == sorted(weights[top:], reverse=True)
+    assert len(weights[top:]) > 2
+    app.assert_clean("shop:v1" if command == "abort" else "shop:v2")
+
+
+def test_on_abort_stable_is_regrown_before_it_gets_traffic_back(app):
+    app.install_web(image="shop:v1-start2").wait_at([45, 90], strategy="replace")
+    moves = []
+
+    def note_the_move(call):
+        if call.is_write and "/httproutes/" in call.path:
+            backends = app.get("HTTPRoute")["spec"]["rules"][0]["backendRefs"]
+            stable_share = 100 * backends[0]["weight"] // sum(backend["weight"] for backend in backends)
+            moves.append((stable_share, app.get("Deployment")["status"]["availableReplicas"]))
+
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.after = note_the_move
+        ended(app.run("abort", kubeconfig=proxy.kubeconfig), "aborted", succeeded=True)
+    assert moves[-1][0] == 100
+    for share, ready in moves:
+        assert share <= 10 * ready or ready >= 8  # with 25% unavailable, 8 of 10 count as whole
+    app.assert_clean("shop:v1-start2")
+
+
+def test_a_step_down_regrows_stable_first(app):
+    app.install_web()
+    result = app.wait_at([80, 25], strategy="replace")
+    assert (result["canary"]["pods"], result["stable"]["pods"], result["weight"]["effective"]) == (3, 8, 25)
+
+
+def test_one_pending_stable_pod_does_not_keep_a_bad_canary_serving(app):
+    app.install_web().wait_at(50)
+    app.break_pods("shop:v1", count=1)
+    ended(app.run("abort", wait_timeout=15), "aborted", succeeded=True)
+    app.assert_clean("shop:v1")

@@ -1,0 +1,51 @@
+"""One pass of the watchdog over a namespace."""
+
+from __future__ import annotations
+
+from tests.support import manifests
+from tests.support.app import ended
+from tests.support.waiting import wait_for
+
+
+def test_it_aborts_the_unhealthy_the_drifted_and_the_overdue_and_leaves_the_rest(app):
+    ns, names = app.namespace, ("healthy", "crashing", "drifted", "overdue")
+    for name in names:
+        route = manifests.http_route(ns, name, name)
+        route["spec"]["hostnames"] = [f"{name}.{app.host}"]
+        app.install(manifests.deployment(ns, name, replicas=2), manifests.service(ns, name), route)
+        app.wait_at(50, workload=name, image=f"shop:{name}", deadline=1 if name == "overdue" else "1h")
+    app.break_pods("shop:crashing")
+    app.patch("HTTPRoute", "drifted", {"spec": manifests.http_route(ns, "drifted", "drifted")["spec"]})
+    wait_for(lambda: not app.get("Deployment", "crashing-canary")["status"].get("availableReplicas"), 30, "the crash")
+    healthy = app.get("ConfigMap", "healthy-deployment-rollout")
+
+    run = app.play("watchdog", workload=None)
+    assert run.rc == 0, run.output
+    assert {release["workload"]: (release["phase"], release["reason"]) for release in run.releases} == {
+        "deployment/healthy": ("waiting", "until_step"),
+        "deployment/crashing": ("aborted", "pods_unhealthy"),
+        "deployment/drifted": ("aborted", "drift"),
+        "deployment/overdue": ("aborted", "deadline"),
+    }
+    assert app.get("ConfigMap", "healthy-deployment-rollout") == healthy
+    assert [name for name in names if app.get("Deployment", f"{name}-canary")] == ["healthy"]
+
+    status = app.play("status", workload=None)
+    assert (status.rc, status.changed, len(status.releases)) == (0, 0, 4), status.output
+
+
+def test_it_does_not_disturb_a_running_release(app):
+    app.install_web(replicas=2)
+    running, passes = app.start("release", image="shop:v2", steps=[25, 50], pause=1, settle=0.5), 0
+    while running.running:
+        passes += 1
+        assert app.modules()("rollout_watchdog")["to_finish"] == []
+    ended(running.wait(), "promoted")
+    assert passes > 5
+
+
+def test_it_finishes_an_abort_that_was_killed(app):
+    app.install_web(replicas=2).wait_at(50)
+    app.modules()("rollout_begin", command="abort")
+    assert app.modules()("rollout_watchdog")["to_finish"] == []
+    wait_for(lambda: app.modules(wait_timeout=1)("rollout_watchdog")["to_finish"], 20, "the abort to count as dead")
