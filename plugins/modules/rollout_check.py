@@ -14,10 +14,23 @@ extends_documentation_fragment:
   - progressive.delivery._options
 description:
   - Watches the new pods' health, and looks for changes that others make to the workload, its Services and its routes.
+  - Runs the checks side by side meanwhile. Each needs a good sample from the end of the pause. No data lengthens the
+    pause by up to O(wait_timeout), and then fails.
+  - With no release open it runs just the checks, against the workload as it is, and writes nothing.
   - On a failure it records an abort and takes the traffic off the new version before the task fails.
 options:
   pause:
     description: How long to watch. The default is one look.
+    type: raw
+  checks:
+    description:
+      - A list of maps, each with a C(name) and one of C(prometheus), C(metric), C(compare), C(http) and C(job).
+      - The collection's C(docs/checks.md) has every key. Credentials belong in O(providers).
+    type: raw
+  providers:
+    description:
+      - Where checks get their data. A map from a name to C(url) or C(service), C(headers), C(ca_cert) and
+        C(validate_certs). Never recorded or printed.
     type: raw
 """
 
@@ -27,6 +40,11 @@ EXAMPLES = r"""
     namespace: shop
     name: web
     pause: 5m
+    providers:
+      main: {service: "monitoring/prometheus:9090"}
+    checks:
+      - {name: success, metric: success_rate, min: 99}
+      - {name: no-worse, compare: success_rate}
 """
 
 RETURN = r"""
@@ -51,9 +69,15 @@ pending:
   returned: when O(wait=false) ended it early
   type: str
 verdict:
-  description: V(pass), or V(skipped) in check mode. Any other verdict fails the task.
-  returned: success
+  description: V(pass), V(skipped) in check mode, or V(fail), which fails the task.
+  returned: success, or when a check failed
   type: str
+checks:
+  description: Each check's verdict, its last value and message, its limits, and up to 60 of its samples.
+  returned: success, or when a check failed
+  type: list
+  elements: dict
+  sample: [{name: success, kind: metric, step: 1, verdict: pass, value: 99.8, min: 99, max: null}]
 """
 
 from ..module_utils._module import Module, raw
@@ -61,7 +85,7 @@ from ..module_utils._operations import rollout_check
 
 MODULE = Module(
     rollout_check.run,
-    raw("pause"),
+    raw("pause", "checks", "providers"),
 )
 
 

@@ -1,0 +1,73 @@
+"""What every kind of check does. A new one is a subclass in a file of its own, and a line in registry.py."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from .._errors import InvalidInput
+from .._input import values
+from .._model.documents import Json
+from .._model.findings import Permission
+from .endpoints import Providers
+from .samples import Limits, Sample, Unusable
+from .subject import Subject
+
+_CREDENTIAL = re.compile(r"(authorization|cookie|password|secret|token|(api|application|access|query)[-_]?key)$", re.I)
+
+
+class Check(ABC):
+    """One check, for the length of one pause."""
+
+    kind: ClassVar[str]  # the key that selects it
+    keys: ClassVar[tuple[str, ...]]  # what it takes beside that key and its name
+
+    def __init__(self, name: str, given: Json, providers: Providers) -> None:
+        self.name, self.what = name, f"check {name}"
+        self.initial_delay = values.optional(values.duration, given, "initial_delay", self.what) or 0
+        self.failure_limit = values.optional(values.count, given, "failure_limit", self.what) or 0
+        self.limits = Limits()
+        self.placeholders: set[str] = set()
+
+    def require(self, subject: Subject) -> None:
+        """Raise Unusable if the check cannot apply to this subject. It sends nothing."""
+        for name in sorted(self.placeholders - subject.placeholders().keys()):
+            side, _underscore, _part = name.partition("_")
+            lacking = f"{side} side" if side not in subject.pods else "Service"
+            raise Unusable(f"it uses ${{{name}}}, and there is no {lacking} here")
+
+    @abstractmethod
+    def try_out(self, subject: Subject) -> None:
+        """Before the first write, do what has no side effect. Raise NoData or Unusable if that fails."""
+
+    def permissions(self, subject: Subject) -> list[Permission]:
+        return []
+
+
+class SampledCheck(Check):
+    """A check that asks again at each interval, in a thread of its own."""
+
+    KEYS = ("interval", "initial_delay", "timeout", "provider")
+
+    def __init__(self, name: str, given: Json, providers: Providers) -> None:
+        super().__init__(name, given, providers)
+        self.interval = values.optional(positive_duration, given, "interval", self.what) or 10
+        self.timeout = values.optional(positive_duration, given, "timeout", self.what) or 10
+
+    @abstractmethod
+    def sample(self, subject: Subject) -> Sample:
+        """May raise NoData or Unusable."""
+
+
+def positive_duration(value: Any, what: str) -> float:
+    if not (seconds := values.duration(value, what)):
+        raise InvalidInput(f"{what}: must be more than 0. Give a duration such as 10s.")
+    return seconds
+
+
+def refuse_credentials(names: Iterable[Any], what: str, instead: str) -> None:
+    for name in names:
+        if _CREDENTIAL.search(str(name)):
+            raise InvalidInput(f"{what}: {name} looks like a credential, and checks are recorded. {instead}.")

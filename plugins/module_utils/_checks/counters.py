@@ -1,0 +1,106 @@
+"""Checks that count requests. They take differences of raw counters, so nothing from before the pause is judged."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from .._input import values
+from .._model.documents import Json
+from .._model.steps import CANARY
+from .base import SampledCheck
+from .endpoints import Providers, choose
+from .prometheus import Series, query
+from .samples import NoData, Unusable
+from .sources import SOURCES, Source
+from .subject import Subject
+
+REQUESTS, ERRORS, BUCKETS = "requests", "errors", "buckets"
+_PART = "rollout_part"
+
+# A side, what is counted, and a bucket's upper bound or "".
+Part = tuple[str, str, str]
+Growth = dict[Part, float]
+
+
+@dataclass(frozen=True)
+class _Identity:
+    part: Part
+    process: tuple[str, ...]  # the side, and which of its processes counts
+    labels: frozenset[tuple[str, str]]
+
+    @classmethod
+    def of(cls, series: Series) -> _Identity:
+        labels = series.labels
+        side, _space, counted = labels.get(_PART, "").partition(" ")
+        process = (side, *(labels[key] for key in ("job", "instance", "pod") if key in labels))
+        return cls((side, counted, labels.get("le", "") * (counted == BUCKETS)), process, frozenset(labels.items()))
+
+
+class Counters:
+    """Turns successive readings into what happened between them."""
+
+    def __init__(self) -> None:
+        self._last: dict[_Identity, float] = {}
+
+    def advance(self, reading: list[Series]) -> Growth:
+        if not all(math.isfinite(series.value) for series in reading):
+            raise NoData("a counter is NaN or infinite")
+        now = {_Identity.of(series): series.value for series in reading}
+        growth: Growth = defaultdict(float)
+        if any(value < self._last.get(series, 0) for series, value in now.items()):
+            self._last = now  # what it had reached before its reset is unknown, so every side skips this interval
+            return growth
+        # A process's first reading holds its whole past. A series that it adds later, as for its first error, is new.
+        known = {process for series in self._last for process in (series.process, series.process[:1])}
+        for series, value in now.items():
+            growth[series.part] += value - self._last.get(series, 0 if series.process in known else value)
+        self._last.update(now)
+        return growth
+
+
+class CountingCheck(SampledCheck):
+    def __init__(self, name: str, given: Json, providers: Providers) -> None:
+        super().__init__(name, given, providers)
+        self._endpoint = choose(providers, given.get("provider"), self.what)
+        self._source = values.optional(_source_name, given, "source", self.what)
+        self._counters = Counters()
+
+    @abstractmethod
+    def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
+        """PromQL, by side and by what it counts."""
+
+    def require(self, subject: Subject) -> None:
+        if CANARY not in subject.pods:
+            raise Unusable("it judges a canary, and no release is open")
+        super().require(subject)
+        self.queries(subject)
+
+    def try_out(self, subject: Subject) -> None:
+        self._read(subject)
+
+    def source(self, subject: Subject) -> Source:
+        if not (name := self._source or subject.source):
+            raise Unusable(f"the routes do not tell whose metrics to read. Set `source` to one of {', '.join(SOURCES)}")
+        if SOURCES[name].by_service and not subject.services.get(CANARY):
+            raise Unusable(f"the metrics of {name} go by Service, and this release has none")
+        return SOURCES[name]
+
+    def growth(self, subject: Subject) -> Growth:
+        """What has been counted since the last call."""
+        return self._counters.advance(self._read(subject))
+
+    def _read(self, subject: Subject) -> list[Series]:
+        """One query for all the parts, so that they are read at the same moment."""
+        parts = [
+            f'label_replace({text}\n, "{_PART}", "{side} {counted}", "", "")'
+            for (side, counted), text in self.queries(subject).items()
+        ]
+        return query(self._endpoint, " or ".join(parts), subject, self.timeout)
+
+
+def _source_name(value: Any, what: str) -> str:
+    return values.choice(value, what, SOURCES)

@@ -1,0 +1,115 @@
+"""The `http` check: a request that is judged by its status, or by numbers in its JSON answer."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from .._errors import InvalidInput
+from .._input import values
+from .._model.codec import encode
+from .._model.documents import Json, dig
+from .._model.findings import Permission
+from . import endpoints
+from .base import SampledCheck, refuse_credentials
+from .endpoints import Endpoint, Providers
+from .exchange import PROXY_VERBS, Reply, Request, proxy_permission, require_success, send
+from .json_path import numbers_at, parse_path
+from .samples import FAIL, PASS, Limits, NoData, Sample
+from .subject import Subject, placeholders_in
+
+_PLACE = ("url", "service", "ca_cert", "validate_certs")
+_SETTINGS = (*_PLACE, "provider", "path", "method", "params", "headers", "body", "status", "wait_status", "json_path")
+_USE_A_PROVIDER = "Move it to the url or the headers of an entry in rollout_providers, and name that as `provider`"
+
+
+class HttpCheck(SampledCheck):
+    kind = "http"
+    keys = (*SampledCheck.KEYS, "min", "max", "failure_limit", "json_path")
+
+    def __init__(self, name: str, given: Json, providers: Providers) -> None:
+        super().__init__(name, given, providers)
+        what = f"{self.what}: http"
+        settings = values.mapping(given[self.kind], what, _SETTINGS)
+        self._endpoint = _endpoint(given, settings, providers, self.what)
+        self._request = _request(settings, what)
+        if self._endpoint.service:
+            endpoints.refuse_consumed_headers(self._request.headers, what)
+        self._expected = values.optional(_statuses, settings, "status", what) or range(200, 300)
+        self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
+        self._path = values.optional(parse_path, given | settings, "json_path", what)
+        if self._path is not None:
+            self.limits = Limits.parse(given, self.what)
+        elif given.keys() & {"min", "max"}:
+            raise InvalidInput(f"{self.what}: min and max need a json_path that says which number they are for.")
+        self.placeholders = placeholders_in([encode(self._request), self._endpoint.address], self.what)
+
+    def try_out(self, subject: Subject) -> None:
+        """The request may have side effects, and the canary does not exist yet."""
+
+    def permissions(self, subject: Subject) -> list[Permission]:
+        return [proxy_permission(self._endpoint, self._request.method, subject)] if self._endpoint.service else []
+
+    def sample(self, subject: Subject) -> Sample:
+        reply = send(self._endpoint, Request(**subject.fill(encode(self._request))), subject, self.timeout)
+        answered = f"{self._endpoint.title} answered {reply.status}"
+        if reply.status in self._not_yet:
+            raise NoData(f"{answered}, which means not yet")
+        if reply.status in self._expected:
+            return Sample(PASS, answered, reply.status) if self._path is None else self._judge(reply)
+        if self._path is not None or reply.status == 401:
+            require_success(self._endpoint, reply)
+        expected = "2xx" if isinstance(self._expected, range) else " or ".join(map(str, self._expected))
+        return Sample(FAIL, f"{answered}, not {expected}", reply.status if self._path is None else None)
+
+    def _judge(self, reply: Reply) -> Sample:
+        path, document = self._path or [], reply.json()
+        if document is None:
+            raise NoData(f"{self._endpoint.title} did not send JSON")
+        # GraphQL and Datadog report a failed or partial query this way, with status 200.
+        errors = dig(document, "errors")
+        if errors and isinstance(errors, (list, str)) and path[:1] != ["errors"]:
+            raise NoData(f"{self._endpoint.title} reports errors: {self._endpoint.quote(errors)}")
+        return self.limits.judge([("", value) for value in numbers_at(document, path)])
+
+
+def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> Endpoint:
+    provider = endpoints.provider_of(given, settings, what)
+    place = {key: settings[key] for key in _PLACE if key in settings}
+    if not place and (provider or providers):
+        return endpoints.choose(providers, provider, what)
+    if provider:
+        raise InvalidInput(f"{what}: the provider says where to connect and how, so take {', '.join(place)} out.")
+    endpoint = endpoints.parse_endpoint(place, what, "the service" if "service" in place else "the url")
+    if endpoint.headers:
+        raise InvalidInput(f"{what}: the url holds a login, and checks are recorded. {_USE_A_PROVIDER}.")
+    refuse_credentials(dict(parse_qsl(urlsplit(endpoint.url).query)), what, _USE_A_PROVIDER)
+    return endpoint
+
+
+def _request(settings: Json, what: str) -> Request:
+    headers = endpoints.parse_headers(settings.get("headers", {}), what)
+    params = values.optional(values.mapping, settings, "params", what) or {}
+    path = values.optional(values.text, settings, "path", what) or ""
+    body = settings.get("body")
+    fields = list(body) if isinstance(body, dict) else []
+    refuse_credentials([*headers, *params, *dict(parse_qsl(path.partition("?")[2])), *fields], what, _USE_A_PROVIDER)
+    if re.search(r"(^|/)(\.|%2e){2}(/|\?|$)", path, re.I):
+        raise InvalidInput(f"{what}: path: `..` would leave the service or the provider. Give the whole path.")
+    if body is not None:
+        headers.setdefault("Content-Type", "application/json")
+    default_method = "get" if body is None else "post"
+    method = values.choice(settings.get("method", default_method), f"{what}: method", [m.lower() for m in PROXY_VERBS])
+    texts = {key: values.text(value, f"{what}: params: {key}") for key, value in params.items()}
+    return Request(
+        method.upper(), path, texts, headers, body if body is None or isinstance(body, str) else json.dumps(body)
+    )
+
+
+def _statuses(value: Any, what: str) -> list[int]:
+    statuses = [values.count(entry, what) for entry in values.listed(value, what)]
+    if not all(200 <= status < 600 for status in statuses):
+        raise InvalidInput(f"{what}: expected HTTP statuses such as 200 or [200, 404], got {values.shown(value)}.")
+    return statuses

@@ -1,0 +1,94 @@
+"""The `job` check: a Kubernetes Job that has to complete, once in each step."""
+
+from __future__ import annotations
+
+from .._errors import ApiError, InvalidInput
+from .._input import values
+from .._model.documents import Json, condition, dig, digest, merged
+from .._model.findings import MANAGE, Permission
+from .._model.kinds import Kind, Ref
+from .._model.marks import suffixed
+from .._model.steps import CANARY
+from .._model.templates import containers
+from .._state.journal import Journal
+from .._state.release import Release
+from .base import Check, refuse_credentials
+from .endpoints import Providers
+from .samples import FAIL, NO_DATA, PASS, Sample, Unusable
+from .subject import Subject, placeholders_in
+
+JOB = Kind("batch/v1", "Job", "jobs")
+_DEFAULTS = {"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never"}}}
+# The release deletes the Job. This is for when its record is lost, and is too long to hide a result.
+_LIFETIME = {"ttlSecondsAfterFinished": 7 * 86400}
+
+
+class JobCheck(Check):
+    """It writes, so it is run by the thread that holds the release."""
+
+    kind = "job"
+    keys = ("initial_delay",)
+
+    def __init__(self, name: str, given: Json, providers: Providers) -> None:
+        super().__init__(name, given, providers)
+        what = f"{self.what}: job"
+        settings = values.mapping(given[self.kind], what, ("definition",))
+        definition = values.mapping(settings.get("definition"), f"{what}: definition")
+        pod = dig(definition, "spec", "template", default={})
+        if definition.get("kind", JOB.name) != JOB.name or not dig(pod, "spec", "containers"):
+            raise InvalidInput(f"{what}: the definition must be a Job, with spec.template.spec.containers.")
+        try:
+            literals = [
+                entry["name"] for each in containers(pod) for entry in each.get("env") or [] if "value" in entry
+            ]
+        except (AttributeError, KeyError, TypeError):
+            raise InvalidInput(f"{what}: containers and their env must be lists of maps, each with a name.") from None
+        refuse_credentials(literals, what, "Take it from a Secret with valueFrom")
+        metadata = {key: dig(definition, "metadata", key, default={}) for key in ("labels", "annotations")}
+        self._definition = {"metadata": metadata, "spec": {**merged(_DEFAULTS, definition["spec"]), **_LIFETIME}}
+        self._namespace = dig(definition, "metadata", "namespace")
+        self.placeholders = placeholders_in([self._definition, self._namespace], self.what)
+
+    def require(self, subject: Subject) -> None:
+        if CANARY not in subject.pods:
+            raise Unusable("a Job needs an open release, whose end removes it")
+        super().require(subject)
+        if subject.fill(self._namespace) not in (None, subject.namespace):
+            raise Unusable("the Job runs in the workload's namespace. Take metadata.namespace out")
+
+    def try_out(self, subject: Subject) -> None:
+        ref = Ref(JOB, subject.namespace, suffixed(subject.workload, "check"))
+        body = {"apiVersion": JOB.api_version, "kind": JOB.name, "metadata": {"name": ref.name}}
+        try:
+            subject.cluster.create(ref, merged(subject.fill(self._definition), body), dry_run=True)
+        except ApiError as error:
+            if error.status not in (400, 403, 409, 422):
+                raise
+            if error.status != 409:
+                raise Unusable(str(error).rstrip(".")) from None
+
+    def permissions(self, subject: Subject) -> list[Permission]:
+        return [Permission(JOB, subject.namespace, MANAGE)]
+
+    def ref(self, release: Release) -> Ref:
+        """A rerun finds the Job that a killed run has started."""
+        mark = digest([release.record.id, release.record.step, self.name, self._definition], 6)
+        return Ref(JOB, release.ref.namespace, suffixed(release.ref.name, f"check-{mark}"))
+
+    def start(self, release: Release, subject: Subject) -> None:
+        ref = self.ref(release)
+        live = release.cluster.fetch(ref)
+        if live is None or ref not in release.record.created or dig(live, "metadata", "deletionTimestamp"):
+            Journal(release).ensure(ref, subject.fill(self._definition))
+
+    def look(self, release: Release) -> Sample:
+        ref = self.ref(release)
+        if (live := release.cluster.get(ref)) is None:
+            return Sample(FAIL, f"someone deleted {ref}", decisive=True)
+        status = live.get("status") or {}
+        for failure in (condition(status, "FailureTarget"), condition(status, "Failed")):
+            if failure.get("status") == "True":
+                return Sample(FAIL, f"{ref} failed: {failure.get('message') or failure.get('reason')}", decisive=True)
+        if condition(status, "Complete").get("status") == "True":
+            return Sample(PASS, f"{ref} is complete")
+        return Sample(NO_DATA, f"{ref} has not finished")

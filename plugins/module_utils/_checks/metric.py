@@ -1,0 +1,87 @@
+"""The `metric` check: the canary's success rate, latency or request count, from the router's own metrics."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict, deque
+
+from .._errors import InvalidInput
+from .._input import values
+from .._model.documents import Json
+from .._model.steps import CANARY
+from .base import SampledCheck, positive_duration
+from .counters import BUCKETS, ERRORS, REQUESTS, CountingCheck, Growth
+from .endpoints import Providers
+from .samples import NO_DATA, Limits, NoData, Sample, figure
+from .subject import Subject
+
+SUCCESS_RATE, LATENCY = "success_rate", "latency_p99"
+_UNITS = {SUCCESS_RATE: "%", LATENCY: " ms", REQUESTS: " requests"}
+
+
+class MetricCheck(CountingCheck):
+    kind = "metric"
+    keys = (*SampledCheck.KEYS, "min", "max", "failure_limit", "source", "window")
+
+    def __init__(self, name: str, given: Json, providers: Providers) -> None:
+        super().__init__(name, given, providers)
+        self._metric = values.choice(given[self.kind], f"{self.what}: metric", _UNITS)
+        self.limits = Limits.parse(given, self.what, _UNITS[self._metric])
+        if self._metric == SUCCESS_RATE and 0 < (self.limits.min or 0) < 1:
+            raise InvalidInput(f"{self.what}: success_rate is a percentage. Write 99, not 0.99.")
+        whole_pause = self._metric == REQUESTS
+        self._window = values.optional(positive_duration, given, "window", self.what) or (
+            math.inf if whole_pause else 60
+        )
+        self._recent: deque[tuple[float, Growth]] = deque()
+        self.placeholders = {"canary_pods"}
+
+    def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
+        source = self.source(subject)
+        if self._metric == LATENCY:
+            return {(CANARY, BUCKETS): source.buckets(subject, CANARY)}
+        return {(CANARY, REQUESTS): source.requests(subject, CANARY), (CANARY, ERRORS): source.errors(subject, CANARY)}
+
+    def sample(self, subject: Subject) -> Sample:
+        counted = self._in_window(self.growth(subject))
+        requests = max(counted.values(), default=0)
+        if not requests:
+            raise NoData("no request to the canary has been counted")
+        if self._metric == SUCCESS_RATE:
+            return self.limits.judge([("", 100 * (requests - counted[CANARY, ERRORS, ""]) / requests)])
+        if self._metric == LATENCY:
+            return self._judge_latency(counted, self.source(subject).milliseconds)
+        if requests < (self.limits.min or 0):
+            return Sample(NO_DATA, f"{figure(requests)} of {figure(self.limits.min or 0)} requests so far", requests)
+        return self.limits.judge([("", requests)])
+
+    def _in_window(self, growth: Growth) -> Growth:
+        moment = time.monotonic()
+        self._recent.append((moment, growth))
+        while moment - self._recent[0][0] >= self._window:
+            self._recent.popleft()
+        total: Growth = defaultdict(float)
+        for _moment, each in self._recent:
+            for part, count in each.items():
+                total[part] += count
+        return total
+
+    def _judge_latency(self, counted: Growth, milliseconds: float) -> Sample:
+        buckets = {float(bound) * milliseconds: count for (_side, _counted, bound), count in counted.items()}
+        value, off_the_scale = quantile(0.99, buckets)
+        if off_the_scale and value <= (self.limits.max or 0):
+            raise NoData(f"the latency is past the histogram's last bucket of {figure(value)} ms")
+        return self.limits.judge([("", value)])
+
+
+def quantile(fraction: float, buckets: dict[float, float]) -> tuple[float, bool]:
+    """As Prometheus estimates it from cumulative buckets, and whether it lies beyond the last finite one."""
+    rank = fraction * max(buckets.values())
+    lower = below = 0.0
+    for upper, count in sorted(buckets.items()):
+        if count >= rank and math.isfinite(upper):
+            return lower + (upper - lower) * (rank - below) / (count - below), False
+        if math.isfinite(upper):
+            lower, below = upper, count
+    return lower, True

@@ -1,0 +1,118 @@
+"""The request metrics of each router and mesh, as PromQL for raw counters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .subject import Subject, any_of
+
+# Label matchers for one side. There are several where Prometheus set-ups name a label differently.
+Selectors = Callable[[Subject, str], list[str]]
+
+
+@dataclass(frozen=True)
+class Source:
+    selectors: Selectors
+    counter: str
+    failed: str  # the matcher for the requests that count as errors
+    histogram: str
+    milliseconds: float = 1  # in one unit of the histogram
+    by_service: bool = False  # or else by pod
+
+    def requests(self, subject: Subject, side: str) -> str:
+        return self._sum(self.counter, self.selectors(subject, side))
+
+    def errors(self, subject: Subject, side: str) -> str:
+        return self._sum(self.counter, [f"{each},{self.failed}" for each in self.selectors(subject, side)])
+
+    def buckets(self, subject: Subject, side: str) -> str:
+        return self._sum(f"{self.histogram}_bucket", self.selectors(subject, side))
+
+    @staticmethod
+    def _sum(metric: str, selectors: list[str]) -> str:
+        """Each scraped process stays apart, so that the restart of one can be seen."""
+        return f"sum by (job, instance, le) ({' or '.join(f'{metric}{{{each}}}' for each in selectors)})"
+
+
+def _backend(subject: Subject, side: str, before: str = "", between: str = "") -> str:
+    """`web-.*` would also match `web-canary`, so the ports are spelt out."""
+    return f"{subject.namespace}-{before}({any_of(subject.services[side])})-{between}({any_of(subject.ports)})"
+
+
+def _traefik(subject: Subject, side: str) -> list[str]:
+    names = [
+        f"{_backend(subject, side)}@kubernetes(crd)?",
+        f"{_backend(subject, side, between='((http|https|h2c)-)?')}@kubernetesgateway",
+        f".+-svc-{subject.namespace}-({any_of(subject.services[side])})-[0-9]+@kubernetesgateway",
+        f"{_backend(subject, side, before=f'({any_of(subject.ingresses)})-')}@kubernetesingressnginx",
+    ]
+    return [f'{label}=~"{"|".join(names)}"' for label in ("service", "exported_service")]
+
+
+def _nginx(subject: Subject, side: str) -> list[str]:
+    if side != "stable":
+        return [f'canary=~"{_backend(subject, side)}"']
+    services = any_of(subject.services[side])
+    return [f'{p}namespace="{subject.namespace}",{p}service=~"{services}",canary=""' for p in ("", "exported_")]
+
+
+def _sidecars(*matchers: str) -> Selectors:
+    """By pod, because a workload's or a Service's label may cover both versions."""
+
+    def selectors(subject: Subject, side: str) -> list[str]:
+        pods = any_of(subject.pods[side])
+        return [
+            ",".join([f'{namespace}="{subject.namespace}"', f'{pod}=~"{pods}"', *matchers])
+            for namespace, pod in (("namespace", "pod"), ("kubernetes_namespace", "kubernetes_pod_name"))
+        ]
+
+    return selectors
+
+
+SOURCES = {
+    "traefik": Source(
+        _traefik,
+        "traefik_service_requests_total",
+        'code=~"5.."',
+        "traefik_service_request_duration_seconds",
+        milliseconds=1000,
+        by_service=True,
+    ),
+    "nginx": Source(
+        _nginx,
+        "nginx_ingress_controller_requests",
+        'status=~"5.."',
+        "nginx_ingress_controller_request_duration_seconds",
+        milliseconds=1000,
+        by_service=True,
+    ),
+    "istio": Source(
+        _sidecars('reporter="destination"'),
+        "istio_requests_total",
+        'response_code=~"5.."',
+        "istio_request_duration_milliseconds",
+    ),
+    "linkerd": Source(
+        # Port 4191 is the proxy's own, for probes and scrapes.
+        _sidecars('direction="inbound"', 'target_port!="4191"'),
+        "response_total",
+        'classification="failure"',
+        "response_latency_ms",
+    ),
+    "appmesh": Source(
+        _sidecars(), "envoy_cluster_upstream_rq", 'envoy_response_code=~"5.."', "envoy_cluster_upstream_rq_time"
+    ),
+}
+
+# A router's name, or the domain of the controller that a Gateway API route reports.
+_SOURCE_OF = {
+    **{name: name for name in ("traefik", "nginx", "istio", "appmesh")},
+    **{"smi": "linkerd", "traefik.io": "traefik", "istio.io": "istio", "linkerd.io": "linkerd"},
+}
+
+
+def source_for(routers: list[str]) -> str | None:
+    """None unless the routers agree."""
+    found = {_SOURCE_OF.get(router) for router in routers}
+    return found.pop() if len(found) == 1 else None
