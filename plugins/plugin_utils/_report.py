@@ -11,13 +11,15 @@ from typing import Any
 from ..module_utils._errors import InvalidInput
 from ..module_utils._input import values
 from ..module_utils._model.documents import Json
+from ._report_html import as_html
+from ._report_markdown import as_markdown
 
 
 def _as_json(releases: list[Json]) -> str:
     return json.dumps({"releases": releases}, indent=2) + "\n"
 
 
-_FORMATS: dict[str, Callable[[list[Json]], str]] = {".json": _as_json}
+_FORMATS: dict[str, Callable[[list[Json]], str]] = {".json": _as_json, ".md": as_markdown, ".html": as_html}
 
 
 def report_path(value: Any) -> Path | None:
@@ -35,4 +37,4 @@ def report_path(value: Any) -> Path | None:
 
 def write_report(path: Path, releases: list[Json]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_FORMATS[path.suffix.lower()](releases), encoding="utf-8")
+    path.write_text(_FORMATS[path.suffix.lower()](releases), encoding="utf-8", errors="replace")

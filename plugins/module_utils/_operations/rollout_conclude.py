@@ -11,12 +11,13 @@ from .._state.call import Call
 from .._state.record import ABORTED, FAILED, KEPT, PROMOTED, REFUSED, UNCHANGED, WAITING
 from . import results
 from .context import Rollout
+from .overview import overview
 
 
 def run(call: Call) -> Json:
     plan, errors = call.options.get("plan") or {}, call.options.get("errors") or []
     if "releases" in plan and not errors:  # status and watchdog, which may cover many
-        return {"releases": plan["releases"], "summary": _overview(plan["releases"]), "unsuccessful": False}
+        return {"releases": plan["releases"], "summary": overview(plan["releases"]), "unsuccessful": False}
     if not plan.get("release"):
         return unreadable(call.options, "")
     rollout = Rollout(call)
@@ -39,7 +40,12 @@ def run(call: Call) -> Json:
         )
     unasked_abort = plan["then"] == "abort" and call.options["command"] != "abort"
     gate = record.steps[record.gate - 1].name if record.gate else None
-    return _conclusion(call.options, result, bool(errors) or unasked_abort, gate)
+    conclusion = _conclusion(call.options, result, bool(errors) or unasked_abort, gate)
+    if result["phase"] == WAITING and (record.hooks or record.checks or any(step.checks for step in record.steps)):
+        conclusion["summary"] += (
+            "\nAdd this release's rollout_providers and rollout_hooks, if any: they are not recorded."
+        )
+    return conclusion
 
 
 def unreadable(options: Json, problem: str | RolloutError) -> Json:
@@ -50,10 +56,6 @@ def unreadable(options: Json, problem: str | RolloutError) -> Json:
     reason, message = _cause(errors if known else errors[:1])
     result.update(phase=FAILED if known or not errors[0].get("refused") else REFUSED, reason=reason, message=message)
     return _conclusion(options, result, True, None)
-
-
-def _overview(releases: list[Json]) -> str:
-    return "\n".join(f"{r['workload']} {r['id']} {r['phase']} {r['message']}" for r in releases) or "No releases."
 
 
 def _cause(errors: list[Json]) -> tuple[str, str]:
