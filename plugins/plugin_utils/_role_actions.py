@@ -15,6 +15,7 @@ class OpeningAction(RolloutAction):
         _variables.check_names(self.variables)
         _report.report_path(options.pop("report", None))
         self._hooks = _variables.hook_files(options.pop("hooks", None), self.find)
+        options["hooks"] = list(self._hooks)
         super().prepare(options)
 
     def finish(self, options: Json, result: Json) -> Json:

@@ -107,7 +107,7 @@ class _Role:
             self.call("batch_partition", **batch)
 
     def verify(self, step: dict) -> None:
-        self.call("rollout_check", pause=step["pause"])
+        self.call("rollout_check", pause=step["pause"], checks=step["checks"], providers=self.options.get("providers"))
 
     def promote(self, plan: dict) -> None:
         for stage in self.call("rollout_advance", event="promote")["stages"]:

@@ -24,10 +24,12 @@ def remaining_steps(rollout: Rollout, until: int | None) -> tuple[list[Json], bo
     for number, step in list(enumerate(record.steps, 1))[record.passed : until]:
         awaits_approval = step.gate and number not in record.approved
         stop = "approval" if awaits_approval else "until_step" if number == until else ""
+        # A run that only finds the gate still shut decides nothing, so it needs no provider.
+        checks = [] if awaits_approval and record.gate == number else [*record.checks, *step.checks]
         steps.append(
             {
                 **options_of(step, replicas),
-                **{"number": number, "pause": step.pause, "checks": [*record.checks, *step.checks]},
+                **{"number": number, "pause": step.pause, "checks": checks},
                 **{"stop": stop, "at_gate": record.gate == number},
             }
         )

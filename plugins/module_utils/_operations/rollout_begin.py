@@ -11,8 +11,8 @@ from .._model.documents import Json
 from .._model.steps import Amount
 from .._model.templates import same_version
 from .._state.call import Call
-from .._state.record import ABORTING, HANDING_BACK, KEPT, PROGRESSING, PROMOTED, STEPPING, WAITING
-from . import ending, itinerary, opening, recovery, results, versions
+from .._state.record import ABORTING, HANDING_BACK, KEPT, PROGRESSING, PROMOTED, PROMOTING, STEPPING, WAITING
+from . import checking, ending, hooks, itinerary, opening, recovery, results, versions
 from .batch_partition import begin_promotion
 from .context import Rollout
 
@@ -59,6 +59,7 @@ def _promote_full(rollout: Rollout) -> str:
     if version and not record.open and not rollout.wanted_id:
         if not opening.propose(rollout, version, _plan(rollout.options)):
             return NOTHING
+        hooks.remember(rollout)
         opening.announce(rollout)
     elif not record.open:
         return _ended(rollout)
@@ -66,6 +67,8 @@ def _promote_full(rollout: Rollout) -> str:
         raise opening.other_version(record)
     elif record.stage == ABORTING:
         opening.require_advancing(record)
+    if rollout.record.advancing:
+        hooks.require(rollout, PROMOTING)
     begin_promotion(rollout, "promoting without the remaining steps and checks")
     rollout.release.save()
     return PROMOTE
@@ -107,6 +110,8 @@ def _release(rollout: Rollout, version: Version | None, on_failure: str) -> tupl
         rollout.call.say(f"{rollout.ref} already runs this version")
         return [], NOTHING
     until = _until(rollout, on_failure)
+    checking.preflight(rollout)
+    hooks.remember(rollout)
     for line in itinerary.plan_lines(rollout):
         rollout.call.say(line)
     rollout.record.step = 1 if rollout.record.scope.replicas else 0
@@ -124,9 +129,17 @@ def _resume(rollout: Rollout, plan: opening.Plan, on_failure: str) -> tuple[list
     if record.canary is None:
         raise Refused(f"Release {record.id} was opened by modules and has no new version. Abort it first.")
     other_steps = not values.unset(rollout.options.get("steps")) and plan.steps != record.steps
-    if differences := "steps" if other_steps else opening.conflicts(record, parse_wishes(rollout.options)):
+    other_checks = plan.checks and plan.checks != record.checks
+    if (
+        differences := "steps"
+        if other_steps
+        else "checks"
+        if other_checks
+        else opening.conflicts(record, parse_wishes(rollout.options))
+    ):
         rollout.call.warn(f"Release {record.id} goes on by its recorded plan, not with the {differences} given now.")
     until = _until(rollout, on_failure)
+    _require_means(rollout)
     _approve(rollout)
     for line in itinerary.plan_lines(rollout) if record.stage == STEPPING else ():
         rollout.call.say(line)
@@ -140,6 +153,16 @@ def _resume(rollout: Rollout, plan: opening.Plan, on_failure: str) -> tuple[list
         release.note("resumed", f"release {record.id} goes on")
         release.save()
     return steps, then
+
+
+def _require_means(rollout: Rollout) -> None:
+    """Providers and hooks are not in the record. A run that lacks one is refused, and the release stays as it is."""
+    record = rollout.record
+    if record.gate and record.gate not in record.approved and values.unset(rollout.options.get("approve")):
+        return
+    hooks.require(rollout, record.stage)
+    if record.stage == STEPPING:
+        checking.preflight(rollout)
 
 
 def _go_on(rollout: Rollout, until: int | None) -> tuple[list[Json], str]:
@@ -203,6 +226,7 @@ def _plan(options: Json) -> opening.Plan:
 def _check_plan(options: Json, plan: opening.Plan) -> None:
     """Bad input must be found before another release is aborted for this one's sake."""
     parse_wishes(options)
+    checking.validate(options, plan)
     if not values.unset(options.get("until_step")):
         step_number(options["until_step"], "until_step", plan.steps)
 

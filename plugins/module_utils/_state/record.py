@@ -89,6 +89,7 @@ class Record:
     scope: Scope = field(default_factory=Scope)
     steps: list[Step] = field(default_factory=list)
     checks: list[Json] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)  # the names of those that every run must bring
     abort_steps: list[Amount] = field(default_factory=list)
     deadline: float | None = None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable
 
@@ -94,8 +95,13 @@ class Release:
         self.noted = True
         self.call.say(message)
 
-    def wait(self, what: str, pending: Pending, timeout: float | None = None) -> None:
-        """Block until nothing is pending. `pending` reads from watches, and may raise to end the wait."""
+    def wait(
+        self, what: str, pending: Pending, timeout: float | None = None, alarm: threading.Event | None = None
+    ) -> None:
+        """Block until nothing is pending. `pending` reads from watches, and may raise to end the wait.
+
+        Another thread sets `alarm` when `pending` must be asked at once.
+        """
         if self.cluster.rehearsing:
             return
         timeout = self.call.wait_timeout if timeout is None else timeout
@@ -121,7 +127,7 @@ class Release:
                     self.call.say(f"waiting for {what}: {status} [{moment - started:.0f}s]")
                     said, said_at = status, moment
                 # Resting in proportion to the work keeps the cost of a burst of pod events linear.
-                time.sleep(min(10 * spent, 1) if spent > 0.002 else 0)
+                (alarm.wait if alarm else time.sleep)(min(10 * spent, 1) if spent > 0.002 else 0)
                 self.cluster.await_change(min(_TICK, started + timeout - moment))
 
     def unsettle(self, what: str) -> None:

@@ -8,4 +8,6 @@
 
 - name: apply | Run the apply hook
   ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.apply }}"
+  vars:
+    rollout_result: "{{ __rollout_plan.release }}"
   when: "'pending' in __rollout_finish_roll"

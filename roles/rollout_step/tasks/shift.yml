@@ -14,6 +14,8 @@
 
 - name: shift | Run the pre_traffic hook
   ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.pre_traffic }}"
+  vars:
+    rollout_result: "{{ __rollout_plan.release }}"
   when: "'pre_traffic' in __rollout_plan.hooks and 'number' in rollout_step"
 
 - name: shift | Send them traffic
