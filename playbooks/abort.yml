@@ -1,6 +1,6 @@
 ---
 - name: Go back to stable
-  hosts: "{{ rollout_hosts | default('localhost', true) }}"
+  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
   connection: local
   gather_facts: false
   strategy: free  # noqa: run-once[play]

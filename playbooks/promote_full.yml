@@ -1,10 +1,14 @@
 ---
 - name: Promote without the remaining steps and checks
-  hosts: "{{ rollout_hosts | default('localhost', true) }}"
+  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
+  serial: "{{ query('progressive.delivery.rollout_fleet', 'waves') }}"
   connection: local
   gather_facts: false
   strategy: free  # noqa: run-once[play]
   tasks:
+    - name: Start no wave after a failure
+      ansible.builtin.import_tasks: tasks/stop_after_failure.yml
+
     - name: Promote without the remaining steps and checks
       ansible.builtin.import_role:
         name: progressive.delivery.rollout

@@ -1,10 +1,14 @@
 ---
 - name: Release a new version, or resume the open release
-  hosts: "{{ rollout_hosts | default('localhost', true) }}"
+  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
+  serial: "{{ query('progressive.delivery.rollout_fleet', 'waves') }}"
   connection: local
   gather_facts: false
   strategy: free  # noqa: run-once[play]
   tasks:
+    - name: Start no wave after a failure
+      ansible.builtin.import_tasks: tasks/stop_after_failure.yml
+
     - name: Release a new version, or resume the open release
       ansible.builtin.import_role:
         name: progressive.delivery.rollout

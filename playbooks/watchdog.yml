@@ -1,6 +1,6 @@
 ---
 - name: Abort the open releases that should not stay open
-  hosts: "{{ rollout_hosts | default('localhost', true) }}"
+  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
   connection: local
   gather_facts: false
   strategy: free  # noqa: run-once[play]

@@ -30,6 +30,13 @@ class Run:
     def keep_overlay(self, host: str, overlay: Json) -> None:
         self._write(f"overlay-{digest(host)}", overlay)
 
+    def play_variables(self) -> list[str] | None:
+        """The variables that the play's waves were worked out from. None in a play of the user's own."""
+        return self._read("play").get("variables")
+
+    def keep_play_variables(self, names: list[str]) -> None:
+        self._write("play", {"variables": names})
+
     @contextlib.contextmanager
     def results(self) -> Iterator[Json]:
         """Every host's results so far, locked while the caller adds to them and writes the report."""

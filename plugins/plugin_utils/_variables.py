@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..module_utils._errors import InvalidInput
 from ..module_utils._input import values
 from ..module_utils._model.documents import Json
+from ._run import Run
 
 _NAMES = """
     namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
@@ -15,6 +17,7 @@ _NAMES = """
     tolerance primary deadline ignore reason report
 """
 INPUTS = frozenset(f"rollout_{name}" for name in _NAMES.split())
+PLAY_VARIABLES = ("rollout_hosts", "rollout_serial")
 _OUTPUTS = ("rollout_result", "rollout_results", "rollout_step", "rollout_event")  # the last two are for hooks
 _HOOKS = ("pre_traffic", "post_step", "apply", "notify")
 
@@ -24,12 +27,23 @@ def check_names(variables: Mapping[str, Any]) -> None:
     problems = [
         f"{name} is not a variable of this collection. {values.did_you_mean(name, INPUTS)}"
         for name in variables
-        if name.lower().startswith("rollout_")
+        if _meant_for_us(name)
         and name not in (*INPUTS, *_OUTPUTS)
         and not (isinstance(variables[name], Mapping) and "changed" in variables[name])  # a registered result
     ]
+    seen = Run().play_variables()
+    if seen is not None and "rollout_serial" not in seen and not values.unset(variables.get("rollout_serial")):
+        problems.append("rollout_serial is set in the inventory, which is read too late for waves. Give it with -e.")
     if problems:
         raise InvalidInput(" ".join(problems))
+
+
+def _meant_for_us(name: str) -> bool:
+    """It has our prefix, or a slip in the prefix before one of our names."""
+    prefix, _separator, rest = name.lower().replace("-", "_").partition("_")
+    if prefix == "rollout":
+        return bool(rest)
+    return f"rollout_{rest}" in INPUTS and bool(difflib.get_close_matches(prefix, ["rollout"], cutoff=0.85))
 
 
 def hook_files(value: Any, find: Callable[[Any, str], str]) -> Json:

@@ -1,0 +1,109 @@
+"""Many workloads and clusters in one run."""
+
+from __future__ import annotations
+
+import pytest
+
+from tests.sandbox import Cluster
+from tests.support import fleet, manifests
+from tests.support.app import App
+from tests.support.examples import EXAMPLES
+from tests.support.playbook import PlaybookRun, run_playbook
+
+QUICK = {"rollout_steps": [50], "rollout_pause": 0, "rollout_settle": 0, "rollout_wait_timeout": 60}
+
+
+def install_fleet(app, folder, images: dict[str, str], **common) -> list[str]:
+    app.install(*fleet.workloads(app.namespace, images, replicas=1))
+    hosts = {name: {"rollout_workload": name, "rollout_image": image} for name, image in images.items()}
+    return fleet.write_inventory(folder, hosts, rollout_namespace=app.namespace, **QUICK, **common)
+
+
+def phases(run: PlaybookRun) -> dict[str, str]:
+    assert run.releases, run.output
+    return {release["host"]: release["phase"] for release in run.releases}
+
+
+def images(app) -> dict[str, str]:
+    deployments = app.api.list("Deployment", app.namespace)
+    return {d["metadata"]["name"]: d["spec"]["template"]["spec"]["containers"][0]["image"] for d in deployments}
+
+
+def test_a_failure_lets_its_wave_finish_and_starts_no_later_one(app, tmp_path):
+    wanted = {"a": "shop:v2", "b": "shop:v3-nopull", "c": "shop:v4", "d": "shop:v5", "e": "shop:v6"}
+    inventory = install_fleet(app, tmp_path, wanted)
+    run = run_playbook("release", args=[*inventory, "-e", "rollout_hosts=shop rollout_serial=1,40%,1"])
+    assert (run.rc, phases(run)) == (2, {"a": "promoted", "b": "aborted", "c": "promoted"})
+    assert "Not started, and no later wave will be, because the release failed on b." in run.output
+    assert images(app) == {**dict.fromkeys("bde", "shop:v1"), "a": "shop:v2", "c": "shop:v4"}
+    first, _failed, second = (release["history"] for release in run.releases)
+    assert first[-1]["time"] < second[0]["time"]
+
+
+def test_a_wave_is_no_larger_than_forks_and_abort_goes_through_every_host(app, tmp_path):
+    inventory = install_fleet(app, tmp_path, dict.fromkeys("ab", "shop:v2"))
+    variables = {"rollout_hosts": "shop", "rollout_serial": "100%", "rollout_until_step": 1}
+    run = run_playbook("release", variables, [*inventory, "--forks", "1"])
+    assert (run.rc, phases(run)) == (0, dict.fromkeys("ab", "waiting"))
+    assert run.output.count("PLAY [") == 2
+
+    hosts = {name: {"rollout_workload": name} for name in ("missing", "a", "b")}
+    inventory = fleet.write_inventory(tmp_path, hosts, rollout_namespace=app.namespace, **QUICK)
+    run = run_playbook("abort", {"rollout_hosts": "shop", "rollout_serial": 1}, inventory)
+    assert (run.rc, phases(run)) == (2, {"missing": "refused", "a": "aborted", "b": "aborted"})
+    app.assert_nothing_left()
+
+
+@pytest.mark.parametrize(
+    ("playbook", "arguments", "message"),
+    [
+        ("release", ["-e", "rollout_hosts=shpo"], "no host matches shpo"),
+        ("abort", ["-e", "rollout_hosts=a", "--limit", "b"], "no host matches a within the limit b"),
+        ("release", ["-e", "rollout_hosts=shop rollout_serial=0"], "a wave needs at least one host"),
+        ("release", ["-e", "rollout_hosts=a"], "rollout_serial is set in the inventory"),
+    ],
+)
+def test_hosts_and_waves_that_make_no_sense_are_refused(tmp_path, playbook, arguments, message):
+    inventory = fleet.write_inventory(tmp_path, {"a": {}, "b": {}}, rollout_serial=1)
+    run = run_playbook(playbook, args=[*inventory, *arguments])
+    assert run.rc != 0
+    assert message in " ".join(run.output.split())
+    assert "Traceback" not in run.output
+
+
+def test_two_clusters_go_in_two_waves_and_a_failure_in_the_first_leaves_the_second_untouched(app, tmp_path):
+    app.install_web(replicas=2)
+    with Cluster(crds=[]) as cluster:
+        cluster.api.create(manifests.namespace(app.namespace))
+        other = App(cluster, app.namespace).install_web(replicas=2, route=False)
+        hosts = {"east": {"rollout_kubeconfig": app.sandbox.kubeconfig}}
+        hosts["west"] = {"rollout_kubeconfig": cluster.kubeconfig}
+        inventory = fleet.write_inventory(tmp_path, hosts)
+        waves = {"hosts": "shop", "serial": 1, "steps": [50]}
+
+        before = other.versions()
+        run = app.play("release", inventory, image="shop:v2-nopull", **waves)
+        assert (run.rc, phases(run)) == (2, {"east": "aborted"})
+        assert other.versions() == before
+
+        run = app.play("release", inventory, image="shop:v2", **waves)
+        assert (run.rc, phases(run)) == (0, {"east": "promoted", "west": "promoted"})
+        app.assert_clean("shop:v2")
+        other.assert_clean("shop:v2")
+
+
+@pytest.mark.parametrize(
+    ("cart", "rc", "phase", "running"),
+    [
+        ("cart:v2", 0, "promoted", {"web": "shop:v2", "cart": "cart:v2"}),
+        ("cart:v2-nopull", 2, "aborted", {"web": "shop:v1", "cart": "shop:v1"}),
+    ],
+)
+def test_the_example_takes_workloads_on_together_or_back_together(app, tmp_path, cart, rc, phase, running):
+    app.install(*fleet.workloads(app.namespace, ("web", "cart"), replicas=1))
+    inventory = ["--inventory", str(EXAMPLES / "inventory/fleet.yml")]
+    inventory += fleet.write_inventory(tmp_path, {"cart": {"rollout_image": cart}})
+    run = run_playbook(EXAMPLES / "together.yml", {"rollout_namespace": app.namespace, **QUICK}, inventory)
+    assert (run.rc, phases(run)) == (rc, {"web": phase, "cart": phase}), run.output
+    assert images(app) == running
+    app.assert_nothing_left()

@@ -1,0 +1,24 @@
+"""The files under examples/ and the YAML in the docs, for tests to run."""
+
+from __future__ import annotations
+
+import re
+
+import yaml
+
+from tests.sandbox.processes import ROOT
+
+EXAMPLES = ROOT / "examples"
+
+
+def example_objects(name: str, namespace: str) -> list[dict]:
+    """The manifests of an example, as `kubectl apply --namespace` would place them."""
+    objects = list(yaml.safe_load_all((EXAMPLES / name).read_text(encoding="utf-8")))
+    for item in objects:
+        item["metadata"]["namespace"] = namespace
+    return objects
+
+
+def yaml_blocks(page: str) -> list[str]:
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r"^```yaml\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
