@@ -1,0 +1,18 @@
+---
+# Shared by the scenarios, which run inside the sandbox: .venv/bin/python -m tests.sandbox run -- molecule test --all
+prerun: false
+dependency:
+  name: galaxy
+  enabled: false
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/../common/inventory
+        - --extra-vars=shop_namespace=molecule-${MOLECULE_SCENARIO_NAME}
+  playbooks:
+    create: ../common/create.yml
+    verify: ../common/verify.yml
+    destroy: ../common/destroy.yml
+scenario:
+  test_sequence: [create, converge, idempotence, verify, destroy]

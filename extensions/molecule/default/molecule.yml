@@ -1,0 +1,4 @@
+---
+# The role. The settings are in ../config.yml.
+scenario:
+  name: default
