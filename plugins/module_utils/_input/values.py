@@ -16,8 +16,9 @@ T = TypeVar("T")
 
 _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_UNITS.update({"d": 86400, "day": 86400})
+_UNITS.update({"hr": 3600, "d": 86400, "day": 86400})
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_YAML_LINE = re.compile(r"""^[ \t]*([\[{]|-\s|[\w"'./-]+:\s)""", re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
@@ -43,7 +44,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def text(value: Any, what: str) -> str:
-    if isinstance(value, (dict, list, bool)) or unset(value):
+    """A fraction is refused, because YAML has already turned a version such as 1.10 into 1.1."""
+    if isinstance(value, (dict, list, bool, float)) or unset(value):
         raise InvalidInput(f"{what}: expected text, got {shown(value)}. In YAML, put the value in quotes.")
     return str(value).strip()
 
@@ -115,9 +117,10 @@ def spelt_duration(seconds: float) -> str:
 
 def structured(value: Any, what: str) -> Any:
     """`-e key=value` and surveys pass lists and maps as text."""
-    if isinstance(value, str) and re.match(r"[\[{]|-\s|[\w\"']+:\s|.*\n.*:\s", value.strip("\ufeff \t\r\n"), re.DOTALL):
-        return load_value(value, what)
-    return value
+    if not isinstance(value, str):
+        return value
+    lines = value.lstrip("\ufeff").strip()
+    return load_value(value, what) if _YAML_LINE.search(lines) else value
 
 
 def listed(value: Any, what: str) -> list[Any]:
@@ -125,7 +128,7 @@ def listed(value: Any, what: str) -> list[Any]:
     value = structured(value, what)
     if not isinstance(value, str):
         return list(value) if isinstance(value, list) else [value]
-    items = [item.strip() for item in re.split(r"[,;]|\s*\n", value.strip())]
+    items = [item.strip() for item in re.split(r"[,;\n]\s*", value.strip())]
     if not all(items):
         raise InvalidInput(
             f"{what}: {shown(value)} has an empty item. `-e key=value` ends a value at the first space: "

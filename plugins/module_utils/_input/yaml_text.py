@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import re
 from typing import Any
 
 from .._errors import InvalidInput
@@ -16,6 +17,7 @@ except ImportError:
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # counted with aliases expanded
+_NOT_BLANK = re.compile(r"\S")
 
 
 def decode(raw: bytes, what: str) -> str:
@@ -34,10 +36,10 @@ def load_documents(source: str, what: str) -> list[Any]:
         raise InvalidInput(f"{what}: larger than the limit of {MAX_BYTES >> 20} MiB. Pass only this workload's part.")
     source = source.lstrip("\ufeff")
     try:
-        documents = [json.loads(source)]  # JSON may be indented with tabs, which YAML forbids
+        documents = _load_json(source)
     except (ValueError, RecursionError):
         documents = _load_yaml(source, what)
-    return [plain(document, what) for document in documents if document is not None]
+    return list(plain([document for document in documents if document is not None], what))
 
 
 def load_value(source: str, what: str) -> Any:
@@ -76,16 +78,32 @@ def _too_complex(what: str) -> InvalidInput:
     )
 
 
+def _load_json(source: str) -> list[Any]:
+    """JSON may be indented with tabs, or hold one object after another as jq prints them. YAML forbids both."""
+    documents: list[Any] = []
+    decoder, position = json.JSONDecoder(), 0
+    while start := _NOT_BLANK.search(source, position):
+        if documents and start[0] != "{":
+            raise ValueError("not a stream of JSON objects")
+        document, position = decoder.raw_decode(source, start.start())
+        documents.append(document)
+    return documents
+
+
 def _load_yaml(source: str, what: str) -> list[Any]:
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-        """Kubernetes reads dates and a bare `=` as text."""
+        """Kubernetes reads dates, a bare `=` and `12:30` as text."""
+
+        def whole_number(self, node: Any) -> Any:
+            return node.value if ":" in node.value else self.construct_yaml_int(node)
 
     for tag in ("timestamp", "value"):
         Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_yaml_str)
+    Loader.add_constructor("tag:yaml.org,2002:int", Loader.whole_number)
     try:
         _check_size(yaml.parse(source, Loader), what)
         return list(yaml.load_all(source, Loader))
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError) as error:  # the last two from a value that its tag does not fit
         # The error's own text quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
