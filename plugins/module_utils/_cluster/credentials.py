@@ -5,14 +5,17 @@ from __future__ import annotations
 import base64
 import logging.handlers
 import os
+import re
 import ssl
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .._errors import InvalidInput, Refused
 from .._input import values
+from .._input.yaml_text import load_value
 from .._model.documents import Json, dig
 
 try:
@@ -34,6 +37,8 @@ OPTIONS = (
 )
 _IN_CLUSTER_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _OWN_PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
+_NOT_A_PATH = re.compile(r"^\{|\n|: |[^/]{256}")
+_LOADING = threading.Lock()  # the library's loader has global state, and a watch's thread may renew a token too
 
 
 @dataclass(repr=False)
@@ -49,7 +54,7 @@ def connect(options: Json) -> Connection:
     settings = _with_environment(options)
     configuration = client.Configuration()
     configuration.host = ""
-    with tempfile.TemporaryDirectory() as private:
+    with _LOADING, tempfile.TemporaryDirectory() as private:
         namespace = _load(settings, configuration, private)
         _override(settings, configuration)
         tls = _tls_context(configuration)
@@ -77,18 +82,32 @@ def _load(settings: Json, configuration: Any, private: str) -> str | None:
     named = settings.keys() & {"kubeconfig", "context"}
     if "host" in settings and settings.keys() & {"api_key", "password", "client_cert"} and not named:
         return None
-    source = settings.get("kubeconfig") or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    if isinstance(source, dict) or any(Path(path).expanduser().is_file() for path in source.split(os.pathsep)):
+    source = _kubeconfig_source(settings.get("kubeconfig") or os.environ.get("KUBECONFIG") or "~/.kube/config")
+    if isinstance(source, dict) or any(os.path.isfile(os.path.expanduser(path)) for path in source.split(os.pathsep)):
         return _load_kubeconfig(source, settings, configuration, private)
     # A kubeconfig comes first: in an AWX job pod, "in the cluster" means AWX's own cluster.
     if not named and "KUBERNETES_SERVICE_HOST" in os.environ and _IN_CLUSTER_NAMESPACE.is_file():
         config.load_incluster_config(configuration)
         return _IN_CLUSTER_NAMESPACE.read_text().strip()
-    tried = source if "\n" not in source else "the text given as kubeconfig, which is neither a path nor a map"
     raise Refused(
-        f"No kubeconfig on the host {os.uname().nodename}, where this task runs. Tried: {tried}. Give the path of one "
-        "on that host, run the task on the controller (`connection: local`), or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
+        f"No kubeconfig on the host {os.uname().nodename}, where this task runs. Tried: {source}. Give the path of "
+        "one there, run the task on the controller (`connection: local`), or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
     )
+
+
+def is_path(kubeconfig: Any) -> bool:
+    """Anything else may hold credentials, so it is never printed."""
+    return isinstance(kubeconfig, str) and not _NOT_A_PATH.search(kubeconfig.strip())
+
+
+def _kubeconfig_source(value: Any) -> Json | str:
+    """Paths, or the content: as a map, or as the text that a survey or a vault gives."""
+    if is_path(value):
+        return str(value).strip()
+    content = load_value(value, "kubeconfig") if isinstance(value, str) else value
+    if not isinstance(content, dict):
+        raise InvalidInput("kubeconfig: expected a path, or a kubeconfig's content. If it is in base64, decode it.")
+    return content
 
 
 def _load_kubeconfig(source: Json | str, settings: Json, configuration: Any, private: str) -> str:
@@ -126,6 +145,8 @@ def _override(settings: Json, configuration: Any) -> None:
     for name in ("host", "proxy", "no_proxy", "ca_cert", "client_cert", "client_key"):
         if name in settings:
             setattr(configuration, ALIASES.get(name, name), values.text(settings[name], name))
+    if not configuration.host:
+        raise InvalidInput("The kubeconfig's cluster has no `server`. Try it with `kubectl config view --minify`.")
     if "://" not in configuration.host:
         configuration.host = "https://" + configuration.host
     if "validate_certs" in settings:

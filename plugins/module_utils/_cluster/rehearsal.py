@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from .._model.documents import Json, merged
 from .._model.kinds import SECRET, Kind, Ref
+from .._model.marks import PREFIX
 from .._model.selectors import selects
-from .._model.templates import labels_of
+from .._model.templates import annotations_of, labels_of
 from .client import MERGE, Cluster
 from .transport import Transport
 
@@ -19,9 +20,8 @@ class Rehearsal(Cluster):
 
     def overlay(self) -> dict[str, Json | None]:
         """What the next task needs to go on from here, less any Secret data."""
-        hidden = {"data": None, "stringData": None}
         return {
-            path: merged(item, hidden) if item and item.get("kind") == SECRET.name else item
+            path: _without_values(item) if item and item.get("kind") == SECRET.name else item
             for path, item in self._overlay.items()
         }
 
@@ -57,3 +57,13 @@ class Rehearsal(Cluster):
     def _keep(self, ref: Ref, item: Json) -> Json:
         self._overlay[ref.path] = item
         return item
+
+
+def _without_values(secret: Json) -> Json:
+    """Its keys stay, for the next diff. Others' annotations go, because kubectl keeps a copy of the data in one."""
+    keys = [*(secret.get("data") or {}), *(secret.get("stringData") or {})]
+    foreign = dict.fromkeys(key for key in annotations_of(secret) if not key.startswith(PREFIX))
+    blanked: Json = merged(
+        secret, {"data": dict.fromkeys(keys, ""), "stringData": None, "metadata": {"annotations": foreign}}
+    )
+    return blanked

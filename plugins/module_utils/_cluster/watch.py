@@ -6,6 +6,7 @@ import contextlib
 import json
 import socket
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from .._errors import ApiError, RolloutError
 from .._model.documents import Json, dig
 
 _WATCH_SECONDS = 240
-_RECONNECT_DELAY = 0.1
+_FIRST_DELAY, _LONGEST_DELAY = 0.1, 2.0
 
 Lister = Callable[[], tuple[list[Json], str]]
 Watcher = Callable[[Json, float], Any]
@@ -55,12 +56,17 @@ class View:
             self._objects = {_key(item): item for item in items}
 
     def _follow(self) -> None:
+        delay = _FIRST_DELAY
         try:
             while not self._stopped.is_set():
+                opened = time.monotonic()
                 if not self._read_events() and not self._stopped.is_set():
                     self._relist()
                     self._changed.set()
-                self._stopped.wait(_RECONNECT_DELAY)
+                self._stopped.wait(delay)
+                # Back off from a server or a proxy that ends every watch at once.
+                short_lived = time.monotonic() - opened < delay + 1
+                delay = min(2 * delay, _LONGEST_DELAY) if short_lived else _FIRST_DELAY
         except RolloutError as error:
             self._error = error
             self._changed.set()

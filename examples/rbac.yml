@@ -1,0 +1,79 @@
+---
+# What an account needs to release in one namespace: kubectl apply --namespace shop --filename examples/rbac.yml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rollout
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rollout
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rollout
+subjects:
+  - kind: ServiceAccount
+    name: rollout
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rollout
+rules:
+  # The record, and Events.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+
+  # A Deployment and its copy.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+
+  # Canary Services, and an HTTPRoute.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: [get, list, watch, patch]
+
+  # What the preflight reads. A kind that the cluster does not serve can be left out.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies, ingresses]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [list]
+  - apiGroups: [argoproj.io, rollouts.kruise.io]
+    resources: [rollouts]
+    verbs: [list]
+  - apiGroups: [flagger.app]
+    resources: [canaries]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [grpcroutes]
+    verbs: [list]

@@ -1,0 +1,73 @@
+"""No token or key appears at -vvv, in the cluster, in the report or in a file that is left behind."""
+
+from __future__ import annotations
+
+import base64
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.accounts import inline_certificate, kubeconfig_for, limited_account
+from tests.support.app import ended
+
+SHIPPED = ["-e", f"ansible_python_interpreter={Path(sys.executable).parent}/./python"]
+
+
+def in_the_environment(sandbox, token: str, folder: Path) -> tuple[dict, dict, list[str]]:
+    environment = {"K8S_AUTH_HOST": sandbox.server, "K8S_AUTH_API_KEY": token, "K8S_AUTH_SSL_CA_CERT": sandbox.ca_cert}
+    return {}, environment, [token]
+
+
+def key_in_a_map(sandbox, token: str, folder: Path) -> tuple[dict, dict, list[str]]:
+    user = inline_certificate(sandbox, folder)
+    first_line = base64.b64decode(user["client-key-data"]).decode().splitlines()[1]
+    return {"kubeconfig": kubeconfig_for(sandbox, user)}, {}, [user["client-key-data"][60:120], first_line]
+
+
+def token_in_text(sandbox, token: str, folder: Path) -> tuple[dict, dict, list[str]]:
+    return {"kubeconfig": yaml.safe_dump(kubeconfig_for(sandbox, {"token": token}))}, {}, [token]
+
+
+@pytest.mark.parametrize(
+    ("credentials", "arguments"),
+    [(in_the_environment, []), (key_in_a_map, []), (token_in_text, []), (key_in_a_map, SHIPPED)],
+    ids=["environment", "map", "text", "map-shipped"],
+)
+def test_no_credential_is_printed_recorded_or_left_in_a_file(app, tmp_path, credentials, arguments):
+    app.install_web(replicas=1)
+    variables, environment, secrets = credentials(app.sandbox, limited_account(app.api, app.namespace), tmp_path)
+    for name in ("TMPDIR", "ANSIBLE_LOCAL_TEMP", "ANSIBLE_REMOTE_TEMP"):
+        environment[name] = str(tmp_path)
+    environment["ANSIBLE_LOG_PATH"] = str(tmp_path / "ansible.log")
+    variables.update(image="shop:v2", steps=[50], until_step=1, report=str(tmp_path / "report.json"))
+
+    run = app.play("release", ["-vvv", "--diff", *arguments], environment, **variables)
+
+    ended(run, "waiting")
+    assert ("AnsiballZ" in run.output) == bool(arguments)
+    places = {path.name: path.read_text(errors="replace") for path in tmp_path.rglob("*") if path.is_file()}
+    assert sorted(places) == ["ansible.log", "report.json"]
+    places["output"] = run.output
+    places["cluster"] = json.dumps([*app.api.snapshot(app.namespace).values(), app.api.list("Event", app.namespace)])
+    assert [place for place, text in places.items() if any(secret in text for secret in secrets)] == []
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text.replace("clusters:", "clusters: ["),
+        lambda text: text.replace("current-context: sandbox", "current-context: other"),
+        lambda text: text.replace("server:", "sever:"),
+        lambda text: base64.b64encode(text.encode()).decode(),
+    ],
+    ids=["not-yaml", "no-such-context", "no-server", "base64"],
+)
+def test_a_broken_kubeconfig_is_not_quoted(app, spoil):
+    kubeconfig = spoil(yaml.safe_dump(kubeconfig_for(app.sandbox, {"token": "my-secret-token" * 20})))
+    run = app.run("release", image="shop:v2", kubeconfig=kubeconfig, wait_timeout=1)
+    assert "kubeconfig" in ended(run, "refused")["message"]
+    assert "my-secret-token" not in run.output
+    assert kubeconfig[-60:] not in run.output

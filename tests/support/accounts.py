@@ -1,0 +1,48 @@
+"""Accounts with no more rights than examples/rbac.yml gives."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable
+from pathlib import Path
+
+from tests.sandbox import ClusterAccess
+from tests.support import manifests
+from tests.support.api import Api
+from tests.support.examples import example_objects
+from tests.support.waiting import wait_for
+
+USER = "alice"
+
+
+def service_account_token(api: Api, namespace: str, name: str) -> str:
+    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
+    return api.request("POST", path, {"spec": {}})["status"]["token"]
+
+
+def limited_account(api: Api, namespace: str, keep_rule: Callable[[dict], bool] = lambda rule: True) -> str:
+    """Apply the example, bind USER to its Role too, and return a token of its ServiceAccount."""
+    account, binding, role = example_objects("rbac.yml", namespace)
+    role["rules"] = list(filter(keep_rule, role["rules"]))
+    binding["subjects"].append({"kind": "User", "name": USER})
+    for item in (account, role, binding):
+        api.create(item)
+    question = {"user": USER, "resourceAttributes": {"namespace": namespace, "verb": "get", "resource": "configmaps"}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    wait_for(lambda: api.request("POST", path, {"spec": question})["status"]["allowed"], what="the Role to apply")
+    return service_account_token(api, namespace, account["metadata"]["name"])
+
+
+def kubeconfig_for(cluster: ClusterAccess, user: dict) -> dict:
+    kubeconfig = manifests.kubeconfig(cluster.server, "", cluster.ca_cert)
+    kubeconfig["users"][0]["user"] = user
+    return kubeconfig
+
+
+def inline_certificate(cluster: ClusterAccess, folder: Path) -> dict:
+    """A kubeconfig's entry for USER. No file of the key remains."""
+    user = {}
+    for part, name in zip(("certificate", "key"), cluster.client_certificate(folder, USER), strict=True):
+        user[f"client-{part}-data"] = base64.b64encode(Path(name).read_bytes()).decode()
+        Path(name).unlink()
+    return user
