@@ -6,12 +6,13 @@ ARGS ?=
 COLLECTION := .cache/ansible_collections/progressive/delivery
 VENV := .venv/.installed
 PROGRAMS := .cache/programs/.installed
+KUBERNETES_CORE := .cache/benchmark/.installed
 IN_SANDBOX := .venv/bin/python -m tests.sandbox run --
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.cache
 
-.PHONY: setup tools lint sanity unit test soak demo bench
+.PHONY: setup tools lint sanity unit test soak demo bench compatibility
 
 setup: tools $(PROGRAMS)
 
@@ -35,6 +36,7 @@ lint: tools
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy --package ansible_collections.progressive.delivery.plugins
+	PYTHONPATH=.cache .venv/bin/lint-imports --no-cache
 	.venv/bin/ansible-lint
 
 sanity: tools
@@ -54,5 +56,29 @@ soak: setup
 demo: setup
 	$(IN_SANDBOX) python -m tests.demo $(ARGS)
 
-bench: setup
+bench: setup $(KUBERNETES_CORE)
 	$(IN_SANDBOX) python -m tests.benchmark $(ARGS)
+
+# The benchmark's rival comes in PyPI's `ansible` package.
+$(KUBERNETES_CORE): | $(VENV)
+	.venv/bin/pip install --quiet --no-deps --no-compile --upgrade --target $(@D) ansible==12.3.0
+	touch $@
+
+# Each stack is a Python version, then pip's requirements. `make compatibility STACKS=oldest` runs one.
+STACKS ?= oldest middle newest
+oldest := 3.10 'ansible-core==2.16.*' 'kubernetes==31.*'
+middle := 3.12 'ansible-core==2.20.*' 'kubernetes==36.*'
+newest := 3.13 ansible-core kubernetes
+COMPATIBILITY_TESTS := $(addprefix tests/integration/,test_release.py test_access.py test_secrecy.py test_fleet.py)
+
+compatibility: $(STACKS:%=compatibility-%)
+
+compatibility-%: setup .cache/stacks/%/bin/python
+	.cache/stacks/$*/bin/python -m pip install --quiet --upgrade $(wordlist 2,9,$($*)) \
+		cryptography hypothesis pytest pytest-timeout pytest-xdist
+	.cache/stacks/$*/bin/python -m pip freeze | grep -E '^(ansible-core|kubernetes)=='
+	$(IN_SANDBOX) sh -c 'PATH="$(CURDIR)/.cache/stacks/$*/bin:$$PATH" pytest -n 2 "$$@"' sh $(COMPATIBILITY_TESTS) $(ARGS)
+
+.PRECIOUS: .cache/stacks/%/bin/python
+.cache/stacks/%/bin/python: | $(VENV)
+	.venv/bin/python tests/sandbox/install.py .cache/stacks/$* 'python $(firstword $($*)).*' pip

@@ -1,4 +1,4 @@
-"""Install the sandbox's programs from conda-forge into the folder given as the only argument."""
+"""install.py FOLDER [PACKAGE...]: install these packages from conda-forge, or else the sandbox's programs."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ PACKAGES = [
 ]
 
 
-async def install_programs(prefix: Path) -> None:
-    records = await solve(["conda-forge"], PACKAGES, virtual_packages=VirtualPackage.detect())
+async def install_programs(prefix: Path, packages: list[str]) -> None:
+    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 
 if __name__ == "__main__":
-    asyncio.run(install_programs(Path(sys.argv[1]).resolve()))
+    asyncio.run(install_programs(Path(sys.argv[1]).resolve(), sys.argv[2:] or PACKAGES))
