@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 
+from .._cluster.credentials import is_path
 from .._errors import ClaimLost, RolloutError
 from .._input import values
 from .._model.documents import Json, dig
@@ -66,7 +67,7 @@ def _cause(errors: list[Json]) -> tuple[str, str]:
 def _conclusion(options: Json, result: Json, unsuccessful: bool, gate: str | None) -> Json:
     """A run that stops early says what to run next."""
     variables = {"namespace": result["namespace"], "workload": result["workload"], "id": result["id"]}
-    variables.update({key: options[key] for key in ("context", "kubeconfig") if isinstance(options.get(key), str)})
+    variables.update({key: options[key] for key in ("context", "kubeconfig") if is_path(options.get(key))})
     if result["phase"] == WAITING and gate:
         variables["approve"] = gate if gate.isalnum() else result["step"]
     arguments = "".join(f" -e {shlex.quote(f'rollout_{k}={v}')}" for k, v in variables.items() if not values.unset(v))
