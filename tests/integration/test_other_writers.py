@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import manifests
 from tests.support.app import RECORD, ended
+from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
 from tests.support.tools import Chart, CommandFailed, kubectl
 from tests.support.waiting import wait_for, wait_rolled_out
@@ -151,8 +152,9 @@ def during_the_pause(app, act, **variables):
         (lambda app: app.api.apply(manifests.http_route(app.namespace), "owner", force=True), "HTTPRoute"),
         (lambda app: app.api.delete("Service", app.namespace, "web-canary"), "Service web-canary"),
         (lambda app: app.api.delete("Deployment", app.namespace, "web-canary"), "web-canary"),
+        (lambda app: kubectl(app.namespace, "set", "image", "deployment/web-canary", "web=shop:v9"), "another image"),
     ],
-    ids=["route_applied_again", "canary_service_deleted", "copy_deleted"],
+    ids=["route_applied_again", "canary_service_deleted", "copy_deleted", "copy_edited"],
 )
 def test_drift_in_a_pause_fails_the_step(app, act, named):
     app.install(*objects(app))
@@ -244,3 +246,11 @@ def test_counts_follow_scaling_during_a_pause(app, strategy, stable):
     )
     result = ended(run, "waiting")
     assert (result["canary"]["ready"], result["stable"]["pods"]) == (4, stable)
+
+
+def test_the_workload_is_not_rolled_when_its_route_sends_it_traffic_again(app):
+    app.install(*objects(app)).wait_at(100)
+    app.api.apply(manifests.http_route(app.namespace), "owner", force=True)
+    with pytest.raises(TaskFailed, match="no longer carries weight 100%"):
+        app.modules()("batch_partition", state="promoted")
+    assert app.image() == "shop:v1"

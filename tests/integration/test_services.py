@@ -129,3 +129,13 @@ def test_a_canary_service_of_the_users_own_is_used_and_restored(app):
     app.await_share("v2", 50)
     ended(app.run("release"), "promoted")
     app.assert_clean("shop:v2")
+
+
+def test_a_finished_jobs_pod_does_not_make_the_service_shared(app):
+    pod = {
+        "metadata": {"labels": {"app": "web"}},
+        "spec": {"restartPolicy": "Never", "containers": [{"name": "m", "image": "migrate:v1"}]},
+    }
+    app.install_web(manifests.resource("batch/v1", "Job", app.namespace, "migrate", spec={"template": pod}), replicas=2)
+    wait_for(lambda: app.get("Job", "migrate")["status"].get("succeeded"), 30, "the Job to finish")
+    assert [route["name"] for route in app.wait_at(50)["routes"]] == ["web"]

@@ -92,6 +92,8 @@ def _promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
             begin_promotion(rollout, "promoting")
             if not record.rolled:
                 await_batch(rollout)
+                if drift := routing.drift():
+                    raise Drift(drift)
             workload.promote(routing, write)
             record.promoted = True
         workload.make_whole(routing)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from .._cluster.access import missing_permissions
 from .._errors import ApiError, Refused
 from .._model import capacity
-from .._model.documents import Json, dig
+from .._model.codec import encode
+from .._model.documents import Json, compact, dig
 from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
 from .._model.kinds import CONFIG_MAP, ENDPOINT_SLICE, SERVICE, Kind, Ref
 from .._model.scope import PIN
@@ -16,7 +17,6 @@ from .._model.steps import BASELINE, CANARY, Step, Traffic
 from .._model.templates import annotations_of, containers, labels_of
 from .._state.call import is_ours
 from .._state.record import Record
-from .._state.store import MAX_BYTES, stored_form
 from .._workloads.base import Survey
 from .._workloads.cloning import GITOPS
 from .context import Rollout
@@ -30,6 +30,7 @@ _RIVALS = (
 )
 _RIVAL_MARKS = ("rollouts.kruise.io/", "rollout.argoproj.io/")
 _WEIGHT_SLACK = 3  # points
+_LARGEST_PART = 150_000  # bytes: the record holds up to four templates, and an annotation one
 
 
 def preflight(rollout: Rollout, survey: Survey, steps: Sequence[Step]) -> None:
@@ -125,8 +126,12 @@ def _plan(rollout: Rollout, steps: Sequence[Step]) -> Iterator[Finding]:
     probed = any("readinessProbe" in container for container in containers(record.canary or record.stable))
     if not (probed or record.checks or any(step.checks for step in steps)):
         yield caution("There is no readiness probe and no check, so only a crash would fail this release.")
-    if 2 * len(stored_form(record)["release"]) > MAX_BYTES + 2 * len(str(record.history)):
-        yield Finding(f"The pod templates and the plan are past the limit of {MAX_BYTES // 2000} kB together.")
+    parts = {"The pod template": record.stable, "The new pod template": record.canary}
+    for what, part in {**parts, "The plan": [encode(record.steps), record.checks]}.items():
+        if len(compact(part)) > _LARGEST_PART:
+            yield Finding(
+                f"{what} is past the limit of {_LARGEST_PART // 1000} kB that the record can hold. Shorten it."
+            )
 
 
 def _gitops(rollout: Rollout, survey: Survey) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from .._model.documents import Json, dig
 from .._model.kinds import POD, SERVICE, Ref
 from .._model.scope import REPLACE, SURGE, Route, Scope, ServicePair, Wishes
 from .._model.selectors import of_labels, selects
-from .._model.steps import CANARY, Amount, Step
+from .._model.steps import BASELINE, CANARY, Amount, Step
 from .._model.templates import labels_of
 from .._routers.discovery import find_routes
 from .._routers.registry import router_for
@@ -57,9 +57,19 @@ def _pairs(rollout: Rollout, workload: Workload, found: Survey) -> list[ServiceP
             raise Refused(f"services: Service {name} {problem}. Those that do: {', '.join(selecting) or 'none'}.")
         selector = of_labels(selecting[name]["spec"]["selector"])
         pods = rollout.cluster.select_metadata(POD, rollout.ref.namespace, selector)
-        shared = not all(belongs_to(pod, found.item) or "deletionTimestamp" in pod["metadata"] for pod in pods)
+        shared = any(_is_stranger(pod, found.item) for pod in pods)
         pairs.append(ServicePair(name, canary or marks.suffixed(name, CANARY), canary in others, shared))
     return pairs
+
+
+def _is_stranger(pod: Json, workload: Json) -> bool:
+    """Not counted: pods on their way out, those of our last copy, and a migration Job's that share the labels."""
+    metadata = pod["metadata"]
+    of_a_job = any(owner["kind"] == "Job" for owner in metadata.get("ownerReferences") or [])
+    ours = dig(metadata, "labels", marks.SIDE) in {
+        marks.suffixed(workload["metadata"]["name"], s) for s in (CANARY, BASELINE)
+    }
+    return not (belongs_to(pod, workload) or ours or of_a_job or "deletionTimestamp" in metadata)
 
 
 def _routes(rollout: Rollout, workload: Workload, wishes: Wishes, steps: Sequence[Step]) -> list[Route]:

@@ -9,6 +9,7 @@ from .._model.documents import Json
 from .._model.findings import Finding
 from .._model.kinds import DEPLOYMENT, Ref
 from .._model.marks import suffixed
+from .._model.templates import images
 from .._state.call import is_ours
 from .._state.journal import Journal
 from .._state.record import ENDPOINTS
@@ -42,16 +43,18 @@ class Copy:
         """What an autoscaler has added is not surplus."""
         return self.size() > wanted and not (wanted and self._autoscaler_ref())
 
-    def unready(self) -> str | None:
+    def unready(self, template: Json) -> str | None:
         record = self._release.record
         if (item := self.read()) is None:
             raise Drift(f"{self.ref} has been deleted.")
         if status.size(item) < record.pods and not self._autoscaler_ref():
             raise Drift(f"Someone scaled {self.ref} down to {status.size(item)} pods.")
+        if images(item["spec"]["template"]) != images(template):
+            raise Drift(f"Someone gave {self.ref} another image.")
         tolerated = record.scope.tolerance.of(status.size(item))
         # Pods that the autoscaler is adding need not hold the step up.
         if problem := status.unfinished(self._cluster, item, tolerated + max(status.size(item) - record.pods, 0)):
-            pods.raise_if_hopeless(status.own_pods(self._cluster, item), tolerated)
+            pods.raise_if_hopeless(status.newest_pods(self._cluster, item), tolerated)
         return problem
 
     def grow(self, original: Json, template: Json, wanted: int) -> None:

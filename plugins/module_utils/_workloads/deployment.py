@@ -92,7 +92,8 @@ class Deployment(Workload):
         batch = self.record.batch
         if batch is None:
             return None
-        return self.copy.unready() or (self.baseline.unready() if batch.baseline else None)
+        problem = self.copy.unready(self.record.canary or {})
+        return problem or (self.baseline.unready(self.record.stable) if batch.baseline else None)
 
     def not_whole(self) -> str | None:
         original, replicas = self._original(), self.replicas()
