@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._model import marks
 from .._model.documents import Json, clone, dig, put
+from .._model.kinds import Ref
 from .._model.selectors import Labels
 from .._model.templates import annotations_of, labels_of
 
@@ -52,3 +53,9 @@ def clone_service(original: Json, selector: Labels, node_port: bool = False) -> 
     if dig(original, "spec", "clusterIP") == "None":
         spec["clusterIP"] = "None"
     return {"metadata": untracked_metadata(original), "spec": spec}
+
+
+def clone_configuration(source: Json, mark: str, original: Ref) -> Json:
+    """A ConfigMap's or Secret's data, and none of its metadata: that tells other controllers to load or spread it."""
+    body = {field: source[field] for field in ("data", "binaryData", "type") if source.get(field)}
+    return {"metadata": {"annotations": {mark: original.name}}, **body}
