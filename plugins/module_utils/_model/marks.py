@@ -15,6 +15,12 @@ RECORD = PREFIX + "record"  # label on a record
 SIDE = PREFIX + "side"  # label on the pods of a copy: the name of that copy
 STAMP = PREFIX + "stamp"  # label whose only job is to move a resourceVersion
 UNDO = PREFIX + "undo"  # annotation with the original values of the fields that we changed
+COPY_OF = PREFIX + "copy-of"  # annotation on a copy of a ConfigMap or Secret: the original's name
+BACKUP_OF = PREFIX + "backup-of"  # the same on a backup
+TO_CREATE = PREFIX + "to-create"  # annotation on a copy that has no original yet: the metadata to give that
+TRACK = PREFIX + "track"  # the user's annotation on a ConfigMap or Secret: "false" keeps it out of releases
+SETTINGS = PREFIX + "primary"  # annotation on a primary: how it was set up
+COPIES = PREFIX + "copies"  # annotation on a primary's pods: the originals of the configuration that they use
 
 _LONGEST_NAME = 63
 

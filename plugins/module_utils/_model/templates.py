@@ -41,6 +41,10 @@ def with_restart_mark(template: Json, source: Json) -> Json:
     return result
 
 
+def restarted(template: Json, time: str) -> Json:
+    return with_restart_mark(template, {"metadata": {"annotations": {_RESTARTED_AT: time}}})
+
+
 def same_version(one: Json, other: Json) -> bool:
     return with_restart_mark(one, {}) == with_restart_mark(other, {})
 

@@ -101,6 +101,7 @@ def close_if_clean(rollout: Rollout) -> None:
     record = rollout.record
     if record.batch or record.touched or record.traffic.diverted or any(ref.kind == SERVICE for ref in record.created):
         return
+    rollout.workload.configuration.close()
     for ref in list(record.created):
         rollout.journal.delete(ref)
     if record.stage == HANDING_BACK:

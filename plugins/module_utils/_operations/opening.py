@@ -16,7 +16,7 @@ from .._model.templates import images, same_version
 from .._state.record import PROGRESSING, PROMOTED, STEPPING, Record, now
 from .._workloads.base import Workload
 from .._workloads.registry import workload_for
-from . import versions
+from . import configuration, versions
 from .context import Rollout
 from .preflight import judge, label_findings, preflight
 from .survey import survey
@@ -48,7 +48,7 @@ def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | N
         rollout.ref, item["metadata"]["uid"], number=last.number + 1, claim=last.claim, history=last.history
     )
     record.phase, record.stage, record.started, record.stable = PROGRESSING, STEPPING, now(), stable
-    record.previous = last.previous
+    record.previous, record.replaced = last.previous, last.replaced
     record.steps, record.checks, record.abort_steps, record.deadline = (
         plan.steps,
         plan.checks,
@@ -58,6 +58,7 @@ def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | N
     if version:
         record.canary = versions.resolve(rollout, workload, item, stable, version)
         record.request = versions.request_digest(version)
+        configuration.plan(workload, record, version)
     record.id = suffixed(rollout.ref.name, f"{digest([record.canary, record.started], 4)}-{record.number}")
     return record
 
@@ -67,20 +68,22 @@ def propose(rollout: Rollout, version: Version | None, plan: Plan) -> bool:
     wishes = parse_wishes(rollout.options)
     workload, item = workload_for(rollout.release, wishes.strategy), read_workload(rollout)
     record = draft(rollout, workload, item, version, plan)
-    if record.canary and same_version(record.canary, record.stable):
+    if record.canary and same_version(record.canary, record.stable) and not record.configuration:
         return False
     rollout.release.propose(record)
-    preflight(rollout, survey(rollout, workload, item, wishes, plan.steps), plan.steps)
+    preflight(rollout, survey(rollout, workload, item, wishes, plan.steps), plan.steps, version)
     return True
 
 
-def announce(rollout: Rollout) -> None:
+def announce(rollout: Rollout, version: Version | None) -> None:
     record = rollout.record
     old, new = images(record.stable), images(record.canary or record.stable)
     changes = [f"{old.get(name, 'nothing')} -> {image}" for name, image in new.items() if old.get(name) != image]
+    changes += [f"new data in {staged.original}" for staged in record.configuration]
     rollout.release.note(
         "started", f"release {record.id} of {rollout.ref} started: {', '.join(changes) or 'same images'}"
     )
+    configuration.stage(rollout, version)
 
 
 def join(rollout: Rollout, version: Version | None = None) -> bool:
@@ -94,7 +97,7 @@ def join(rollout: Rollout, version: Version | None = None) -> bool:
             raise Refused(f"Release {record.id} was aborted, so it cannot go on. Start a new one.", "aborted")
         if not propose(rollout, version, Plan()):
             return False
-        announce(rollout)
+        announce(rollout, version)
         return True
     if differences := conflicts(record, parse_wishes(rollout.options)):
         raise Refused(f"Release {record.id} began with other {differences}. Give them to the module that opens it.")
@@ -102,6 +105,8 @@ def join(rollout: Rollout, version: Version | None = None) -> bool:
         _add_version(rollout, version)
     elif version and not versions.is_open_version(rollout, version):
         raise other_version(record)
+    if version:
+        configuration.stage(rollout, version)
     return True
 
 
@@ -142,5 +147,6 @@ def _add_version(rollout: Rollout, version: Version) -> None:
     record, workload = rollout.record, rollout.workload
     canary = versions.resolve(rollout, workload, workload.live(), record.stable, version)
     record.canary, record.request = canary, versions.request_digest(version)
+    configuration.plan(workload, record, version)
     services = [rollout.cluster.get(Ref(SERVICE, rollout.ref.namespace, pair.name)) for pair in record.scope.services]
-    judge(rollout, list(label_findings(record, filter(None, services))), [])
+    judge(rollout, [*label_findings(record, filter(None, services)), *configuration.findings(rollout, version)], [])

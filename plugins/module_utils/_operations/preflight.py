@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._cluster.access import missing_permissions
 from .._errors import ApiError, Refused
+from .._input.version import Version
 from .._model import capacity
 from .._model.codec import encode
 from .._model.documents import Json, compact, dig
@@ -19,6 +20,7 @@ from .._state.call import is_ours
 from .._state.record import Record
 from .._workloads.base import Survey
 from .._workloads.cloning import GITOPS
+from . import configuration
 from .context import Rollout
 
 # Controllers that would fight us for the workload: their kind, and where it names its target.
@@ -33,12 +35,13 @@ _WEIGHT_SLACK = 3  # points
 _LARGEST_PART = 150_000  # bytes: the record holds up to four templates, and an annotation one
 
 
-def preflight(rollout: Rollout, survey: Survey, steps: Sequence[Step]) -> None:
+def preflight(rollout: Rollout, survey: Survey, steps: Sequence[Step], version: Version | None) -> None:
     findings = [
         *_rivals(rollout, survey.item),
         *rollout.workload.findings(survey, steps),
         *_services(rollout, survey, steps),
         *traffic_findings(rollout, [step.traffic_for(rollout.record.scope.replicas) for step in steps]),
+        *configuration.findings(rollout, version),
         *_plan(rollout, steps),
         *_gitops(rollout, survey),
         *_permissions(rollout),
@@ -152,6 +155,7 @@ def _gitops(rollout: Rollout, survey: Survey) -> Iterator[Finding]:
 def _permissions(rollout: Rollout) -> Iterator[Finding]:
     namespace = rollout.ref.namespace
     needed = [Permission(CONFIG_MAP, namespace, (*EDIT, "create")), *rollout.workload.permissions()]
+    needed += rollout.workload.configuration.permissions()
     if rollout.record.scope.services:
         needed += [Permission(SERVICE, namespace, MANAGE), Permission(ENDPOINT_SLICE, namespace, READ)]
     needed += [permission for router in rollout.routing.routers for permission in router.permissions()]

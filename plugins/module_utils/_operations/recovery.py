@@ -13,7 +13,7 @@ from .._routers.selector import Selector
 from .._state import undo
 from .._state.record import Touched
 from .._workloads.base import TEMPLATE
-from . import opening
+from . import configuration, opening
 from .context import Rollout
 from .survey import survey
 
@@ -32,6 +32,7 @@ def recover(rollout: Rollout) -> bool:
     found = survey(rollout, workload, item, Wishes(), [])
     record.created = created + _created(rollout, AUTOSCALER, SCALED_OBJECT, *(r.ref.kind for r in record.scope.routes))
     record.batch = Batch(Amount(0))
+    configuration.recover(rollout)
 
     switched = [
         Ref(SERVICE, rollout.ref.namespace, s["metadata"]["name"])

@@ -12,7 +12,7 @@ from .._model.steps import Amount
 from .._model.templates import same_version
 from .._state.call import Call
 from .._state.record import ABORTING, HANDING_BACK, KEPT, PROGRESSING, PROMOTED, PROMOTING, STEPPING, WAITING
-from . import checking, ending, hooks, itinerary, opening, recovery, results, versions
+from . import checking, configuration, ending, hooks, itinerary, opening, recovery, results, versions
 from .batch_partition import begin_promotion
 from .context import Rollout
 
@@ -60,7 +60,7 @@ def _promote_full(rollout: Rollout) -> str:
         if not opening.propose(rollout, version, _plan(rollout.options)):
             return NOTHING
         hooks.remember(rollout)
-        opening.announce(rollout)
+        opening.announce(rollout, version)
     elif not record.open:
         return _ended(rollout)
     elif version and not versions.is_open_version(rollout, version):
@@ -69,6 +69,7 @@ def _promote_full(rollout: Rollout) -> str:
         opening.require_advancing(record)
     if rollout.record.advancing:
         hooks.require(rollout, PROMOTING)
+    configuration.stage(rollout, version)
     begin_promotion(rollout, "promoting without the remaining steps and checks")
     rollout.release.save()
     return PROMOTE
@@ -84,7 +85,7 @@ def _previous(rollout: Rollout) -> Version:
         )
     if record.open and not same_version(record.canary or {}, record.previous) and not _supersede(rollout):
         raise opening.other_version(record)
-    return Version(template=record.previous)
+    return Version(template=record.previous, manifests=configuration.previous(rollout))
 
 
 def _release(rollout: Rollout, version: Version | None, on_failure: str) -> tuple[list[Json], str]:
@@ -94,7 +95,7 @@ def _release(rollout: Rollout, version: Version | None, on_failure: str) -> tupl
     if rollout.record.open:
         same = version is None or versions.is_open_version(rollout, version)
         if same and rollout.record.phase != KEPT:
-            return _resume(rollout, plan, on_failure)
+            return _resume(rollout, version, plan, on_failure)
         if not (may_open and _supersede(rollout)):
             raise opening.other_version(rollout.record) if not same else _kept(rollout)
         _check_plan(options, plan)
@@ -115,11 +116,11 @@ def _release(rollout: Rollout, version: Version | None, on_failure: str) -> tupl
     for line in itinerary.plan_lines(rollout):
         rollout.call.say(line)
     rollout.record.step = 1 if rollout.record.scope.replicas else 0
-    opening.announce(rollout)
+    opening.announce(rollout, version)
     return _go_on(rollout, until)
 
 
-def _resume(rollout: Rollout, plan: opening.Plan, on_failure: str) -> tuple[list[Json], str]:
+def _resume(rollout: Rollout, version: Version | None, plan: opening.Plan, on_failure: str) -> tuple[list[Json], str]:
     record, release = rollout.record, rollout.release
     if record.stage == ABORTING:
         if not values.unset(rollout.options.get("approve")):
@@ -141,6 +142,7 @@ def _resume(rollout: Rollout, plan: opening.Plan, on_failure: str) -> tuple[list
     until = _until(rollout, on_failure)
     _require_means(rollout)
     _approve(rollout)
+    configuration.stage(rollout, version)
     for line in itinerary.plan_lines(rollout) if record.stage == STEPPING else ():
         rollout.call.say(line)
     steps, then = _go_on(rollout, until)

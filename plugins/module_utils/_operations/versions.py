@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from .._errors import InvalidInput, Refused
-from .._input.version import Version, manifest_of, title
+from .._input.configuration import is_configuration
+from .._input.version import Version, describes, manifest_of, title
 from .._model.codec import encode
 from .._model.documents import Json, dig, digest, merged
+from .._model.references import references
 from .._model.selectors import unmet
 from .._model.templates import labels_of, same_version, with_images, with_restart_mark
 from .._workloads.base import Workload
+from . import configuration
 from .context import Rollout
 
 
 def request_digest(version: Version) -> str:
-    return digest(encode(version), 32)
+    """Configuration is left out, because a Secret could be guessed from its digest."""
+    manifests = [manifest for manifest in version.manifests or [] if not is_configuration(manifest)]
+    return digest({**encode(version), "manifests": manifests or None}, 32)
 
 
 def resolve(rollout: Rollout, workload: Workload, item: Json, base: Json, version: Version) -> Json:
     """`base` is the template that an image or a patch is laid over."""
     if version.patch and (version.manifests or version.template):
         raise InvalidInput("A patch cannot be combined with a manifest. Make the change in the manifest.")
-    template = version.template or (_from_manifests(rollout, version) if version.manifests else None) or base
+    template = version.template or (_from_manifests(rollout, version, base) if version.manifests else None) or base
     labels = merged(labels_of(template), dig(version.patch, "metadata", "labels", default={}))
     if left := unmet(item["spec"]["selector"], labels):
         raise Refused(f"The new version changes the label {left[0]}, which {rollout.ref} selects on. Keep that label.")
@@ -36,15 +41,23 @@ def resolve(rollout: Rollout, workload: Workload, item: Json, base: Json, versio
 def is_open_version(rollout: Rollout, version: Version) -> bool:
     """Whether the user is naming the version that the open release is about."""
     record, workload = rollout.record, rollout.workload
-    if record.canary is None or request_digest(version) == record.request:
-        return record.canary is not None
-    item = rollout.cluster.get(rollout.ref)
-    return bool(item and same_version(resolve(rollout, workload, item, record.stable, version), record.canary))
+    if record.canary is None:
+        return False
+    if request_digest(version) != record.request:
+        item = rollout.cluster.get(rollout.ref)
+        if not (item and same_version(resolve(rollout, workload, item, record.stable, version), record.canary)):
+            return False
+    elif version.template and record.promoted:
+        return True  # an undo, whose backups may have gone by now
+    return workload.configuration.is_staged(configuration.wanted(workload, record.canary, version))
 
 
-def _from_manifests(rollout: Rollout, version: Version) -> Json:
+def _from_manifests(rollout: Rollout, version: Version, base: Json) -> Json:
     manifests = version.manifests or []
     manifest = manifest_of(manifests, rollout.ref)
+    used = references(base, rollout.ref.namespace)
+    if all(map(is_configuration, manifests)) and any(describes(other, ref) for other in manifests for ref in used):
+        return base
     if manifest is None:
         found = ", ".join(map(title, manifests[:20]))
         raise InvalidInput(f"The manifests do not define {rollout.ref}. They hold: {found}.")
@@ -52,6 +65,4 @@ def _from_manifests(rollout: Rollout, version: Version) -> Json:
     containers = dig(template, "spec", "containers")
     if not (containers and isinstance(containers, list) and all(dig(entry, "name") for entry in containers)):
         raise InvalidInput(f"{title(manifest)} has no named containers under spec.template.spec. Give it whole.")
-    if ignored := [title(other) for other in manifests if other != manifest]:
-        rollout.call.warn(f"Only the pod template is released. Ignored: {', '.join(ignored)}.")
     return dict(template)

@@ -9,6 +9,7 @@ from .._model.marks import FIELD_MANAGER
 
 _Path = tuple[str, ...]
 _Manager = tuple[str, ...]
+_RESTART_MARK = "f:kubectl.kubernetes.io/restartedAt"
 
 
 def remember(saved: list[Json], live: list[Json]) -> list[Json]:
@@ -24,6 +25,11 @@ def hand_back(saved: list[Json], live: list[Json]) -> list[Json]:
     gains = [(entry, _fields(entry) & ours) for entry in saved]
     new = ours.difference(*(paths for _entry, paths in gains))
     owners = sorted(((entry, _fields(entry)) for entry in saved), key=lambda pair: pair[0]["operation"] != "Apply")
+    if restart := {path for path in ours if path[-1] == _RESTART_MARK}:
+        # With the owner, the mark would be pruned by their next apply, and every pod restarted.
+        ours_entry = next(entry for entry in live if _ours(entry))
+        gains.append(({**ours_entry, "manager": "kubectl-rollout"}, restart & new))
+        new -= {path[:depth] for path in restart for depth in (-1, None)}
     for path in new:
         if path[0] != "f:metadata" and (heir := _heir(path, owners)):
             gains.append((heir, {path}))

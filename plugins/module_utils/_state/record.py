@@ -58,6 +58,16 @@ class Touched:
 
 
 @dataclass
+class Staged:
+    """A ConfigMap or Secret that the release changes."""
+
+    original: Ref
+    serving: Ref  # what stable pods read: the original, or a primary's copy of it
+    copy: Ref  # holds the new data
+    backup: Ref | None = None  # holds the old data, if there was any
+
+
+@dataclass
 class Claim:
     run: str = ""
     user: str = ""
@@ -84,6 +94,8 @@ class Record:
     canary: Json | None = None
     previous: Json | None = None  # what the last promotion replaced
     request: str = ""  # a digest of how the user named the new version
+    configuration: list[Staged] = field(default_factory=list)
+    replaced: list[Staged] = field(default_factory=list)  # the configuration that goes with `previous`
 
     # The plan.
     scope: Scope = field(default_factory=Scope)

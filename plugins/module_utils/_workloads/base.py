@@ -19,6 +19,7 @@ from .._model.templates import same_version
 from .._state.journal import Journal
 from .._state.record import Record
 from .._state.release import Release
+from .configuration import Configuration
 
 TEMPLATE = "template"  # the journal topic of the new version
 
@@ -64,7 +65,7 @@ class Workload(ABC):
 
     def __init__(self, release: Release) -> None:
         self.release, self.ref, self.cluster = release, release.ref, release.cluster
-        self.journal = Journal(release)
+        self.journal, self.configuration = Journal(release), Configuration(release)
 
     @property
     def record(self) -> Record:
@@ -99,7 +100,7 @@ class Workload(ABC):
         """How someone else has changed the workload so that the release cannot go on."""
         template = dig(self.live(), "spec", "template")
         if any(same_version(template, known) for known in (self.record.stable, self.record.canary) if known):
-            return None
+            return self.configuration.drift()
         return f"Someone gave {self.ref} another pod template during the release."
 
     def resized(self) -> bool:

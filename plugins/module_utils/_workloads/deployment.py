@@ -129,7 +129,7 @@ class Deployment(Workload):
         original, replicas = self.live(), self.replicas()
         pods = batch.pods.of(replicas)
         self.record.batch, self.record.pods, self.record.counted = batch, pods, replicas
-        self.copy.grow(original, self.record.canary or {}, pods)
+        self.copy.grow(original, self.configuration.for_canary(self.record.canary or {}), pods)
         if batch.baseline:
             self.baseline.grow(original, self.record.stable, pods)
 
@@ -172,12 +172,14 @@ class Deployment(Workload):
             self._hold_minimum()
             self.record.rolled = True
             self.release.unsettle(ENDPOINTS)
-        if write:
+        self.configuration.promote(write)
+        if write or self.configuration.alone:
             self.journal.edit(self.ref, {TEMPLATE: self._give_new_template})
         self.release.wait(f"{self.ref.name} to roll", lambda: self._unpromoted(write))
         self.release.start_settling(ENDPOINTS)
 
     def revert(self, steering: Steering) -> None:
+        self.configuration.restore()  # first, so that the pods which the old template brings back read it
         if (original := self._original()) is None:
             return
         if self._has_our_template(original):
@@ -201,6 +203,7 @@ class Deployment(Workload):
     def remove(self) -> None:
         self.copy.delete()
         self.baseline.delete()
+        self.configuration.hand_over()
         if autoscaler := self.record.scope.autoscaler:
             self.journal.edit(autoscaler, {_MINIMUM: None})
             self.journal.hand_over(autoscaler)
@@ -254,7 +257,7 @@ class Deployment(Workload):
         template, canary = item["spec"]["template"], self.record.canary or {}
         if not (same_version(template, self.record.stable) or same_version(template, canary)):
             raise Drift(f"Someone gave {self.ref} another pod template during the release.")
-        restarted_since = template != self.record.stable
+        restarted_since = template != self.record.stable and not self.configuration.alone
         item["spec"]["template"] = with_restart_mark(canary, template if restarted_since else canary)
 
     def _unpromoted(self, written: bool) -> str | None:
