@@ -7,6 +7,7 @@ A rule is a map with exactly one of `exact`, `prefix` and `regex`.
 from __future__ import annotations
 
 import re
+import warnings
 from typing import Any
 
 from .._errors import InvalidInput
@@ -17,6 +18,9 @@ MAX_MATCHES = 64
 _BY_NAME = ("headers", "cookies", "query_params")
 _METHODS = ("get", "head", "post", "put", "delete", "connect", "options", "trace", "patch")
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+\-.^_|~]+")
+_REGEX_TOKEN = re.compile(r"\\[pP](?:\{\^?\w+\}|\w)|\\.|\(\?<?[=!]|\(\?[imsU]+\)|.")
+_BEYOND_RE2 = re.compile(r"\(\?<?[=!]|\\[1-9]")
+_BEYOND_PYTHON = re.compile(r"\\[pP].+|\\z|\(\?[imsU]+\)")
 
 
 def parse_matches(value: Any, what: str) -> list[Json]:
@@ -33,6 +37,11 @@ def _entry(value: Any, what: str) -> Json:
         entry["method"] = values.choice(given["method"], f"{what}: method", _METHODS).upper()
     if "path" in given:
         entry["path"] = _rule(given["path"], f"{what}: path")
+        if not all(how == "regex" or text.startswith("/") for how, text in entry["path"].items()):
+            raise InvalidInput(f"{what}: path: a path starts with a slash. Add one.")
+    headers = [name.lower() for name in entry.get("headers", {})] + ["cookie"] * ("cookies" in entry)
+    if len(set(headers)) < len(headers):
+        raise InvalidInput(f"{what}: one entry tests a header twice (`cookies` is the Cookie header). Keep one test.")
     if not entry:
         raise InvalidInput(f"{what}: an empty entry would match every request. Use `weight: 100` for that.")
     return entry
@@ -54,4 +63,21 @@ def _rule(value: Any, what: str) -> Json:
     wanted = values.text(wanted, what)
     if not wanted.isprintable():
         raise InvalidInput(f"{what}: {values.shown(wanted)} holds a control character. Remove it.")
+    if how == "regex":
+        _check_regex(wanted, what)
     return {how: wanted}
+
+
+def _check_regex(pattern: str, what: str) -> None:
+    """A router may accept a pattern that it cannot compile, and then drop the whole route."""
+    tokens = _REGEX_TOKEN.findall(pattern)
+    if beyond := [token for token in tokens if _BEYOND_RE2.fullmatch(token)]:
+        raise InvalidInput(f"{what}: routers use RE2, which has no {beyond[0]} in a regex. Write it without.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python remarks on [[:alpha:]]
+            re.compile("".join("x" if _BEYOND_PYTHON.fullmatch(token) else token for token in tokens))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InvalidInput(
+            f"{what}: {values.shown(pattern)} is not a regex ({error}). Mend it, or use exact."
+        ) from None

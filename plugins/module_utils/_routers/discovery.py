@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from .._cluster.client import Cluster
 from .._errors import ApiError, InvalidInput, Refused
@@ -10,70 +11,139 @@ from .._input.values import did_you_mean
 from .._model.documents import Json
 from .._model.kinds import Kind, Ref
 from .._model.scope import NamedRoute, Route
-from .._state.call import Call
-from .base import Router
+from .._state import undo
+from .._state.release import Release
+from . import undrivable
+from .base import TOPIC, Router
+from .companions import is_temporary
 from .registry import DISCOVERED
 
 
-def find_routes(call: Call, namespace: str, services: list[str], named: list[NamedRoute] | None) -> list[Route]:
+def find_routes(release: Release, services: list[str], named: list[NamedRoute] | None) -> list[Route]:
+    """`services` select this workload alone. A router that can tell workloads apart also gets the shared ones."""
     if named is not None:
-        return [_named(call.cluster, namespace, services, entry) for entry in named]
+        routes = [_named(release, services, entry) for entry in named]
+        if len({route.ref for route in routes}) < len(routes):
+            raise InvalidInput("routes: one route is named twice. Keep one entry, and list its `rules` there.")
+        return routes
+    if not release.record.scope.services:
+        return []
+    search = _Search(release)
     routes = []
-    for router, kind in _served(call.cluster) if services else ():
-        for item in _visible(call, router, kind, namespace):
-            if ours := sorted(router.backends(item, namespace) & set(services)):
-                routes.append(
-                    Route(Ref(kind, item["metadata"]["namespace"], item["metadata"]["name"]), router.name, ours)
-                )
+    for router, kind in _served_routers(release.cluster):
+        for ref, item in (
+            search.visible(kind, router.crosses_namespaces) if services or router.tells_workloads_apart else ()
+        ):
+            if all(route.ref != ref for route in routes):
+                routes += filter(None, [_recognised(release, router, Route(ref, router.name, services), item, False)])
+    problems = list(_undrivable(search, services, {route.ref for route in routes})) if services else []
+    if problems := search.problems() + problems:
+        raise Refused(" ".join(problems), "preflight")
     return routes
 
 
-def _served(cluster: Cluster) -> Iterator[tuple[type[Router], Kind]]:
-    for router in DISCOVERED:
-        first: dict[str, Kind] = {}
-        for kind in router.kinds:
-            if kind.name not in first and cluster.serves(kind):
-                first[kind.name] = kind
-        yield from ((router, kind) for kind in first.values())
+class _Search:
+    """Lists each kind once. A 403 is never read as "there are none"."""
+
+    def __init__(self, release: Release) -> None:
+        self.release, self.namespace = release, release.ref.namespace
+        self._found: dict[Kind, list[Json]] = {}
+        self._forbidden: list[str] = []
+        self._confined: list[str] = []
+
+    def visible(self, kind: Kind, everywhere: bool) -> Iterator[tuple[Ref, Json]]:
+        if kind not in self._found:
+            self._found[kind] = self._list(kind, everywhere)
+        for item in self._found[kind]:
+            if not is_temporary(item):
+                yield Ref(kind, item["metadata"]["namespace"], item["metadata"]["name"]), item
+
+    def problems(self) -> list[str]:
+        if self._forbidden:
+            return [
+                f"Cannot tell which routes lead to this workload: listing {', '.join(self._forbidden)} in "
+                f"{self.namespace} is forbidden. Allow it, or name the routes in rollout_routes ([] for none)."
+            ]
+        if self._confined:
+            kinds = ", ".join(self._confined)
+            self.release.call.say(f"looking for {kinds} in {self.namespace} only; name any elsewhere in rollout_routes")
+        return []
+
+    def _list(self, kind: Kind, everywhere: bool) -> list[Json]:
+        for place in ["", self.namespace] if everywhere else [self.namespace]:
+            try:
+                return self.release.cluster.select(kind, place)
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                (self._forbidden if place else self._confined).append(kind.resource if place else kind.plural)
+        return []
 
 
-def _visible(call: Call, router: type[Router], kind: Kind, namespace: str) -> list[Json]:
-    """A 403 is never read as "there are none"."""
-    for place in ["", namespace] if router.crosses_namespaces else [namespace]:
-        try:
-            return call.cluster.select(kind, place)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            if not place:
-                call.say(f"looking for {kind.plural} in {namespace} only; name any elsewhere in rollout_routes")
-    raise Refused(
-        f"Cannot tell whether a {kind.name} leads to this workload: listing {kind.resource} in {namespace} is "
-        "forbidden. Allow it, or name the routes in rollout_routes ([] for none)."
-    )
+def _served(cluster: Cluster, kinds: Iterable[Kind]) -> list[Kind]:
+    first: dict[str, Kind] = {}
+    for kind in kinds:
+        if kind.name not in first and cluster.serves(kind):
+            first[kind.name] = kind
+    return list(first.values())
 
 
-def _named(cluster: Cluster, namespace: str, services: list[str], named: NamedRoute) -> Route:
+def _served_routers(cluster: Cluster) -> list[tuple[type[Router], Kind]]:
+    return [(router, kind) for router in DISCOVERED for kind in _served(cluster, router.kinds)]
+
+
+def _recognised(release: Release, router: type[Router], route: Route, item: Json, chosen: bool) -> Route | None:
+    if router.tells_workloads_apart:
+        route.services = [*route.services, *(pair.name for pair in release.record.scope.services if pair.shared)]
+    if topics := undo.from_annotation(item)[1]:  # left by a release whose record is lost
+        item = undo.content(item)
+        undo.revert(item, topics.get(TOPIC, []))
+    ours = router(release, route).recognise(item, chosen) & set(route.services)
+    return replace(route, services=sorted(ours)) if ours else None
+
+
+def _undrivable(search: _Search, services: list[str], driven: set[Ref]) -> Iterator[str]:
+    for entry in undrivable.KINDS:
+        for kind in _served(search.release.cluster, entry.kinds):
+            for ref, item in search.visible(kind, entry.crosses_namespaces):
+                ours = [name for name in services if name in entry.backends(item, search.namespace)]
+                if ours and ref not in driven:
+                    yield (
+                        f"{ref} sends traffic to {', '.join(ours)}, and no router can drive it. {entry.hint}"
+                        "Name the routes to move in rollout_routes, or give [] to go by pod count."
+                    )
+
+
+def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
+    cluster = release.cluster
     served = [
-        (r, kind) for r, kind in _served(cluster) if named.kind in (kind.name.lower(), kind.plural, kind.resource)
+        (router, kind)
+        for router, kind in _served_routers(cluster)
+        if named.kind in (kind.name.lower(), kind.plural, kind.resource)
     ]
     if not served:
         known = {kind.name.lower() for router in DISCOVERED for kind in router.kinds}
         hint = "Install its CRD." if named.kind in known else did_you_mean(named.kind, known)
         raise InvalidInput(f"routes: this cluster has no route kind {named.kind!r}. {hint}")
-    if named.router and named.router not in (drivers := [router.name for router, _kind in served]):
-        raise InvalidInput(
-            f"routes: {named.router!r} does not drive {named.kind}. {did_you_mean(named.router, drivers)}"
-        )
-    place = named.namespace or namespace
+    drivers = [router.name for router, _kind in served]
+    if named.router and named.router not in drivers:
+        hint = did_you_mean(named.router, drivers)
+        raise InvalidInput(f"routes: {named.router!r} does not drive {named.kind}. {hint}")
+    place = named.namespace or release.ref.namespace
     for router, kind in served:
         ref = Ref(kind, place, named.name)
         item = cluster.fetch(ref) if named.router in (None, router.name) else None
-        if item and (ours := sorted(router.backends(item, namespace) & set(services))):
+        candidate = Route(ref, router.name, services, named.rules, named.options)
+        if item and (route := _recognised(release, router, candidate, item, bool(named.router))):
             if unknown := named.options.keys() - set(router.option_names):
-                raise InvalidInput(f"routes: the {router.name} router has no option {', '.join(sorted(unknown))}.")
-            return Route(ref, router.name, ours, named.rules, named.options)
+                offered = ", ".join(router.option_names) or "none"
+                raise InvalidInput(
+                    f"routes: the {router.name} router has no option {', '.join(sorted(unknown))}. It has: {offered}."
+                )
+            return route
+    unsure = len(drivers) > 1 and not named.router
     raise Refused(
         f"routes: there is no {named.kind} {place}/{named.name} that sends traffic to "
-        f"{' or '.join(services) or 'a Service of this workload'}. Check its name and namespace."
+        f"{' or '.join(services) or 'a Service of this workload'}. Check its name and namespace"
+        + (f", or give its `router`: {' or '.join(drivers)}." if unsure else ".")
     )

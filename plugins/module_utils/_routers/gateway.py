@@ -1,102 +1,105 @@
-"""Gateway API routes."""
+"""Gateway API: HTTPRoute and GRPCRoute."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .._model.documents import Json, condition, dig
+from .._model.documents import Json, dig
 from .._model.findings import Finding, caution
 from .._model.kinds import Kind
-from .._model.scope import ServicePair
 from .._model.steps import Traffic
-from .base import InPlaceRouter
+from . import gateway_matches, gateway_parents
+from .base import Inexpressible
+from .gateway_parents import GROUP
+from .matching import only, without
+from .weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
 
-GROUP = "gateway.networking.k8s.io"
 HTTP_ROUTE = Kind(f"{GROUP}/v1", "HTTPRoute", "httproutes")
-
-# Every weight in a rule is multiplied by this, so that a percentage of ours is whole and others keep their share.
-_SCALE = 100
-
-
-def _service(backend: Json, item: Json, namespace: str) -> str | None:
-    ours = backend.get("namespace", item["metadata"]["namespace"]) == namespace
-    return (
-        backend["name"] if ours and backend.get("kind", "Service") == "Service" and not backend.get("group") else None
-    )
+GRPC_ROUTE = Kind(f"{GROUP}/v1", "GRPCRoute", "grpcroutes")
+_MIRROR = "RequestMirror"
+_LIMITS = {"backendRefs": 16, "filters": 16, "matches": 64}
+_MOST_RULES, _MOST_MATCHES = 16, 128
 
 
-class Gateway(InPlaceRouter):
+def service_of(backend: Json, home: str, namespace: str) -> str | None:
+    is_service = backend.get("kind", "Service") == "Service" and not backend.get("group")
+    return backend.get("name") if is_service and backend.get("namespace", home) == namespace else None
+
+
+class Gateway(WeightedRouter):
     name = "gateway"
-    kinds = (HTTP_ROUTE,)
+    kinds = (HTTP_ROUTE, Kind(f"{GROUP}/v1beta1", "HTTPRoute", "httproutes"), GRPC_ROUTE)
     crosses_namespaces = True
+    features = ("match", "mirror", "destinations")
 
-    @classmethod
-    def backends(cls, item: Json, namespace: str) -> set[str]:
-        refs = [ref for rule in dig(item, "spec", "rules", default=[]) for ref in rule.get("backendRefs") or []]
-        return {name for ref in refs if (name := _service(ref, item, namespace))}
+    def rules(self, item: Json) -> list[Rule]:
+        return [Rule(rule, "backendRefs", rule.get("name")) for rule in dig(item, "spec", "rules", default=[])]
+
+    def service_of(self, entry: Json) -> str | None:
+        return service_of(entry, self.ref.namespace, self.namespace)
+
+    def redirected(self, entry: Json, service: str) -> Json:
+        return {**entry, "name": service}
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
+        yield from gateway_parents.feature_findings(self.cluster, self.ref, item, plan)
+        receivers = {name for pair in self.pairs for t in (*plan, Traffic(100)) for name in pair.split(t)}
+        yield from gateway_parents.grant_findings(self.cluster, self.ref, self.namespace, receivers)
         if problem := self.unconfirmed():
             yield caution(f"{problem}. No step can pass until it is accepted.")
+        others = [rule.holder for rule in self.rules(self.unshaped(item)) if not any(map(self.pair_of, rule.entries))]
+        if any(traffic.match for traffic in plan) and any(map(gateway_matches.tests_more_than_paths, others)):
+            yield caution(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
 
     def shape(self, item: Json, traffic: Traffic) -> None:
-        for rule in dig(item, "spec", "rules", default=[]):
-            backends = rule.get("backendRefs") or []
-            if any(self._pair(backend, item) for backend in backends):
-                rule["backendRefs"] = [part for backend in backends for part in self._split(backend, item, traffic)]
+        if self.ref.kind == GRPC_ROUTE:
+            only(traffic.match, "headers", "cookies")
+        rules = item["spec"]["rules"]
+        as_written = list(rules)
+        for rule in self.our_rules(item):
+            canary = self.canary_of(rule)
+            matches = gateway_matches.derived(rule.holder, as_written, traffic.match, self.ref.kind != GRPC_ROUTE)
+            # A rule that replaces a prefix may have only one match.
+            groups = [[match] for match in matches] if gateway_matches.replaces_prefix(rule.holder) else [matches]
+            added = {**without(rule.holder, "name"), "backendRefs": [self.with_weight(canary, ADDED_RULE_WEIGHT)]}
+            # Of two rules that are equally specific, the first wins.
+            place = next(index for index, other in enumerate(rules) if other is rule.holder)
+            rules[place:place] = [{**added, "matches": group} for group in groups if group]
+            if traffic.mirror:
+                rule.holder["filters"] = [*rule.holder.get("filters", []), _mirror(canary, traffic.mirror)]
+            self.split(rule, traffic)
+        _check_limits(rules)
 
     def strip(self, item: Json) -> None:
-        stable_of = {pair.canary: pair.name for pair in self.pairs}
-        for rule in dig(item, "spec", "rules", default=[]):
-            backends = rule.get("backendRefs") or []
-            ours = [backend for backend in backends if _service(backend, item, self.namespace) in stable_of]
-            for backend in ours:
-                backends.remove(backend)
-                twin = {**backend, "name": stable_of[backend["name"]], "weight": 0}
-                if (stable := next((b for b in backends if {**b, "weight": 0} == twin), None)) is None:
-                    backends.append(stable := twin)
-                stable["weight"] = stable.get("weight", 1) + backend.get("weight", 1)
-            if ours and all(backend.get("weight", 1) % _SCALE == 0 for backend in backends):
-                for backend in backends:
-                    backend["weight"] //= _SCALE
-
-    def read_weight(self, item: Json) -> int:
-        shares = [0]
-        for rule in dig(item, "spec", "rules", default=[]):
-            weights = {_service(b, item, self.namespace): b.get("weight", 1) for b in rule.get("backendRefs") or []}
-            for pair in self.pairs:
-                if canary := weights.get(pair.canary):
-                    shares.append(round(100 * canary / (canary + weights.get(pair.name, 0))))
-        return max(shares)
+        for rule in self.rules(item):
+            filters = rule.holder.get("filters") or []
+            kept = [f for f in filters if not self.is_canary(dig(f, "requestMirror", "backendRef", default={}))]
+            if self.is_added(rule.entries):
+                item["spec"]["rules"].remove(rule.holder)
+            elif kept != filters:
+                rule.holder["filters"] = kept
+                if not kept:
+                    del rule.holder["filters"]
+        super().strip(item)
 
     def unconfirmed(self) -> str | None:
-        if (live := self.cluster.get(self.ref)) is None:
-            return None
-        statuses = dig(live, "status", "parents", default=[])
-        for parent in dig(live, "spec", "parentRefs", default=[]):
-            status: Json = next((s for s in statuses if self._identity(s["parentRef"]) == self._identity(parent)), {})
-            for name in ("Accepted", "ResolvedRefs"):
-                found = condition(status, name)
-                if found.get("observedGeneration") != live["metadata"]["generation"]:
-                    return (
-                        f"{self.ref}: {parent['name']} has not reported on generation {live['metadata']['generation']}"
-                    )
-                if found["status"] != "True":
-                    return f"{self.ref}: {parent['name']} reports {name}={found['status']} ({found.get('message')})"
-        return None
+        live = self.cluster.get(self.ref)
+        return gateway_parents.unaccepted(self.ref, live) if live else None
 
     def evidence(self) -> str:
-        return "status"
+        return "status" if dig(self.cluster.get(self.ref), "spec", "parentRefs") else "delay"
 
-    def _identity(self, parent: Json) -> tuple[object, ...]:
-        place = (parent.get("namespace", self.ref.namespace), parent["name"], parent.get("sectionName"))
-        return (parent.get("kind", "Gateway"), *place, parent.get("port"))
 
-    def _pair(self, backend: Json, item: Json) -> ServicePair | None:
-        return next((pair for pair in self.pairs if pair.name == _service(backend, item, self.namespace)), None)
+def _mirror(canary: Json, percent: int) -> Json:
+    share = {"percent": percent} if percent < 100 else {}  # older gateways can only mirror everything
+    return {"type": _MIRROR, "requestMirror": {"backendRef": without(canary, "filters"), **share}}
 
-    def _split(self, backend: Json, item: Json, traffic: Traffic) -> list[Json]:
-        pair, weight = self._pair(backend, item), backend.get("weight", 1)
-        shares = pair.split(traffic) if pair else {backend["name"]: _SCALE}
-        return [{**backend, "name": name, "weight": weight * share} for name, share in shares.items()]
+
+def _check_limits(rules: list[Json]) -> None:
+    counts = [("rules", len(rules), _MOST_RULES)]
+    counts += [("matches", sum(len(rule.get("matches") or []) for rule in rules), _MOST_MATCHES)]
+    counts += [(f"{key} in a rule", len(rule.get(key) or []), most) for rule in rules for key, most in _LIMITS.items()]
+    for what, count, most in counts:
+        if count > most:
+            raise Inexpressible(f"a step needs {count} {what}, past the limit of {most}. Choose fewer with `rules`.")

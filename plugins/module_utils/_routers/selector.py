@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import SERVICE
-from .._model.marks import SIDE
 from .._model.steps import CANARY, Traffic
 from .._state.sides import side_selector
 from .base import InPlaceRouter
@@ -17,9 +16,8 @@ class Selector(InPlaceRouter):
     name = "selector"
     kinds = (SERVICE,)
 
-    @classmethod
-    def backends(cls, item: Json, namespace: str) -> set[str]:
-        return {item["metadata"]["name"]}
+    def backends(self, item: Json) -> set[str]:
+        return {self.ref.name}
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
@@ -34,4 +32,5 @@ class Selector(InPlaceRouter):
         """A selector is a map, which the journal restores key by key."""
 
     def read_weight(self, item: Json) -> int:
-        return 100 if SIDE in dig(item, "spec", "selector", default={}) else 0
+        selector = dig(item, "spec", "selector", default={})
+        return 100 if selector == side_selector(self.release.record, selector, CANARY) else 0

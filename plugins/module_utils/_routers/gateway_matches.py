@@ -1,0 +1,91 @@
+"""Gateway API ranks matches by how specific they are, so a canary rule repeats each of the user's and adds to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._model.documents import Json, dig
+from .base import Inexpressible
+from .matching import PATH_IS_REWRITTEN, as_regex, narrowed
+
+_ROOT = {"type": "PathPrefix", "value": "/"}
+_HOW = {"Exact": "exact", "PathPrefix": "prefix", "RegularExpression": "regex"}
+_LISTS = {"headers": "headers", "query_params": "queryParams"}
+
+
+def derived(rule: Json, every_rule: Sequence[Json], entries: Sequence[Json], http: bool) -> list[Json]:
+    """The matches for the requests of `rule` that meet one of the entries."""
+    if replaces_prefix(rule) and any("path" in entry for entry in entries):
+        raise Inexpressible(PATH_IS_REWRITTEN)
+    result: list[Json] = []
+    for existing in rule.get("matches") or [{}]:
+        existing = {"path": _ROOT, **existing} if http else existing
+        for entry in entries:
+            match = _combined(existing, entry)
+            if match and match not in result and not _belongs_elsewhere(match, existing, every_rule):
+                result.append(match)
+    return result
+
+
+def replaces_prefix(rule: Json) -> bool:
+    filters = [entry for holder in (rule, *rule.get("backendRefs", [])) for entry in holder.get("filters", [])]
+    return any(dig(entry, "urlRewrite", "path", "type") == "ReplacePrefixMatch" for entry in filters)
+
+
+def tests_more_than_paths(rule: Json) -> bool:
+    return any(match.keys() & {"headers", "queryParams"} for match in rule.get("matches") or [])
+
+
+def _combined(existing: Json, entry: Json) -> Json | None:
+    if "regex" in entry.get("path", {}):
+        raise Inexpressible("each gateway ranks a regex path in its own way. Use an exact path or a prefix.")
+    if (tests := narrowed(_neutral(existing), entry)) is None:
+        return None
+    match = dict(existing)
+    for part, key in _LISTS.items():
+        if part in tests:
+            kept = [test for test in existing.get(key, []) if test["name"] not in tests[part]]
+            match[key] = [*kept, *({"name": name, **_value(rule)} for name, rule in sorted(tests[part].items()))]
+    if "method" in tests:
+        match["method"] = tests["method"]
+    if "path" in tests:
+        match["path"] = _path_of(tests)
+        if not (_covers(existing["path"], match["path"]) and _covers(_path_of(entry), match["path"])):
+            return None
+    return match
+
+
+def _path_of(entry: Json) -> Json:
+    ((how, value),) = entry["path"].items()
+    return {"type": "Exact" if how == "exact" else "PathPrefix", "value": value}
+
+
+def _neutral(match: Json) -> Json:
+    def rule(test: Json, default: str) -> Json:
+        return {_HOW[test.get("type", default)]: test["value"]}
+
+    neutral = {part: {test["name"]: rule(test, "Exact") for test in match.get(key, [])} for part, key in _LISTS.items()}
+    return {**match, **neutral, "path": rule({**_ROOT, **match.get("path", {})}, "PathPrefix")}
+
+
+def _value(rule: Json) -> Json:
+    if "exact" in rule:
+        return {"type": "Exact", "value": rule["exact"]}
+    return {"type": "RegularExpression", "value": as_regex(rule)}
+
+
+def _covers(wide: Json, narrow: Json) -> bool:
+    """A prefix counts in whole segments."""
+    wide = {**_ROOT, **wide}
+    if wide["type"] != "PathPrefix":
+        return wide == narrow
+    return bool(f"{narrow['value']}/".startswith(wide["value"].rstrip("/") + "/"))
+
+
+def _belongs_elsewhere(match: Json, existing: Json, every_rule: Sequence[Json]) -> bool:
+    """A longer path would take requests from a rule that outranks the one it came from."""
+    if match.get("path") == existing.get("path"):
+        return False
+    paths = [other["path"] for rule in every_rule for other in rule.get("matches") or [] if other.keys() == {"path"}]
+    between = [path for path in paths if _covers(path, match["path"]) and _covers(existing["path"], path)]
+    return any(path != existing["path"] for path in between)

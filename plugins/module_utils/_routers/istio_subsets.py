@@ -1,0 +1,182 @@
+"""The DestinationRules behind a VirtualService.
+
+By host, each side's Service gets a copy of the rule, so that it keeps its TLS and pool settings. By subset, the copy
+of the workload stays in the user's Service and the rule gets a subset for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from .._input import values
+from .._model.documents import Json, dig
+from .._model.findings import Finding
+from .._model.kinds import POD, SERVICE, Kind, Ref
+from .._model.marks import OWNER, SIDE, suffixed
+from .._model.scope import Route, ServicePair
+from .._model.selectors import Labels, of_labels, selects, unmet
+from .._model.steps import BASELINE, CANARY
+from .._model.templates import labels_of
+from .._state.sides import side_name
+from .._workloads.pods import belongs_to
+from . import hosts
+from .base import GROUNDWORK, Router
+from .companions import copied_labels
+from .matching import without
+
+VERSIONS = ("v1", "v1beta1", "v1alpha3")
+# Notes, each by Service.
+_RULE = "destination_rule"  # its namespace and name
+OURS = "subsets"  # the labels of the subsets in use that select this workload; "" stands for the whole Service
+BY_SUBSET = "by_subset"  # for the whole route
+_TOPIC = "subsets"
+
+
+class Subsets:
+    def __init__(self, router: Router) -> None:
+        self._router, self._record, self._cluster = router, router.release.record, router.cluster
+        self._notes = router.route.notes
+        self._kind = Kind(router.ref.kind.api_version, "DestinationRule", "destinationrules")
+
+    def survey(self, destinations: Sequence[tuple[str | None, str | None]]) -> None:
+        """Note which of these (Service, subset) lead to this workload, and to no other."""
+        for pair in self._router.pairs:
+            if not (used := {subset or "" for service, subset in destinations if service == pair.name}):
+                continue
+            rule = self._find_rule(pair.name)
+            if rule:
+                self._notes.setdefault(_RULE, {})[pair.name] = [rule["metadata"][key] for key in ("namespace", "name")]
+            defined = {subset["name"]: subset.get("labels", {}) for subset in dig(rule, "spec", "subsets", default=[])}
+            candidates = {name: defined.get(name, {}) for name in used}
+            ours = {name: labels for name, labels in candidates.items() if self._is_ours_alone(pair, labels)}
+            self._notes.setdefault(OURS, {})[pair.name] = ours
+
+    def service_of(self, service: str, subset: str | None) -> str | None:
+        """A subset of ours counts as its side's Service, and another workload's as none."""
+        for pair in self._router.pairs:
+            if pair.name == service:
+                sides = {side_name(self._record, side): pair.of_side(side) for side in (CANARY, BASELINE)}
+                if subset in sides and self._notes.get(BY_SUBSET):
+                    return sides[subset]
+                return service if (subset or "") in dig(self._notes, OURS, service, default={}) else None
+        return service
+
+    def subset_for(self, stable: str | None, service: str) -> str | None:
+        pairs = [pair for pair in self._router.pairs if pair.name == stable and self._notes.get(BY_SUBSET)]
+        sides = [side for pair in pairs for side in (CANARY, BASELINE) if pair.of_side(side) == service]
+        return side_name(self._record, sides[0]) if sides else None
+
+    def findings(self) -> Iterator[Finding]:
+        route = self._router.route
+        if _way(route) == "subset" and not self._notes.get(BY_SUBSET):
+            yield Finding(
+                f"{route.ref} cannot go by subset. That needs a Deployment whose selector has a label that the "
+                "Service's lacks, such as version, and every route to name a subset on that label. Use `by: host`."
+            )
+        for subsets in self._notes.get(OURS, {}).values():
+            for name, labels in subsets.items():
+                for key in unmet(of_labels(labels), labels_of(self._record.canary or self._record.stable)):
+                    yield Finding(f"The new version changes the label {key}, which subset {name} selects on. Keep it.")
+
+    def destination_rules(self) -> list[Ref]:
+        return [ref for _pair, ref in self._rules()]
+
+    def copies(self, sides: Sequence[str]) -> dict[Ref, Json]:
+        copies = {}
+        for pair, ref in self._rules() if not self._notes.get(BY_SUBSET) else ():
+            rule = self._cluster.get(ref) or {}
+            policy = {**dig(rule, "spec", "trafficPolicy", default={}), **self._subset_policy(pair, rule)}
+            for side in sides if policy else ():
+                if side == CANARY and pair.borrowed and self._find_rule(pair.canary):
+                    continue
+                host = hosts.renamed(rule["spec"]["host"], pair.of_side(side))
+                spec = {**without(rule["spec"], "subsets"), "host": host, "trafficPolicy": policy}
+                copy = Ref(ref.kind, ref.namespace, suffixed(f"{ref.name}-{self._record.workload.name}", side))
+                copies[copy] = {"metadata": {"labels": copied_labels(rule)}, "spec": spec}
+        return copies
+
+    def exist(self, sides: Sequence[str]) -> bool:
+        rules = [self._cluster.get(ref) for _pair, ref in self._rules() if self._notes.get(BY_SUBSET)]
+        listed = [{subset["name"] for subset in dig(rule, "spec", "subsets", default=[])} for rule in rules]
+        return all(side_name(self._record, side) in names for names in listed for side in sides)
+
+    def add(self, sides: Sequence[str]) -> None:
+        """Both sides at once, to stay until the end: a subset must outlast every route to it."""
+        if self.exist(sides):
+            return
+        self._router.release.unsettle(GROUNDWORK)
+        for pair, ref in self._rules():
+
+            def shape(rule: Json, pair: ServicePair = pair) -> None:
+                policy = self._subset_policy(pair, rule)
+                for name in (side_name(self._record, side) for side in (CANARY, BASELINE)):
+                    subset = {"name": name, "labels": {SIDE: name}, **({"trafficPolicy": policy} if policy else {})}
+                    rule["spec"].setdefault("subsets", []).append(subset)
+
+            self._router.journal.edit(ref, {_TOPIC: shape}, self._strip)
+
+    def remove(self) -> None:
+        for ref in filter(self._record.entry_for, self.destination_rules()):
+            self._router.journal.edit(ref, {_TOPIC: None}, self._strip)
+            self._router.journal.hand_over(ref)
+
+    def _strip(self, rule: Json) -> None:
+        ours = [{SIDE: side_name(self._record, side)} for side in (CANARY, BASELINE)]
+        subsets = dig(rule, "spec", "subsets", default=[])
+        subsets[:] = [subset for subset in subsets if subset.get("labels") not in ours]
+
+    def _rules(self) -> list[tuple[ServicePair, Ref]]:
+        places = self._notes.get(_RULE, {})
+        return [(pair, Ref(self._kind, *places[pair.name])) for pair in self._router.pairs if pair.name in places]
+
+    def _subset_policy(self, pair: ServicePair, rule: Json) -> Json:
+        ours = [s for s in dig(rule, "spec", "subsets", default=[]) if s["name"] in self._notes[OURS][pair.name]]
+        return dict(ours[0].get("trafficPolicy", {})) if ours else {}
+
+    def _find_rule(self, service: str) -> Json | None:
+        namespace = self._router.namespace
+        for place in dict.fromkeys((self._router.ref.namespace, namespace)):
+            for rule in self._cluster.select(self._kind, place):
+                host = dig(rule, "spec", "host", default="")
+                if hosts.service_named(host, place, namespace) == service and OWNER not in labels_of(rule):
+                    return rule
+        return None
+
+    def _is_ours_alone(self, pair: ServicePair, subset: Labels) -> bool:
+        own = labels_of(self._record.stable)
+        if not selects(of_labels(subset), own):
+            return False
+        if not pair.shared:
+            return True
+        namespace = self._router.namespace
+        selector = dig(self._cluster.get(Ref(SERVICE, namespace, pair.name)), "spec", "selector", default={})
+        pods = self._cluster.select_metadata(POD, namespace, of_labels({**selector, **subset}))
+        workload = self._cluster.get(self._record.workload) or {}
+        return bool(subset) and all(
+            belongs_to(pod, workload) for pod in pods if "deletionTimestamp" not in pod["metadata"]
+        )
+
+
+def _way(route: Route) -> str | None:
+    given = route.options.get("by")
+    return None if values.unset(given) else values.choice(given, "routes: options: by", ("host", "subset"))
+
+
+def separating_labels(routes: Sequence[Route], workload_selector: Json, services: Sequence[Json]) -> Labels:
+    """Go by subset if one label takes a copy out of every subset in use, and leaves it in the routed Services.
+
+    Returns that label with the original's value, or nothing where the release has to go by host.
+    """
+    if not routes or any(OURS not in route.notes or _way(route) == "host" for route in routes):
+        return {}
+    routed = {name for route in routes for name in route.services}
+    subsets = [labels for route in routes for name in route.services for labels in route.notes[OURS][name].values()]
+    for key, value in sorted(workload_selector.get("matchLabels", {}).items()):
+        stays_only_in_routed = all(
+            (key in s["spec"]["selector"]) != (s["metadata"]["name"] in routed) for s in services
+        )
+        if stays_only_in_routed and all(key in labels for labels in subsets):
+            for route in routes:
+                route.notes[BY_SUBSET] = True
+            return {key: value}
+    return {}

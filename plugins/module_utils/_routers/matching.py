@@ -1,0 +1,93 @@
+"""Turning a step's `match` into what a router can test. Entries and rules are as in _input/matches.py."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable
+
+from .._model.documents import Json
+from .base import Inexpressible
+
+PATH_IS_REWRITTEN = "a rule replaces the prefix that it matched, which `path` would change. Match on a header."
+_MOST_COOKIES = 3
+
+
+def escaped(text: str) -> str:
+    """Only what RE2, PCRE and Java all read as syntax."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+
+
+def as_regex(rule: Json) -> str:
+    """Anchored, because some routers search and others test the whole value."""
+    return f"^{_pattern(rule, '.*')}$"
+
+
+def with_cookie_header(entry: Json) -> Json:
+    """The entry with its cookies as one test of the Cookie header."""
+    cookies = [f"{escaped(name)}={_cookie_value(rule)}" for name, rule in sorted(entry.get("cookies", {}).items())]
+    if not cookies:
+        return entry
+    if len(cookies) > _MOST_COOKIES:
+        raise Inexpressible(f"one `match` entry can test {_MOST_COOKIES} cookies at most. Use fewer.")
+    # RE2 has no lookahead, so every order is spelt out.
+    orders = "|".join(";(?:.*;)? *".join(order) for order in itertools.permutations(cookies))
+    header = {"cookie": {"regex": f"(?:.*; *)?(?:{orders})(?:;.*)?"}}
+    return {**without(entry, "cookies"), "headers": {**entry.get("headers", {}), **header}}
+
+
+def without(document: Json, *keys: str) -> Json:
+    return {key: value for key, value in document.items() if key not in keys}
+
+
+def only(entries: Iterable[Json], *keys: str) -> None:
+    """Refuse entries that test anything else."""
+    if others := sorted({key for entry in entries for key in entry} - set(keys)):
+        raise Inexpressible(f"it cannot match on {' or '.join(others)}. Use {' or '.join(keys)}.")
+
+
+def narrowed(existing: Json, entry: Json) -> Json | None:
+    """What `entry` tests, tightened by what the user's rule tests already. None if no request can meet both."""
+    result: Json = {}
+    entry = with_cookie_header(entry)
+    for part in ("headers", "query_params"):
+        for name, rule in entry.get(part, {}).items():
+            theirs = existing.get(part, {})
+            spelling = next((key for key in theirs if part == "headers" and key.lower() == name.lower()), name)
+            if (both := _meet(theirs.get(spelling), rule, name)) is None:
+                return None
+            result.setdefault(part, {})[spelling] = both
+    if "method" in entry:
+        if existing.get("method", entry["method"]) != entry["method"]:
+            return None
+        result["method"] = entry["method"]
+    if "path" in entry:
+        whole_site = existing.get("path") == {"prefix": "/"}
+        if (both := _meet(None if whole_site else existing.get("path"), entry["path"], "the path")) is None:
+            return None
+        result["path"] = both
+    return result
+
+
+def _meet(theirs: Json | None, ours: Json, what: str) -> Json | None:
+    if not theirs or theirs == ours:
+        return ours
+    if not {*theirs, *ours} <= {"exact", "prefix"}:
+        raise Inexpressible(f"a rule tests {what} already, and a regex cannot be combined with that. Match on another.")
+    for wide, narrow in ((theirs, ours), (ours, theirs)):
+        (text,) = narrow.values()
+        if "prefix" in wide and text.startswith(wide["prefix"]):
+            return narrow
+    return None
+
+
+def _pattern(rule: Json, anything: str) -> str:
+    if "regex" in rule:
+        return f"(?:{rule['regex']})"
+    return escaped(rule["exact"]) if "exact" in rule else escaped(rule["prefix"]) + anything
+
+
+def _cookie_value(rule: Json) -> str:
+    if "regex" in rule:  # the value is in the middle of the header, where an anchor would never hold
+        rule = {"regex": re.sub(r"^\^|(?<!\\)\$$", "", rule["regex"])}
+    return _pattern(rule, "[^;]*")

@@ -1,0 +1,120 @@
+"""ingress-nginx: a second Ingress with canary annotations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from .._model.documents import Json, dig
+from .._model.findings import Finding
+from .._model.kinds import INGRESS, Ref
+from .._model.marks import OWNER
+from .._model.steps import CANARY, Traffic
+from .._model.templates import annotations_of, labels_of
+from . import ingress
+from .base import Inexpressible
+from .companions import copied_labels
+from .matching import as_regex, only
+from .sibling import SiblingRouter
+
+_PREFIX = "nginx.ingress.kubernetes.io/"
+_MATCH_KEYS = ("canary-by-header", "canary-by-header-value", "canary-by-header-pattern", "canary-by-cookie")
+# The controller takes every other setting from the main Ingress.
+_INHERITED = ("affinity", "session-cookie-", "load-balance", "upstream-hash-by", "use-regex", "service-upstream")
+_PLAIN = re.compile(r"[A-Za-z0-9\-._~/:]+")  # the controller drops a name or value with anything else
+
+
+class Nginx(SiblingRouter):
+    name = "nginx"
+    kinds = (INGRESS,)
+    settle = 5  # it syncs 0.3 times a second, and its workers poll every second
+    features = ("match", "sticky")
+    option_names = ("annotation_prefix",)
+
+    def backends(self, item: Json) -> set[str]:
+        names = {backend["name"] for backend in ingress.service_backends(item)}
+        return names if self.ref.namespace == self.namespace else set()
+
+    def recognise(self, item: Json, chosen: bool) -> set[str]:
+        ours = self.leads_here(item) and (
+            chosen or ingress.is_served_by(self.cluster, item, "k8s.io/ingress-nginx", "nginx")
+        )
+        return self.backends(item) if ours else set()
+
+    def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        yield from super().findings(item, plan)
+        places = _places(self.idle(item))
+        for other in self.cluster.select(INGRESS, self.ref.namespace):
+            theirs = self._annotation(other, "canary") == "true" and OWNER not in labels_of(other)
+            if theirs and ingress.class_name(other) == ingress.class_name(item) and places & _places(other):
+                name = other["metadata"]["name"]
+                yield Finding(f"{self.ref}: Ingress {name} is a canary of it already, and nginx allows one. Remove it.")
+
+    def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
+        if traffic.sticky and self._annotation(item, "affinity") != "cookie":
+            raise Inexpressible(f"`sticky` needs the annotation {self._prefix}affinity: cookie on it. Add that.")
+        return {Ref(INGRESS, self.ref.namespace, self.companions.name(CANARY)): self._canary(item, traffic)}
+
+    def idle(self, item: Json) -> Json:
+        return self._canary(item, Traffic())
+
+    def weight(self) -> int:
+        found = [self._annotation(sibling, "canary-weight") or "" for sibling in self.siblings().values()]
+        return max((int(text) for text in found if text.isdecimal()), default=0)
+
+    @property
+    def _prefix(self) -> str:
+        return str(self.route.options.get("annotation_prefix") or _PREFIX).rstrip("/") + "/"
+
+    def _annotation(self, item: Json, key: str) -> str | None:
+        return annotations_of(item).get(self._prefix + key)
+
+    def _canary(self, item: Json, traffic: Traffic) -> Json:
+        inherited = (ingress.CLASS_ANNOTATION, *(self._prefix + key for key in _INHERITED))
+        annotations: Json = {key: value for key, value in annotations_of(item).items() if key.startswith(inherited)}
+        ours = {**dict.fromkeys(_MATCH_KEYS), **_match_annotations(traffic.match)}
+        ours.update({"canary": "true", "canary-weight": str(traffic.weight)})
+        # Otherwise clients with an affinity cookie would stay on the canary at weight 0.
+        ours["affinity-canary-behavior"] = "sticky" if traffic.sticky else "legacy"
+        annotations.update({self._prefix + key: value for key, value in ours.items()})
+
+        spec: Json = {"ingressClassName": dig(item, "spec", "ingressClassName"), "rules": []}
+        for rule, paths in zip(dig(item, "spec", "rules", default=[]), ingress.path_lists(item), strict=True):
+            moved = [{**path, "backend": backend} for path in paths if (backend := self._redirected(path["backend"]))]
+            spec["rules"] += [{**rule, "http": {"paths": moved}}] if moved else []
+        spec["defaultBackend"] = self._redirected(dig(item, "spec", "defaultBackend"))
+        metadata = {"labels": copied_labels(item), "annotations": annotations}
+        return {"metadata": metadata, "spec": {key: value for key, value in spec.items() if value}}
+
+    def _redirected(self, backend: Json | None) -> Json | None:
+        service = dig(backend, "service", default={})
+        canaries = (pair.canary for pair in self.pairs if pair.name == service.get("name"))
+        return next(({"service": {**service, "name": canary}} for canary in canaries), None)
+
+
+def _places(item: Json) -> set[tuple[str | None, str | None]]:
+    rules = zip(dig(item, "spec", "rules", default=[]), ingress.path_lists(item), strict=True)
+    return {(rule.get("host"), path.get("path")) for rule, paths in rules for path in paths}
+
+
+def _match_annotations(entries: Sequence[Json]) -> Json:
+    """One header and one cookie, as alternatives."""
+    only(entries, "headers", "cookies")
+    headers = [test for entry in entries for test in entry.get("headers", {}).items()]
+    cookies = [test for entry in entries for test in entry.get("cookies", {}).items()]
+    if len(headers) + len(cookies) > len(entries) or len({name.lower() for name, _ in headers}) > 1 or len(cookies) > 1:
+        raise Inexpressible("nginx matches on one header and one cookie. Give each in an entry of its own.")
+    if odd := [name for name, _rule in (*headers, *cookies) if not _PLAIN.fullmatch(name)]:
+        raise Inexpressible(f"nginx would ignore the name {odd[0]!r}. Use letters, digits and -._~ only.")
+    annotations: Json = {}
+    for name, rule in cookies:
+        if rule != {"exact": "always"}:
+            raise Inexpressible(f"nginx only tests whether a cookie is `always`. Use {{{name}: always}}.")
+        annotations["canary-by-cookie"] = name
+    if headers:
+        annotations["canary-by-header"], rule = headers[0]
+        if len(headers) == 1 and _PLAIN.fullmatch(rule.get("exact", "")):
+            annotations["canary-by-header-value"] = rule["exact"]
+        else:
+            annotations["canary-by-header-pattern"] = "|".join(as_regex(rule) for _name, rule in headers)
+    return annotations

@@ -1,0 +1,191 @@
+"""Traefik's own kinds: IngressRoute and TraefikService.
+
+A backend that is mirrored or sticky is replaced by a stand-in: a TraefikService of ours that holds it.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from .._model.documents import Json, clone, dig, digest
+from .._model.findings import Finding
+from .._model.kinds import Kind, Ref
+from .._model.scope import ServicePair
+from .._model.steps import Traffic
+from . import gateway, traefik_rules
+from .base import Inexpressible
+from .matching import without
+from .weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
+
+INGRESS_ROUTE = Kind("traefik.io/v1alpha1", "IngressRoute", "ingressroutes")
+TRAEFIK_SERVICE = Kind("traefik.io/v1alpha1", "TraefikService", "traefikservices")
+_STAND_INS = "stand_ins"  # a note: the backend that each stand-in replaces
+_THROUGH = "through"  # a note: our backend in each TraefikService that an IngressRoute names
+
+
+class Traefik(WeightedRouter):
+    name = "traefik"
+    kinds = (INGRESS_ROUTE, TRAEFIK_SERVICE)
+    crosses_namespaces = True
+    features = ("match", "mirror", "sticky", "destinations")
+
+    def rules(self, item: Json) -> list[Rule]:
+        spec = item.get("spec") or {}
+        holders = spec.get("routes") or [spec[key] for key in ("weighted", "highestRandomWeight") if key in spec]
+        return [Rule(holder, "services") for holder in holders]
+
+    def service_of(self, entry: Json) -> str | None:
+        return gateway.service_of(entry, self.ref.namespace, self.namespace)
+
+    def redirected(self, entry: Json, service: str) -> Json:
+        return {**entry, "name": service}
+
+    def shares(self, pair: ServicePair, traffic: Traffic) -> dict[str, int]:
+        """A listed Service with no endpoints fails the whole route, even at weight 0. Stable may be rolling."""
+        return {pair.canary: 100} if traffic.weight == 100 and not pair.borrowed else pair.split(traffic)
+
+    def backends(self, item: Json) -> set[str]:
+        indirect = [found for rule in self.rules(item) if (found := self._behind(rule))]
+        return super().backends(item) | set(filter(None, map(self.service_of, [*indirect, *_unweighted(item)])))
+
+    def recognise(self, item: Json, chosen: bool) -> set[str]:
+        entries = [entry for rule in self.rules(item) for entry in rule.entries] if self._has_rules_of_its_own else []
+        for name in filter(None, map(self._traefik_service, entries)):
+            if self.ref.namespace == self.namespace:
+                rules = self.our_rules(self.cluster.get(Ref(TRAEFIK_SERVICE, self.namespace, name)) or {})
+                for ours in [entry for rule in rules for entry in rule.entries if self.pair_of(entry)][:1]:
+                    self.route.notes.setdefault(_THROUGH, {})[name] = without(ours, "weight")
+        return self.backends(item)
+
+    def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        yield from super().findings(item, plan)
+        if any(map(self.pair_of, _unweighted(item))):
+            yield Finding(f"{self.ref} cannot carry weights. Put a weighted TraefikService between it and the Service.")
+        routes = self.release.record.scope.routes
+        fronted = self._has_rules_of_its_own or any(self.ref.name in route.notes.get(_THROUGH, {}) for route in routes)
+        if not fronted and any(traffic.match for traffic in plan):
+            yield Finding(f"{self.ref}: `match` needs the IngressRoute that leads to it. Add that to rollout_routes.")
+        moved = {route.ref.name for route in routes if route.ref.kind == TRAEFIK_SERVICE}
+        for name in self.route.notes.get(_THROUGH, {}).keys() - moved:
+            yield Finding(f"{self.ref} leads here through TraefikService {name}. Add that to rollout_routes.")
+
+    def companion_kinds(self) -> list[tuple[Kind, str]]:
+        return [(TRAEFIK_SERVICE, self.ref.namespace)]
+
+    def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
+        specs = self._shape(clone(item), traffic)
+        return {Ref(TRAEFIK_SERVICE, self.ref.namespace, name): {"spec": spec} for name, (spec, _) in specs.items()}
+
+    def lay_groundwork(self, traffic: Traffic) -> None:
+        if live := self.cluster.get(self.ref):
+            for name, (_spec, backend) in self._shape(self.unshaped(live), traffic).items():
+                self.route.notes.setdefault(_STAND_INS, {})[name] = backend
+        super().lay_groundwork(traffic)
+
+    def shape(self, item: Json, traffic: Traffic) -> None:
+        self._shape(item, traffic)
+
+    def strip(self, item: Json) -> None:
+        stand_ins = self.route.notes.get(_STAND_INS, {})
+        for rule in self.rules(item):
+            if self._has_rules_of_its_own and self.is_added(rule.entries):
+                item["spec"]["routes"].remove(rule.holder)
+            for index, entry in enumerate(rule.entries):
+                if backend := stand_ins.get(self._traefik_service(entry)):
+                    rule.entries[index] = {**backend, **_weight(entry)}
+        self._list_stable_again(item)
+        super().strip(item)
+
+    def read_weight(self, item: Json) -> int:
+        item, stand_ins = clone(item), self.companions.find(TRAEFIK_SERVICE, self.ref.namespace)
+        specs = {ref.name: stand_in["spec"] for ref, stand_in in stand_ins.items()}
+        named = [specs.get(self._traefik_service(e) or "", {}) for rule in self.rules(item) for e in rule.entries]
+        documents = [item, *(clone({"spec": spec}) for spec in named if "weighted" in spec)]
+        for entries in (rule.entries for document in documents for rule in self.rules(document)):
+            for index, entry in enumerate(entries):
+                if mirroring := specs.get(self._traefik_service(entry) or "", {}).get("mirroring"):
+                    entries[index] = {**mirroring, **_weight(entry)}
+        for document in documents:
+            self._list_stable_again(document)
+        return max(map(super().read_weight, documents))
+
+    def _list_stable_again(self, item: Json) -> None:
+        for rule, pair in itertools.product(self.rules(item), self.pairs):
+            services = list(map(self.service_of, rule.entries))
+            if (
+                pair.canary in services
+                and pair.name not in services
+                and not (pair.borrowed or self.is_added(rule.entries))
+            ):
+                place = services.index(pair.canary)
+                rule.entries.insert(place, self.with_weight(self.redirected(rule.entries[place], pair.name), 0))
+
+    @property
+    def _has_rules_of_its_own(self) -> bool:
+        return self.ref.kind == INGRESS_ROUTE
+
+    def _traefik_service(self, entry: Json) -> str | None:
+        is_local = entry.get("namespace", self.ref.namespace) == self.ref.namespace
+        return entry["name"] if entry.get("kind") == TRAEFIK_SERVICE.name and is_local else None
+
+    def _behind(self, rule: Rule) -> Json | None:
+        through = self.route.notes.get(_THROUGH, {})
+        return next(filter(None, (through.get(self._traefik_service(entry)) for entry in rule.entries)), None)
+
+    def _shape(self, item: Json, traffic: Traffic) -> dict[str, tuple[Json, Json]]:
+        """Returns the stand-ins by name: each one's spec, and the backend that it replaces."""
+        rules, stand_ins = self.our_rules(item), dict[str, tuple[Json, Json]]()
+        if traffic.match and self._has_rules_of_its_own:
+            self._add_routes(item, traffic)
+
+        def stand_in(spec: Json, backend: Json, entry: Json) -> Json:
+            name = self.companions.name(digest(spec, 8))  # a new one for each state, so the switch is one write
+            stand_ins[name] = (spec, without(backend, "weight"))
+            return {"name": name, "kind": TRAEFIK_SERVICE.name, **_weight(entry)}
+
+        def mirrored(entry: Json, pair: ServicePair) -> Json:
+            if not traffic.mirror or self.service_of(entry) != pair.name:
+                return entry
+            main = without(entry, "weight")
+            mirrors = [{**self.redirected(main, pair.canary), "percent": traffic.mirror}]
+            return stand_in({"mirroring": {**main, "mirrors": mirrors}}, entry, entry)
+
+        for rule in rules:
+            if not traffic.sticky:
+                self.split(rule, traffic)
+            for index, entry in enumerate(rule.entries):
+                if (pair := self.pair_of(entry)) and traffic.sticky:
+                    shares = self.shares(pair, traffic).items()
+                    sides = [mirrored(self.with_weight(self.redirected(entry, s), w), pair) for s, w in shares]
+                    sticky = {"cookie": {"name": f"{pair.name}-version", "httpOnly": True}}
+                    rule.entries[index] = stand_in({"weighted": {"services": sides, "sticky": sticky}}, entry, entry)
+                elif pair:
+                    rule.entries[index] = mirrored(entry, pair)
+        return stand_ins
+
+    def _add_routes(self, item: Json, traffic: Traffic) -> None:
+        routes, leading = item["spec"]["routes"], []
+        for number, rule in enumerate(self.rules(item), 1):
+            backends = [*rule.entries, *filter(None, [self._behind(rule)])]
+            if self.is_chosen(number, rule) and any(map(self.pair_of, backends)):
+                leading.append((rule.holder, self.canary_of(Rule({"services": backends}, "services"))))
+        others = {traefik_rules.priority(route) for route in routes if all(route is not ours for ours, _ in leading)}
+        for route, canary in leading:
+            if (priority := traefik_rules.priority(route) + 1) in others:
+                raise Inexpressible(f"`match` needs the priority {priority}, which another route has. Space them out.")
+            added = {"match": traefik_rules.narrowed(route, traffic.match), "priority": priority}
+            backends = [self.with_weight(canary, ADDED_RULE_WEIGHT)]
+            routes.insert(routes.index(route), {**route, **added, "services": backends})
+
+    def sends_here(self, rule: Rule) -> bool:
+        return super().sends_here(rule) or bool(self._behind(rule))
+
+
+def _weight(entry: Json) -> Json:
+    return {"weight": entry["weight"]} if "weight" in entry else {}
+
+
+def _unweighted(item: Json) -> list[Json]:
+    places = (("mirroring",), ("failover", "service"), ("failover", "fallback"))
+    return [entry for path in places if (entry := dig(item, "spec", *path))]

@@ -1,0 +1,64 @@
+"""Routes that we can read but not move. Going on without one would leave its traffic out of the release."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .._model.documents import Json, dig
+from .._model.kinds import INGRESS, Kind
+from . import emissary, gateway, ingress
+from .gateway_parents import GROUP
+
+
+@dataclass(frozen=True)
+class Undrivable:
+    kinds: list[Kind]  # of two with one name, the first that the cluster serves is used
+    backends: Callable[[Json, str], set[str | None]]  # the Services in a namespace that an object leads to
+    crosses_namespaces: bool = False
+    hint: str = ""
+
+
+def _kinds(group: str, versions: str, *names: str) -> list[Kind]:
+    def plural(name: str) -> str:
+        return name.lower()[:-1] + "ies" if name.endswith("y") else name.lower() + "s"
+
+    return [Kind(f"{group}/{version}", name, plural(name)) for name in names for version in versions.split()]
+
+
+def _listed(rules: str, backends: str) -> Callable[[Json, str], set[str | None]]:
+    def read(item: Json, namespace: str) -> set[str | None]:
+        entries = [entry for rule in dig(item, "spec", rules, default=[]) for entry in rule.get(backends) or []]
+        return {gateway.service_of(entry, item["metadata"]["namespace"], namespace) for entry in entries}
+
+    return read
+
+
+def _of_ingress(item: Json, namespace: str) -> set[str | None]:
+    return {backend["name"] for backend in ingress.service_backends(item)}
+
+
+def _of_openshift_route(item: Json, namespace: str) -> set[str | None]:
+    targets = [dig(item, "spec", "to", default={}), *dig(item, "spec", "alternateBackends", default=[])]
+    return {target.get("name") for target in targets}
+
+
+def _of_tcp_mapping(item: Json, namespace: str) -> set[str | None]:
+    return {emissary.service_of(item, namespace)}
+
+
+KINDS = (
+    Undrivable(
+        [INGRESS],
+        _of_ingress,
+        hint="Its class is neither ingress-nginx nor ALB; if it acts as one, name it with `router: nginx` or `alb`. ",
+    ),
+    Undrivable(
+        _kinds(GROUP, "v1 v1alpha3 v1alpha2", "TCPRoute", "TLSRoute", "UDPRoute"), _listed("rules", "backendRefs"), True
+    ),
+    Undrivable(_kinds("traefik.io", "v1alpha1", "IngressRouteTCP", "IngressRouteUDP"), _listed("routes", "services")),
+    Undrivable(_kinds("traefik.containo.us", "v1alpha1", "IngressRoute"), _listed("routes", "services")),
+    Undrivable(_kinds("projectcontour.io", "v1", "HTTPProxy"), _listed("routes", "services")),
+    Undrivable(_kinds("route.openshift.io", "v1", "Route"), _of_openshift_route),
+    Undrivable(_kinds("getambassador.io", "v3alpha1 v2", "TCPMapping"), _of_tcp_mapping, True),
+)

@@ -1,0 +1,224 @@
+"""Routers whose object has rules, each with a list of weighted backends."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .._model.documents import Json, clone, put
+from .._model.findings import Finding
+from .._model.scope import ServicePair
+from .._model.steps import BASELINE, Traffic
+from .._state import undo
+from . import weights
+from .base import TOPIC, Inexpressible, InPlaceRouter
+
+# The weight of the only backend in a rule that we added, where rules cannot be named. Alone, any weight means all.
+ADDED_RULE_WEIGHT = 7919
+_GUESTS = "guests"  # a note: the Services that `destinations` has named
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One list of backends, as `holder[key]`."""
+
+    holder: Json
+    key: str
+    name: str | None = None
+    save: Callable[[], None] = lambda: None  # for a holder that is not itself part of the object
+
+    @property
+    def entries(self) -> list[Json]:
+        return self.holder.get(self.key) or []
+
+    def replace(self, entries: list[Json]) -> None:
+        self.holder[self.key] = entries
+        self.save()
+
+
+class WeightedRouter(InPlaceRouter):
+    default_weight: ClassVar[int] = 1
+    weight_limit: ClassVar[int] = 1_000_000
+
+    @abstractmethod
+    def rules(self, item: Json) -> list[Rule]:
+        """Every rule, in the order in which `rollout_routes` numbers them."""
+
+    @abstractmethod
+    def service_of(self, entry: Json) -> str | None:
+        """The Service in the workload's namespace that a backend stands for."""
+
+    @abstractmethod
+    def redirected(self, entry: Json, service: str) -> Json:
+        """The same backend for another Service."""
+
+    def weights_of(self, entries: Sequence[Json]) -> list[int]:
+        return [entry.get("weight", self.default_weight) for entry in entries]
+
+    def with_weight(self, entry: Json, weight: int) -> Json:
+        return {**entry, "weight": weight}
+
+    def shares(self, pair: ServicePair, traffic: Traffic) -> dict[str, int]:
+        return pair.split(traffic)
+
+    def may_list_canary(self, pair: ServicePair) -> bool:
+        """Whether a backend for the canary may be the user's own, which has to stay."""
+        return pair.borrowed
+
+    def backends(self, item: Json) -> set[str]:
+        return {name for rule in self.rules(item) for entry in rule.entries if (name := self.service_of(entry))}
+
+    def pair_of(self, entry: Json) -> ServicePair | None:
+        return next((pair for pair in self.pairs if pair.name == self.service_of(entry)), None)
+
+    def is_canary(self, entry: Json) -> bool:
+        return any(pair.canary == self.service_of(entry) for pair in self.pairs)
+
+    def is_added(self, entries: Sequence[Json]) -> bool:
+        return len(entries) == 1 and entries[0].get("weight") == ADDED_RULE_WEIGHT and self.is_canary(entries[0])
+
+    def canary_of(self, rule: Rule) -> Json:
+        """A backend for the canary alone, in place of this rule's first one of ours."""
+        entry, pair = next((entry, pair) for entry in rule.entries if (pair := self.pair_of(entry)))
+        return {key: value for key, value in self.redirected(entry, pair.canary).items() if key != "weight"}
+
+    def is_chosen(self, number: int, rule: Rule) -> bool:
+        return not self.route.rules or bool({str(number), rule.name} & set(self.route.rules))
+
+    def our_rules(self, item: Json) -> list[Rule]:
+        numbered = enumerate(self.rules(item), 1)
+        return [rule for number, rule in numbered if self.is_chosen(number, rule) and self.sends_here(rule)]
+
+    def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        yield from super().findings(item, plan)
+        original = self.unshaped(item)
+        leading = [(str(n), rule.name) for n, rule in enumerate(self.rules(original), 1) if self.sends_here(rule)]
+        for wanted in self.route.rules:
+            if not any(wanted in names for names in leading):
+                known = ", ".join(name or number for number, name in leading)
+                yield Finding(f"{self.ref}: no rule {wanted!r} leads to this workload. Those that do: {known}.")
+        stripped = clone(original)
+        self.strip(stripped)
+        if stripped != original and any(map(self.may_list_canary, self.pairs)):
+            yield Finding(f"{self.ref} already shares out or mirrors traffic to the canary Service. Set that to 0.")
+
+    def apply(self, traffic: Traffic) -> None:
+        if guests := {entry.service for entry in traffic.destinations if entry.service}:
+            self.route.notes[_GUESTS] = sorted({*self.route.notes.get(_GUESTS, []), *guests})
+        super().apply(traffic)
+
+    def shape(self, item: Json, traffic: Traffic) -> None:
+        for rule in self.our_rules(item):
+            self.split(rule, traffic)
+
+    def split(self, rule: Rule, traffic: Traffic) -> None:
+        present = {self.service_of(entry) for entry in rule.entries}
+        if taken := [entry.service for entry in traffic.destinations if entry.service and entry.service in present]:
+            raise Inexpressible(f"{taken[0]} is a backend already, so it cannot be in `destinations`. Take it out.")
+        entries, shares = [], []
+        for entry in rule.entries:
+            pair = self.pair_of(entry)
+            by_service = self.shares(pair, traffic) if pair else {"": 100}
+            entries += [self.redirected(entry, s) if pair and s != pair.name else entry for s in by_service]
+            shares.append(list(by_service.values()))
+        if entries == rule.entries:
+            return
+        numbers = weights.divided(self.weights_of(rule.entries), shares, self.weight_limit)
+        weighted = list(map(self.with_weight, entries, numbers))
+        rule.replace(self._without_doubles(weighted))
+
+    def strip(self, item: Json) -> None:
+        originals: list[Rule] | None = None
+        for rule in self.rules(item):
+            if (joined := self._joined(rule.entries)) is not None:
+                originals = self._original_rules(item) if originals is None else originals
+                rule.replace(self._as_first_written(rule, joined, originals))
+
+    def read_weight(self, item: Json) -> int:
+        found = [0]
+        for rule in self.rules(item):
+            totals: dict[str | None, int] = {}
+            for entry, weight in zip(rule.entries, self.weights_of(rule.entries), strict=True):
+                totals[self.service_of(entry)] = totals.get(self.service_of(entry), 0) + weight
+            for pair in self.pairs:
+                if totals.get(pair.canary) and self._is_split(pair, rule.entries):
+                    whole = sum(totals.get(name, 0) for name in (pair.name, *self.receivers(pair)))
+                    found.append(round(100 * totals[pair.canary] / whole))
+        return max(found)
+
+    def _is_split(self, pair: ServicePair, entries: Sequence[Json]) -> bool:
+        """Not a rule that sends chosen requests to the canary alone."""
+        return any(self.service_of(entry) == pair.name for entry in entries)
+
+    def sends_here(self, rule: Rule) -> bool:
+        return any(map(self.pair_of, rule.entries))
+
+    def receivers(self, pair: ServicePair) -> list[str]:
+        return [pair.canary, pair.of_side(BASELINE), *self.route.notes.get(_GUESTS, [])]
+
+    def _without_doubles(self, entries: list[Json]) -> list[Json]:
+        """Where the user lists the canary already, that entry takes the weight and ours is left out."""
+        result = list(entries)
+        for pair in filter(self.may_list_canary, self.pairs):
+            places = [index for index, entry in enumerate(result) if self.service_of(entry) == pair.canary]
+            numbers = self.weights_of(result)
+            idle, busy = [i for i in places if not numbers[i]], [i for i in places if numbers[i]]
+            if idle and busy:
+                result[idle[0]] = self.with_weight(result[idle[0]], numbers[busy[0]])
+                del result[busy[0]]
+        return result
+
+    def _joined(self, entries: list[Json]) -> list[Json] | None:
+        """The list with what we diverted given back to stable. None if we diverted nothing."""
+        numbers, dropped = self.weights_of(entries), set()
+        stable = [(index, pair) for index, entry in enumerate(entries) if (pair := self.pair_of(entry))]
+        diverted = False
+        for index, entry in enumerate(entries):
+            service = self.service_of(entry)
+            sources = [(place, pair) for place, pair in stable if service in self.receivers(pair)]
+            if not sources:
+                continue
+            # We list a receiver straight after the backend whose traffic it shares.
+            place, pair = next((source for source in reversed(sources) if source[0] < index), sources[0])
+            if not (self.may_list_canary(pair) and service == pair.canary):
+                dropped.add(index)
+            diverted |= index in dropped or numbers[index] > 0
+            numbers[place], numbers[index] = numbers[place] + numbers[index], 0
+        if not diverted:
+            return None
+        kept = [index for index in range(len(entries)) if index not in dropped]
+        fitted = weights.fitted([numbers[index] for index in kept], self.weight_limit)
+        return [self.with_weight(entries[index], weight) for index, weight in zip(kept, fitted, strict=True)]
+
+    def _original_rules(self, item: Json) -> list[Rule]:
+        live = self.cluster.get(self.ref)
+        fields: list[undo.Field] = self.journal.topics(self.ref, live).get(TOPIC, []) if live else []
+        original = clone(item)
+        for field in fields:
+            if field.original is not None:
+                put(original, *field.path, value=field.original)
+        return self.rules(clone(original))
+
+    def _as_first_written(self, rule: Rule, joined: list[Json], originals: list[Rule]) -> list[Json]:
+        """The owner's own numbers, if nobody has changed this list's backends or their proportions."""
+        was_rounded = max(self.weights_of(rule.entries)) == self.weight_limit
+        slack = len(rule.entries) * was_rounded
+
+        def bare(entries: list[Json]) -> list[Json]:
+            return [self.with_weight(entry, 0) for entry in entries]
+
+        def differs_elsewhere(other: Rule) -> bool:
+            return (other.name, {**other.holder, other.key: None}) != (rule.name, {**rule.holder, rule.key: None})
+
+        for original in sorted(originals, key=differs_elsewhere):
+            listed = {self.service_of(entry) for entry in original.entries}
+            spare = {pair.canary for pair in self.pairs if pair.canary not in listed}
+            ours = [entry for entry in joined if self.service_of(entry) not in spare]
+            if bare(ours) == bare(original.entries) and weights.in_proportion(
+                self.weights_of(ours), self.weights_of(original.entries), slack
+            ):
+                originals.remove(original)
+                return original.entries
+        return joined

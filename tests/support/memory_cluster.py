@@ -1,0 +1,101 @@
+"""Routers, discovery and the journal over objects held in memory: no schema, but thousands of writes a second."""
+
+from __future__ import annotations
+
+import copy
+import types
+
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.rehearsal import Rehearsal
+from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
+from ansible_collections.progressive.delivery.plugins.module_utils._input.wishes import parse_wishes
+from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Kind, Ref
+from ansible_collections.progressive.delivery.plugins.module_utils._model.scope import ServicePair
+from ansible_collections.progressive.delivery.plugins.module_utils._model.selectors import selects
+from ansible_collections.progressive.delivery.plugins.module_utils._routers.discovery import find_routes
+from ansible_collections.progressive.delivery.plugins.module_utils._routers.istio_subsets import separating_labels
+from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import router_for
+from ansible_collections.progressive.delivery.plugins.module_utils._state.call import Call
+from ansible_collections.progressive.delivery.plugins.module_utils._state.release import Release
+from tests.support.routing_model import Model, Outcome, Request
+
+NAMESPACE = "shop"
+
+
+class MemoryCluster(Rehearsal):
+    """It serves the API versions that its objects have."""
+
+    def __init__(self, objects: list[dict]) -> None:
+        super().__init__(types.SimpleNamespace(request=lambda *_arguments: {}), {})
+        self._versions = {
+            item["apiVersion"].replace("split.", prefix) for item in objects for prefix in ("split.", "specs.")
+        }
+        for item in objects:
+            name, metadata = item["kind"], item["metadata"]
+            kind = Kind(item["apiVersion"], name, name.lower() + ("es" if name.endswith("s") else "s"))
+            stored = {**copy.deepcopy(item), "metadata": {**metadata, "resourceVersion": "1", "generation": 1}}
+            self._keep(Ref(kind, metadata.get("namespace", ""), metadata["name"]), stored)
+
+    def objects(self) -> list[dict]:
+        """Not copies: a test edits them as another writer would."""
+        return [item for item in self._overlay.values() if item and item["kind"] != "ConfigMap"]
+
+    def serves(self, kind: Kind) -> bool:
+        return kind.api_version in self._versions
+
+    def fetch(self, ref: Ref) -> dict | None:
+        return self._overlay.get(ref.path)
+
+    def select(self, kind: Kind, namespace: str, selector: dict | None = None) -> list[dict]:
+        found = [item for item in self.objects() if item["kind"] == kind.name]
+        found = [item for item in found if namespace in ("", item["metadata"].get("namespace"))]
+        return [item for item in found if selects(selector or {}, item["metadata"].get("labels") or {})]
+
+    def patch(self, ref: Ref, body: dict, content_type: str = "", dry_run: bool = False) -> dict:
+        return body if dry_run else super().patch(ref, body)
+
+
+class MemoryRelease:
+    """An open release of the first object, a Deployment, with the routers that discovery finds for the Service web."""
+
+    def __init__(self, objects: list[dict], borrowed: bool = False, routes: list | None = None) -> None:
+        self.cluster = MemoryCluster(objects)
+        self.call = Call({}, self.cluster, "run", lambda _line: None, lambda: None)
+        release = Release(self.call, Ref(DEPLOYMENT, NAMESPACE, "web"))
+        record, scope, spec = release.record, release.record.scope, objects[0]["spec"]
+        record.id, record.stable = "web-1", spec["template"]
+        scope.services = [ServicePair("web", "web-canary", borrowed)]
+        scope.routes = find_routes(release, ["web"], parse_wishes({"routes": routes}).routes)
+        scope.changed_labels = separating_labels(scope.routes, spec["selector"], objects[1:2]) or {"app": "web"}
+        self.routers = [router_for(release, route) for route in scope.routes]
+
+    def refusals(self, **state: object) -> str:
+        plan = [parse_traffic(state)]
+        findings = [found for router in self.routers for found in router.findings(self.cluster.get(router.ref), plan)]
+        return " ".join(finding.message for finding in findings if finding.refuses and not finding.word)
+
+    def set(self, **state: object) -> bool:
+        """Whether anything had to be written."""
+        traffic, before = parse_traffic(state), len(self.call.diffs)
+        carried = all(router.carries(traffic) for router in self.routers)
+        for router in self.routers:
+            router.apply(traffic)
+        assert all(router.carries(traffic) for router in self.routers)
+        assert not carried or len(self.call.diffs) == before
+        return len(self.call.diffs) > before
+
+    def restore(self) -> None:
+        self.set()
+        for router in self.routers:
+            router.clean_up()
+
+    def where(self, model: Model, path: str = "/", **request: object) -> Outcome:
+        return model(self.cluster.objects(), Request(f"{NAMESPACE}.test", path, **request))
+
+    def contents(self) -> dict:
+        """Each object's spec, labels and annotations."""
+        return {
+            (item["kind"], item["metadata"]["name"]): copy.deepcopy(
+                [item["spec"], *(item["metadata"].get(key) or {} for key in ("labels", "annotations"))]
+            )
+            for item in self.cluster.objects()
+        }

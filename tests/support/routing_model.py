@@ -1,0 +1,297 @@
+"""Where each router would send a request, from its documented precedence rules. It shares no code with the product.
+
+A model takes the routing objects of a namespace and a request, and gives the percentages by Service.
+"""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import fnmatch
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+
+@dataclasses.dataclass
+class Request:
+    host: str
+    path: str = "/"
+    headers: dict[str, str] = dataclasses.field(default_factory=dict)  # names in lower case
+    query: dict[str, str] = dataclasses.field(default_factory=dict)
+    method: str = "GET"
+    protocol: str = "http"  # or tls, tcp
+
+
+@dataclasses.dataclass
+class Outcome:
+    shares: dict[str, float]
+    mirrors: dict[str, float] = dataclasses.field(default_factory=dict)
+    sticky: bool = False
+
+
+Model = Callable[[list[dict], Request], Outcome]
+
+
+def gateway(objects: list[dict], request: Request) -> Outcome:
+    """The most specific match wins, then the first rule."""
+
+    def passes(test: dict, values: dict) -> bool:
+        how = "regex" if test.get("type") == "RegularExpression" else "exact"
+        return _passes({how: test["value"]}, values.get(test["name"].lower()))
+
+    def rank(match: dict) -> tuple | None:
+        method, path = match.get("method", request.method), match.get("path", {"value": "/"})
+        if isinstance(method, dict):  # gRPC
+            method, path = request.method, {"value": "/" + method["service"]}
+        exact = path.get("type") == "Exact"
+        headers, query = match.get("headers", []), match.get("queryParams", [])
+        holds = request.path == path["value"] if exact else _under(request.path, path["value"])
+        holds &= all(passes(test, request.headers) for test in headers) and method == request.method
+        holds &= all(passes(test, request.query) for test in query)
+        return (exact, len(path["value"]), "method" in match, len(headers), len(query)) if holds else None
+
+    (route,) = _of_kind(objects, "HTTPRoute", "GRPCRoute")
+    ranked = [(rank(match), rule) for rule in route["spec"]["rules"] for match in rule.get("matches") or [{}]]
+    rule = max((pair for pair in ranked if pair[0]), key=lambda pair: pair[0])[1]
+    mirrors = [entry["requestMirror"] for entry in rule.get("filters", []) if entry["type"] == "RequestMirror"]
+    shares = _shares((backend["name"], backend.get("weight", 1)) for backend in rule["backendRefs"])
+    return Outcome(shares, {mirror["backendRef"]["name"]: mirror.get("percent", 100) for mirror in mirrors})
+
+
+def nginx(objects: list[dict], request: Request) -> Outcome:
+    """Header, then cookie, then weight."""
+
+    def setting(item: dict, key: str) -> str | None:
+        return item["metadata"].get("annotations", {}).get(f"nginx.ingress.kubernetes.io/{key}")
+
+    def paths(canary: bool) -> list[tuple[dict, dict]]:
+        items = [item for item in _of_kind(objects, "Ingress") if (setting(item, "canary") == "true") == canary]
+        return [(item, path) for item in items for path in _paths(item, request)]
+
+    main = max((path for _item, path in paths(False)), key=lambda path: len(path["path"]))
+    stable = main["backend"]["service"]["name"]
+    for item, path in paths(True):
+        if path["path"] == main["path"]:
+            value = request.headers.get(setting(item, "canary-by-header") or "")
+            exact, pattern = setting(item, "canary-by-header-value"), setting(item, "canary-by-header-pattern")
+            chosen = value and (re.search(pattern, value) if pattern and not exact else value == (exact or "always"))
+            chosen = chosen or _cookies(request).get(setting(item, "canary-by-cookie")) == "always"
+            weight = 100 if chosen else int(setting(item, "canary-weight") or 0)
+            return Outcome(_shares([(stable, 100 - weight), (path["backend"]["service"]["name"], weight)]))
+    return Outcome({stable: 100})
+
+
+def alb(objects: list[dict], request: Request) -> Outcome:
+    """The longest prefix, then the listed order. Conditions do not raise a rule."""
+    (item,) = _of_kind(objects, "Ingress")
+
+    def annotation(key: str) -> object:
+        return json.loads(item["metadata"]["annotations"].get(f"alb.ingress.kubernetes.io/{key}", "[]"))
+
+    def holds(condition: dict) -> bool:
+        if config := condition.get("httpRequestMethodConfig"):
+            return request.method in config["values"]
+        if config := condition.get("queryStringConfig"):
+            return any(fnmatch.fnmatch(request.query.get(test["key"], ""), test["value"]) for test in config["values"])
+        config = condition["httpHeaderConfig"]
+        value = request.headers.get(config["httpHeaderName"].lower(), "")
+        wildcards = [fnmatch.translate(text.replace("[", "[[]")) for text in config.get("values", [])]
+        return any(re.match(pattern, value, re.IGNORECASE) for pattern in [*wildcards, *config.get("regexValues", [])])
+
+    for path in sorted(_paths(item, request), key=lambda path: -len(path["path"])):
+        service = path["backend"]["service"]
+        if all(map(holds, annotation(f"conditions.{service['name']}"))):
+            if service["port"] != {"name": "use-annotation"}:
+                return Outcome({service["name"]: 100})
+            config = annotation(f"actions.{service['name']}")["forwardConfig"]
+            assert all(group["weight"] <= 999 for group in config["targetGroups"])
+            shares = _shares((group["serviceName"], group["weight"]) for group in config["targetGroups"])
+            return Outcome(shares, sticky=config.get("targetGroupStickinessConfig", {}).get("enabled", False))
+    raise LookupError(request)
+
+
+def istio(objects: list[dict], request: Request) -> Outcome:
+    """The first match wins. A subset that we added counts as the Service of its side."""
+
+    def target(destination: dict) -> str:
+        name = destination["host"].split(".")[0]
+        if "subset" not in destination:
+            return name
+        (rule,) = [rule for rule in _of_kind(objects, "DestinationRule") if rule["spec"]["host"].split(".")[0] == name]
+        (subset,) = [subset for subset in rule["spec"]["subsets"] if subset["name"] == destination["subset"]]
+        return subset["labels"].get("progressive.delivery/side", name)
+
+    def holds(match: dict) -> bool:
+        tests = [(match.get("uri"), request.path), (match.get("method"), request.method)]
+        tests += [(test, request.headers.get(name)) for name, test in match.get("headers", {}).items()]
+        tests += [(test, request.query.get(name)) for name, test in match.get("queryParams", {}).items()]
+        return all(_passes(test, value) for test, value in tests if test)
+
+    (service,) = _of_kind(objects, "VirtualService")
+    route = next(route for route in service["spec"][request.protocol] if any(map(holds, route.get("match") or [{}])))
+    alone = len(route["route"]) == 1
+    shares = _shares((target(entry["destination"]), alone or entry.get("weight", 0)) for entry in route["route"])
+    mirrors = {target(entry["destination"]): entry["percentage"]["value"] for entry in route.get("mirrors", [])}
+    if "mirror" in route:
+        mirrors[target(route["mirror"])] = route.get("mirrorPercentage", {"value": 100})["value"]
+    return Outcome(shares, mirrors)
+
+
+def traefik(objects: list[dict], request: Request) -> Outcome:
+    """The highest priority wins, which is the rule's length unless it is given."""
+    matchers = {
+        "Host": lambda host: host == request.host,
+        "Path": lambda path: path == request.path,
+        "PathPrefix": request.path.startswith,
+        "PathRegexp": lambda pattern: re.search(pattern, request.path),
+        "Method": lambda method: method == request.method,
+        "Header": lambda name, value: request.headers.get(name.lower()) == value,
+        "HeaderRegexp": lambda name, pattern: re.search(pattern, request.headers.get(name.lower(), "")),
+        "Query": lambda name, value: request.query.get(name) == value,
+        "QueryRegexp": lambda name, pattern: re.search(pattern, request.query.get(name, "")),
+    }
+
+    def holds(node: ast.expr) -> bool:
+        if isinstance(node, ast.BoolOp):
+            return (all if isinstance(node.op, ast.And) else any)(map(holds, node.values))
+        return bool(matchers[node.func.id](*(argument.value for argument in node.args)))
+
+    def parsed(rule: str) -> ast.expr:
+        def translate(found: re.Match) -> str:
+            return {"&&": "and", "||": "or"}.get(found[0]) or (found[0] if found[1] is None else repr(found[1]))
+
+        return ast.parse(re.sub(r'"(?:\\.|[^"\\])*"|`([^`]*)`|&&|\|\|', translate, rule), mode="eval").body
+
+    outcome, specs = Outcome({}), {i["metadata"]["name"]: i["spec"] for i in _of_kind(objects, "TraefikService")}
+
+    def leaves(entries: list[dict], share: float) -> Iterable[tuple[str, float]]:
+        for entry in entries:
+            part = share * entry.get("weight", 1) / sum(other.get("weight", 1) for other in entries)
+            spec = specs[entry["name"]] if entry.get("kind") == "TraefikService" else {}
+            if weighted := spec.get("weighted"):
+                outcome.sticky |= "sticky" in weighted
+                yield from leaves(weighted["services"], part)
+            elif mirroring := spec.get("mirroring"):
+                outcome.mirrors.update({mirror["name"]: mirror["percent"] for mirror in mirroring["mirrors"]})
+                yield mirroring["name"], part
+            else:
+                yield entry["name"], part
+
+    routes = [route for item in _of_kind(objects, "IngressRoute") for route in item["spec"]["routes"]]
+    matching = [route for route in routes if holds(parsed(route["match"]))]
+    route = max(matching, key=lambda route: route.get("priority") or len(route["match"]))
+    outcome.shares = _shares(leaves(route["services"], 1))
+    return outcome
+
+
+def smi(objects: list[dict], request: Request) -> Outcome:
+    """Requests that do not match go to the root Service, which in the examples has the same pods as web."""
+
+    def holds(match: dict) -> bool:
+        headers = [item for header in match.get("headers", []) for item in header.items()]
+        tests = [(match.get("pathRegex", ".*"), request.path), *((p, request.headers.get(n)) for n, p in headers)]
+        return all(_passes({"regex": p}, v) for p, v in tests) and request.method in match.get(
+            "methods", request.method
+        )
+
+    def weight(backend: dict) -> float:
+        return float(str(backend["weight"]).replace("m", "e-3"))
+
+    (split,) = _of_kind(objects, "TrafficSplit")
+    groups = {group["metadata"]["name"]: group["spec"]["matches"] for group in _of_kind(objects, "HTTPRouteGroup")}
+    matches = [match for reference in split["spec"].get("matches", []) for match in groups[reference["name"]]]
+    if matches and not any(map(holds, matches)):
+        return Outcome({"web": 100})
+    return Outcome(_shares((backend["service"], weight(backend)) for backend in split["spec"]["backends"]))
+
+
+def emissary(objects: list[dict], request: Request) -> Outcome:
+    """The most specific group wins. In it, Mappings with no weight share what is left, and a lone one gets all."""
+    sources = {"headers": request.headers, "query_parameters": request.query}
+
+    def tests(spec: dict) -> list[tuple[dict, str | None]]:
+        found = [({"prefix": spec["prefix"]}, request.path)]
+        found += [({"exact": spec["method"]}, request.method)] if "method" in spec else []
+        for key, values in sources.items():
+            for how, field in (("exact", key), ("regex", f"regex_{key}")):
+                found += [({how: text}, values.get(name.lower())) for name, text in spec.get(field, {}).items()]
+        return found
+
+    def service(spec: dict) -> str:
+        return re.match(r"(?:\w+://)?([^.:]+)", spec["service"])[1]
+
+    specs = [m["spec"] for m in _of_kind(objects, "Mapping") if all(_passes(*test) for test in tests(m["spec"]))]
+    best = max(specs, key=lambda spec: (len(spec["prefix"]), len(tests(spec))))
+    group = [spec for spec in specs if tests(spec) == tests(best)]
+    members = [spec for spec in group if not spec.get("shadow")]
+    given = [spec["weight"] for spec in members if "weight" in spec]
+    assert sum(given) <= 100
+    rest = (100 - sum(given)) / max(len(members) - len(given), 1)
+    shares = _shares((service(spec), len(members) == 1 or spec.get("weight", rest)) for spec in members)
+    return Outcome(shares, {service(spec): spec.get("weight", 100) for spec in group if spec.get("shadow")})
+
+
+def app_mesh(objects: list[dict], request: Request) -> Outcome:
+    """The lowest priority goes first."""
+
+    def holds(match: dict) -> bool:
+        tests = [({"prefix": match["prefix"]}, request.path)]
+        tests += [({"exact": match.get("method", request.method)}, request.method)]
+        tests += [(test["match"], request.headers.get(test["name"].lower())) for test in match.get("headers", [])]
+        tests += [(test["match"], request.query.get(test["name"])) for test in match.get("queryParameters", [])]
+        return all(_passes(*test) for test in tests)
+
+    (router,) = _of_kind(objects, "VirtualRouter")
+    routes = [route for route in router["spec"]["routes"] if holds(route["httpRoute"]["match"])]
+    targets = min(routes, key=lambda route: route["priority"])["httpRoute"]["action"]["weightedTargets"]
+    return _through_nodes(objects, [(t["virtualNodeRef"]["name"], t["weight"]) for t in targets], "hostname")
+
+
+def legacy_app_mesh(objects: list[dict], request: Request) -> Outcome:
+    (service,) = _of_kind(objects, "VirtualService")
+    routes = [r["http"] for r in service["spec"]["routes"] if request.path.startswith(r["http"]["match"]["prefix"])]
+    targets = max(routes, key=lambda route: len(route["match"]["prefix"]))["action"]["weightedTargets"]
+    return _through_nodes(objects, [(target["virtualNodeName"], target["weight"]) for target in targets], "hostName")
+
+
+def _through_nodes(objects: list[dict], targets: list[tuple[str, int]], key: str) -> Outcome:
+    nodes = {node["metadata"]["name"]: node["spec"] for node in _of_kind(objects, "VirtualNode")}
+    assert all(weight <= 100 for _node, weight in targets)
+    return Outcome(_shares((nodes[n]["serviceDiscovery"]["dns"][key].split(".")[0], w) for n, w in targets))
+
+
+def _of_kind(objects: list[dict], *kinds: str) -> list[dict]:
+    return [item for item in objects if item["kind"] in kinds]
+
+
+def _shares(weights: Iterable[tuple[str, float]]) -> dict[str, float]:
+    totals: Counter[str] = Counter()
+    for name, weight in weights:
+        totals[name] += weight
+    return {name: round(100 * weight / totals.total(), 6) for name, weight in totals.items() if weight}
+
+
+def _passes(test: dict, value: str | None) -> bool:
+    ((how, text),) = test.items()
+    if value is None:
+        return False
+    return (
+        bool(re.fullmatch(text, value))
+        if how == "regex"
+        else value == text or (how == "prefix" and value.startswith(text))
+    )
+
+
+def _under(path: str, prefix: str) -> bool:
+    return f"{path}/".startswith(prefix.rstrip("/") + "/")
+
+
+def _paths(ingress: dict, request: Request) -> list[dict]:
+    rules = [rule for rule in ingress["spec"]["rules"] if rule.get("host", request.host) == request.host]
+    return [path for rule in rules for path in rule["http"]["paths"] if _under(request.path, path["path"])]
+
+
+def _cookies(request: Request) -> dict[str, str]:
+    return dict(re.findall(r"([^=; ]+)=([^;]*)", request.headers.get("cookie", "")))
