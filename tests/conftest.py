@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -22,3 +24,7 @@ def pytest_terminal_summary(terminalreporter):
     for sweep, outcomes in sorted(totals.items()):
         points, requests, failed = map(sum, zip(*outcomes, strict=True))
         terminalreporter.write_line(f"{sweep}: {points} points, {requests} requests, {failed} of them lost")
+
+
+# boto3 must never ask the EC2 metadata service for credentials, here or in a playbook that a test starts.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

@@ -40,6 +40,7 @@ class Route:
     services: list[str]  # the release's Services that it sends traffic to
     rules: list[str] = field(default_factory=list)  # names or numbers from 1; empty for all
     options: Json = field(default_factory=dict)
+    notes: Json = field(default_factory=dict)  # what its router has worked out and has to remember
 
 
 @dataclass

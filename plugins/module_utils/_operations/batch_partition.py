@@ -52,6 +52,7 @@ def _present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bo
         if drift := workload.drift() if not record.rolled else None:
             raise Drift(drift)
         before = record.pods
+        rollout.routing.before_pods(batch)
         workload.grow(batch)
         if record.pods != before:
             rollout.release.note("pods", f"new pods: {record.pods}")

@@ -113,7 +113,7 @@ def _services(rollout: Rollout, survey: Survey, steps: Sequence[Step]) -> Iterat
                 fix = f"To use it as the canary Service: {lend}" if side == CANARY else "Rename it"
                 yield Finding(f"Service {pair.of_side(side)} exists, and the release needs that name. {fix}.")
         for router in rollout.routing.routers if not pair.borrowed else ():
-            if pair.canary in router.backends(rollout.cluster.get(router.ref) or {}, namespace):
+            if pair.canary in router.backends(rollout.cluster.get(router.ref) or {}):
                 yield Finding(f"{router.ref} already has a backend {pair.canary}. To use that Service: {lend}.")
 
 

@@ -9,7 +9,7 @@ from .._model import capacity
 from .._model.documents import dig
 from .._model.kinds import ENDPOINT_SLICE, SERVICE, Ref
 from .._model.selectors import of_labels
-from .._model.steps import Traffic
+from .._model.steps import BASELINE, CANARY, Batch, Traffic
 from .._routers.base import Router
 from .._routers.registry import router_for
 from .._state.record import ENDPOINTS, HANDING_BACK, PROMOTING, ROUTES
@@ -33,6 +33,10 @@ class Routing:
         if changed and ROUTES not in self._record.unsettled:
             return f"Someone changed {' and '.join(changed)}, which no longer carries {self._record.traffic}."
         return None
+
+    def before_pods(self, batch: Batch) -> None:
+        sides = (CANARY, BASELINE) if batch.baseline else (CANARY,)
+        self._on_every_route(lambda router: router.before_pods(sides))
 
     def move(self, traffic: Traffic) -> None:
         """Traffic goes only where ready pods await it."""

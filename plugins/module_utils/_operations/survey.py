@@ -8,11 +8,12 @@ from .._errors import Refused
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import POD, SERVICE, Ref
-from .._model.scope import REPLACE, SURGE, Route, Scope, ServicePair, Wishes
+from .._model.scope import PIN, REPLACE, SURGE, Route, Scope, ServicePair, Wishes
 from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, Amount, Step
 from .._model.templates import labels_of
 from .._routers.discovery import find_routes
+from .._routers.istio_subsets import separating_labels
 from .._routers.registry import router_for
 from .._routers.selector import Selector
 from .._workloads.base import Survey, Workload
@@ -33,6 +34,8 @@ def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, ste
     scope = record.scope = Scope(tolerance=wishes.tolerance or Amount(0))
     scope.services = _pairs(rollout, workload, found)
     scope.routes = _routes(rollout, workload, wishes, steps)
+    if SURGE in workload.strategies and wishes.isolation != PIN:
+        scope.changed_labels = separating_labels(scope.routes, item["spec"]["selector"], selecting)
     workload.plan(found)
     defaults = [router_for(rollout.release, route).settle for route in scope.routes]
     scope.settle = wishes.settle if wishes.settle is not None else max([_LEAST_SETTLE, *defaults]) * bool(defaults)
@@ -75,10 +78,10 @@ def _is_stranger(pod: Json, workload: Json) -> bool:
 def _routes(rollout: Rollout, workload: Workload, wishes: Wishes, steps: Sequence[Step]) -> list[Route]:
     pairs = rollout.record.scope.services
     own = [pair.name for pair in pairs if not pair.shared]
+    routes = find_routes(rollout.release, own, wishes.routes)
     for pair in pairs:
-        if pair.shared:
+        if pair.shared and not any(pair.name in route.services for route in routes):
             rollout.call.warn(f"Service {pair.name} also selects other pods, so it is never weighted or switched.")
-    routes = find_routes(rollout.call, rollout.ref.namespace, own, wishes.routes)
     all_or_nothing = all(step.traffic.weight in (0, 100) and not step.weight_follows_pods for step in steps)
     blue_green = all_or_nothing and (wishes.strategy == SURGE if not steps else wishes.strategy != REPLACE)
     if routes or not blue_green or len(own) < len(pairs) or SURGE not in workload.strategies:

@@ -29,7 +29,7 @@ def plan(cluster: Cluster, record: Record, survey: Survey) -> None:
     scope.autoscaler = find_autoscaler(cluster, record.workload)
     scope.strategy = wishes.strategy or (SURGE if scope.routes else REPLACE)
     scope.isolation = (wishes.isolation or LABEL) if scope.routes else None
-    if scope.isolation == LABEL:
+    if scope.isolation == LABEL and not scope.changed_labels:  # Istio subsets have chosen theirs
         namespace = record.workload.namespace
         bystanders = [s for p in cluster.select(NETWORK_POLICY, namespace) for s in isolation.policy_selectors(p)]
         bystanders += [dig(b, "spec", "selector", default={}) for b in cluster.select(DISRUPTION_BUDGET, namespace)]
