@@ -63,6 +63,9 @@ STAND_INS = [
     StandIn("apps.kruise.io", "DaemonSet", "v1beta1 v1alpha1"),
     StandIn("apps.kruise.io", "StatefulSet", "v1beta1 v1alpha1", subresources="status scale"),
     StandIn("keda.sh", "ScaledObject", "v1alpha1"),
+    StandIn("argoproj.io", "Rollout", "v1alpha1"),
+    StandIn("flagger.app", "Canary", "v1beta1"),
+    StandIn("rollouts.kruise.io", "Rollout", "v1beta1"),
 ]
 LEGACY_APP_MESH_STAND_INS = [
     StandIn("appmesh.k8s.aws", "Mesh", "v1beta1", scope="Cluster"),
@@ -140,6 +143,6 @@ def _generate(stand_in: StandIn) -> dict:
 
 
 def _plural(noun: str) -> str:
-    if noun.endswith("cy"):
+    if noun.endswith(("cy", "ry")):
         return noun[:-1] + "ies"
     return noun + ("es" if noun.endswith(("s", "sh")) else "s")
