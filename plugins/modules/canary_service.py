@@ -16,9 +16,14 @@ extends_documentation_fragment:
 description:
   - For each Service of the workload, makes C(<service>-canary), which selects only the new version's pods.
   - The copy keeps the labels and ports, and has no address outside the cluster.
+  - A pin is a revision label added to the selector of the workload's own Service, which keeps new pods out of it.
+    It is used with O(isolation=pin), and behind a route for the kinds that change in place.
 options:
   state:
-    description: V(present) makes the Services. V(absent) removes them, and is refused while they get traffic.
+    description:
+      - V(present) makes the canary Services, and the pin where the release uses one.
+      - V(pinned) makes the pin alone, and lets the routers settle. Where the release uses no pin it does nothing.
+      - V(absent) removes both, and is refused while the canary Services get traffic.
     type: raw
     default: present
 """
@@ -28,6 +33,13 @@ EXAMPLES = r"""
   progressive.delivery.canary_service:
     namespace: shop
     name: web
+
+- name: Keep a StatefulSet's next pods out of its Service
+  progressive.delivery.canary_service:
+    namespace: shop
+    name: sts/db
+    routes: [httproute/db]
+    state: pinned
 """
 
 RETURN = r"""
@@ -36,7 +48,7 @@ actions:
   returned: always
   type: list
   elements: dict
-  sample: [{action: create, kind: Deployment, namespace: shop, name: web-canary}]
+  sample: [{action: create, kind: Service, namespace: shop, name: web-canary}]
 id:
   description: The release's id. Empty when no release was concerned.
   returned: success

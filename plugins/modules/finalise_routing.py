@@ -17,6 +17,14 @@ description:
   - Waits until the workload is whole, restores every route, lets the routers settle, and deletes the canary Services.
   - The fields that the release changed go back to their earlier managers.
   - C(progressive.delivery.finalize_routing) is another name for it.
+  - A pin is lifted too once only one version runs. Otherwise it goes with the last of the other version's pods.
+options:
+  stable_service_only:
+    description:
+      - Only lift the pin, which restores the selectors of the workload's own Services. The routes and the canary
+        Services stay, and any new pods get a share of the stable traffic until the next batch pins it again.
+    type: raw
+    default: false
 """
 
 EXAMPLES = r"""
@@ -24,6 +32,12 @@ EXAMPLES = r"""
   progressive.delivery.finalise_routing:
     namespace: shop
     name: web
+
+- name: Only lift the pin
+  progressive.delivery.finalise_routing:
+    namespace: shop
+    name: web
+    stable_service_only: true
 """
 
 RETURN = r"""
@@ -32,7 +46,7 @@ actions:
   returned: always
   type: list
   elements: dict
-  sample: [{action: create, kind: Deployment, namespace: shop, name: web-canary}]
+  sample: [{action: restore, kind: HTTPRoute, namespace: shop, name: web}]
 id:
   description: The release's id. Empty when no release was concerned.
   returned: success
@@ -55,12 +69,12 @@ routes:
   sample: [{kind: HTTPRoute, namespace: shop, name: web, router: gateway, confirmed_by: status}]
 """
 
-from ..module_utils._module import SCOPE_OPTIONS, Module
+from ..module_utils._module import SCOPE_OPTIONS, Module, raw
 from ..module_utils._operations import finalise_routing
 
 MODULE = Module(
     finalise_routing.run,
-    SCOPE_OPTIONS,
+    {**SCOPE_OPTIONS, **raw(stable_service_only=False)},
 )
 
 

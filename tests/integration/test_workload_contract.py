@@ -1,0 +1,122 @@
+"""What every workload kind promises. Kruise's kinds run against a stand-in controller."""
+
+from __future__ import annotations
+
+import pytest
+
+from tests.support import workloads
+from tests.support.app import ended
+from tests.support.fault_proxy import FaultProxy
+from tests.support.sweep import Scenario, kill_sweep, only_the_image_changed
+from tests.support.waiting import wait_for
+from tests.support.workloads import KINDS, NEW, NODES, OLD, await_counts, counts, install, uids
+
+every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+@every_kind
+def test_steps_count_pods_and_a_promotion_leaves_only_the_new_image(app, kind):
+    install(app, kind)
+    before, steps = uids(app), [{"pods": 1}, {"pods": "50%"}]
+    for number, new in ((1, 1), (2, 3)):
+        result = ended(app.run("release", image=NEW, steps=steps, until_step=number), "waiting")
+        await_counts(app, new, NODES - new)
+        assert uids(app, OLD) <= before
+        assert result["canary"] == {"images": {"web": NEW}, "pods": new, "ready": new}
+        assert result["workload"] == f"{kind}/web"
+
+    result = ended(app.run("release"), "promoted")
+    assert result["stable"] == {"images": {"web": NEW}, "pods": NODES, "ready": NODES}
+    await_counts(app, NODES, 0)
+    app.assert_clean(NEW)
+    assert ended(app.run("release", image=NEW), "unchanged")
+
+
+@every_kind
+def test_check_mode_writes_nothing_and_a_repeated_batch_changes_nothing(app, kind):
+    install(app, kind, routed=True)
+    with FaultProxy(app.sandbox) as proxy:
+        rehearsal = app.run("release", check_mode=True, image=NEW, steps=[40], kubeconfig=proxy.kubeconfig)
+    assert ended(rehearsal, "unchanged")["message"].endswith("would end as promoted.")
+    assert "step 1: 2 new and" in rehearsal.output
+    assert proxy.writes == []
+
+    call = app.modules(routes="httproute/web", settle=0)
+    assert call("batch_partition", image=NEW, pods=2)["changed"]
+    call("canary_service")
+    call("traffic_weight", weight=40)
+    assert not call("batch_partition", image=NEW, pods=2)["changed"]
+
+    with FaultProxy(app.sandbox) as proxy:
+        rehearsal = app.run("abort", check_mode=True, kubeconfig=proxy.kubeconfig)
+    assert ended(rehearsal, "unchanged")["message"].endswith("would end as aborted.")
+    assert proxy.writes == []
+
+    survivors = uids(app, OLD)
+    ended(app.run("abort"), "aborted", succeeded=True)
+    await_counts(app, 0, NODES)
+    assert survivors <= uids(app)
+    app.assert_clean(OLD)
+
+
+@every_kind
+def test_a_version_that_cannot_be_pulled_is_aborted_with_its_cause(app, kind):
+    install(app, kind)
+    result = ended(app.run("release", image="shop:v2-nopull", steps=[40]), "aborted")
+    assert (result["reason"], "ImagePullBackOff" in result["message"]) == ("pods_unhealthy", True)
+    await_counts(app, 0, NODES)
+    app.assert_clean(OLD)
+
+
+@every_kind
+def test_with_no_pods_the_template_is_updated_and_no_check_is_claimed(app, kind):
+    """For a DaemonSet, that is one which matches no node."""
+    install(app, kind, replicas=0)
+    result = ended(app.run("release", image=NEW, pause="1h"), "promoted")
+    assert "nothing was checked" in result["message"]
+    assert (result["checks"], app.pods()) == ([], [])
+    app.assert_clean(NEW)
+
+
+@every_kind
+def test_another_template_stops_the_release_and_is_kept(app, kind):
+    install(app, kind)
+    app.wait_at([20])
+    workloads.set_image(app, "shop:v3")
+    run = app.run("release")
+    assert ended(run, "aborted")["reason"] == "drift"
+    assert "It is kept" in run.output
+    wait_for(lambda: len(app.pods("shop:v3")) == len(app.pods()) == NODES)
+    app.assert_nothing_left()
+
+
+@every_kind
+def test_a_workload_that_is_deleted_leaves_its_route_and_service_as_they_were(app, kind):
+    install(app, kind, routed=True)
+    app.wait_at([20])
+    app.api.delete(app.kind, app.namespace, "web")
+    assert "has been deleted" in ended(app.run("release"), "aborted")["message"]
+    del app.originals[KINDS[kind][1], "web"]
+    app.assert_clean(OLD)
+
+
+def sweep_of(kind: str, routed: bool = True, **variables: object) -> type:
+    def install_kind(app):
+        install(app, kind, routed=routed, drain=2 * bool(app.variables["settle"]))
+        app.variables.update(variables)
+
+    def check_end(app, promoted):
+        only_the_image_changed(app, promoted)
+        wait_for(lambda: counts(app) == ((NODES, 0) if promoted else (0, NODES)))
+
+    install_kind.__qualname__ = f"{kind}-{routed}"  # which seeds the sample
+    return kill_sweep(Scenario(install_kind, check_end=check_end, loaded=routed))
+
+
+TestKillSweepPinnedDeployment = sweep_of("deployment", isolation="pin")
+TestKillSweepStatefulSet = sweep_of("statefulset")
+TestKillSweepBatchedRollback = sweep_of("statefulset", routed=False, abort_steps=[50])
+TestKillSweepDaemonSet = sweep_of("daemonset")
+TestKillSweepCloneSet = sweep_of("cloneset")
+TestKillSweepAdvancedStatefulSet = sweep_of("asts", routed=False)
+TestKillSweepAdvancedDaemonSet = sweep_of("ads", routed=False)
