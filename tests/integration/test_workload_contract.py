@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+import re
+from pathlib import Path
+
 import pytest
+import yaml
 
 from tests.support import workloads
 from tests.support.app import ended
@@ -11,6 +16,7 @@ from tests.support.sweep import Scenario, kill_sweep, only_the_image_changed
 from tests.support.waiting import wait_for
 from tests.support.workloads import KINDS, NEW, NODES, OLD, await_counts, counts, install, uids
 
+MANUAL = Path(__file__).parents[2] / "docs" / "workloads.md"
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
@@ -98,6 +104,21 @@ def test_a_workload_that_is_deleted_leaves_its_route_and_service_as_they_were(ap
     assert "has been deleted" in ended(app.run("release"), "aborted")["message"]
     del app.originals[KINDS[kind][1], "web"]
     app.assert_clean(OLD)
+
+
+@pytest.mark.parametrize(
+    "example", re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL), ids=itertools.count()
+)
+def test_the_examples_in_the_manual_run(app, example):
+    variables = {name.removeprefix("rollout_"): value for name, value in yaml.safe_load(example).items()}
+    install(
+        app,
+        variables["workload"].partition("/")[0],
+        routed=bool(variables.keys() & {"routes", "isolation"}),
+        replicas=3,
+    )
+    ended(app.run("release", **variables), "promoted")
+    app.assert_clean(NEW)
 
 
 def sweep_of(kind: str, routed: bool = True, **variables: object) -> type:

@@ -24,7 +24,7 @@ def is_ready(pod: dict) -> bool:
 
 
 class StandInController:
-    """Looks after one workload, from `start` until the workload is deleted."""
+    """Looks after one workload, from `start` until `stop`, or until it or its namespace is deleted."""
 
     def __init__(self, api: Api, manifest: dict) -> None:
         self._api, self._kind = api, manifest["kind"]
@@ -34,9 +34,11 @@ class StandInController:
         self._templates: dict[str, dict] = {}
         self._current: str | None = None
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread = threading.Thread()
 
     def start(self) -> StandInController:
+        self._stopped.clear()
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
         return self
 
@@ -47,7 +49,8 @@ class StandInController:
     def _run(self) -> None:
         while not self._stopped.wait(POLL_SECONDS):
             try:
-                if (item := self._api.get(self._qualified, self._namespace, self._name)) is None:
+                item = self._api.get(self._qualified, self._namespace, self._name)
+                if item is None or self._api.get("Namespace", None, self._namespace)["status"]["phase"] != "Active":
                     return
                 self._reconcile(item)
             except ApiError as error:
