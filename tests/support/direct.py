@@ -100,6 +100,8 @@ class _Role:
 
     def shift(self, step: dict, plan: dict) -> None:
         batch = {key: step[key] for key in ("pods", "baseline", "nodes")}
+        if plan["pins"]:
+            self.call("canary_service", state="pinned", **self.settle)
         grown = self.call("batch_partition", shrink=False, **batch, **self.settle)
         self.call("canary_service")
         self.call("traffic_weight", **{key: step[key] for key in TRAFFIC}, **self.settle)

@@ -9,7 +9,7 @@ from .._model.documents import Json
 from .._model.steps import Batch
 from .._state.call import Call
 from .._state.record import ABORTING, ENDPOINTS, HANDING_BACK, PROGRESSING, PROMOTING, STEPPING
-from . import ending, opening, results
+from . import ending, opening, pins, results
 from .context import Rollout
 
 _STATES = ("present", "promoted", "reverted", "absent")
@@ -49,6 +49,7 @@ def _present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bo
     workload, record = rollout.workload, rollout.record
     workload.check_batch(batch)
     with ending.aborting_on_failure(rollout):
+        pins.ensure(rollout)
         if drift := workload.drift() if not record.rolled else None:
             raise Drift(drift)
         before = record.pods
@@ -92,6 +93,8 @@ def _promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
             workload.check_promotable()
             begin_promotion(rollout, "promoting")
             if not record.rolled:
+                if workload.in_place and record.batch and workload.resized():
+                    workload.grow(record.batch)  # scaling down may have taken the batch's pods away
                 await_batch(rollout)
                 if drift := routing.drift():
                     raise Drift(drift)

@@ -17,8 +17,8 @@ from .routing import Routing
 class Rollout:
     def __init__(self, call: Call, ref: Ref | None = None) -> None:
         self.call, self.cluster, self.options = call, call.cluster, call.options
-        self.ref = ref or workload_ref(call.cluster, call.options)
-        self.release = Release(call, self.ref)
+        self.release = Release(call, ref or workload_ref(call.cluster, call.options))
+        self.ref = self.release.ref
         self.journal = Journal(self.release)
         call.releases.append(self.release)
         self.wanted_id = values.optional(values.text, call.options, "id")

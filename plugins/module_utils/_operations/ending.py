@@ -10,7 +10,7 @@ from .._model.kinds import SERVICE
 from .._model.steps import Traffic
 from .._model.templates import images
 from .._state.record import ABORTED, ABORTING, CLOSED, HANDING_BACK, KEPT, PROGRESSING, PROMOTED, PROMOTING
-from . import services
+from . import pins, services
 from .context import Rollout
 
 
@@ -67,6 +67,7 @@ def finalise_routing(rollout: Rollout) -> None:
     routing.begin_hand_back()
     routing.clean_up()
     services.remove(rollout)
+    pins.lift_if_idle(rollout)
     close_if_clean(rollout)
 
 
@@ -84,6 +85,7 @@ def remove_pods(rollout: Rollout) -> None:
     if record.stage == ABORTING and record.batch:
         workload.make_whole(routing)
     workload.remove()
+    pins.lift_after_copies(rollout)
     record.batch, record.pods = None, 0
     close_if_clean(rollout)
 

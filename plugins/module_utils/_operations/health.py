@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._errors import Drift, PodsUnhealthy
 from .._model.steps import CANARY
 from .._workloads import pods
-from . import services
+from . import pins, services
 from .context import Rollout
 
 
@@ -17,6 +17,7 @@ class HealthWatch:
     def look(self) -> str | None:
         """What is amiss but may yet mend. Raises on what will not."""
         record, workload = self._rollout.record, self._workload
+        pins.repair(self._rollout)
         changed_workload = None if record.rolled else workload.drift()
         if drift := changed_workload or self._routing.drift() or services.drift(self._rollout):
             raise Drift(drift)

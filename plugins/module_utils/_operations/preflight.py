@@ -20,7 +20,7 @@ from .._state.call import is_ours
 from .._state.record import Record
 from .._workloads.base import Survey
 from .._workloads.cloning import GITOPS
-from . import configuration
+from . import configuration, pins
 from .context import Rollout
 
 # Controllers that would fight us for the workload: their kind, and where it names its target.
@@ -43,6 +43,7 @@ def preflight(rollout: Rollout, survey: Survey, steps: Sequence[Step], version: 
         *traffic_findings(rollout, [step.traffic_for(rollout.record.scope.replicas) for step in steps]),
         *configuration.findings(rollout, version),
         *_plan(rollout, steps),
+        *pins.findings(rollout, survey),
         *_gitops(rollout, survey),
         *_permissions(rollout),
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._model import marks
 from .._model.documents import Json
 from .._model.kinds import AUTOSCALER, DEPLOYMENT, SCALED_OBJECT, SERVICE, Kind, Ref
-from .._model.scope import REPLACE, Route, Wishes
+from .._model.scope import PIN, REPLACE, Route, Wishes
 from .._model.selectors import of_labels
 from .._model.steps import Amount, Batch, Traffic
 from .._model.templates import annotations_of, labels_of
@@ -13,7 +13,7 @@ from .._routers.selector import Selector
 from .._state import undo
 from .._state.record import Touched
 from .._workloads.base import TEMPLATE
-from . import configuration, opening
+from . import configuration, opening, pins
 from .context import Rollout
 from .survey import survey
 
@@ -23,13 +23,15 @@ def recover(rollout: Rollout) -> bool:
     item = rollout.cluster.get(rollout.ref)
     if rollout.record.open or item is None:
         return False
-    created = _created(rollout, DEPLOYMENT, SERVICE)
-    if not created and not _changed_since_last_record(rollout, item):
+    created, pinned = _created(rollout, DEPLOYMENT, SERVICE), pins.left_behind(rollout, item)
+    if not created and not pinned and not _changed_since_last_record(rollout, item):
         return False
     workload = rollout.workload
     record = opening.draft(rollout, workload, item, None, opening.Plan())
     rollout.release.propose(record)
-    found = survey(rollout, workload, item, Wishes(), [])
+    wishes = Wishes(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned)) if pinned else Wishes()
+    found = survey(rollout, workload, item, wishes, [])
+    record.pinned = bool(pinned)
     record.created = created + _created(rollout, AUTOSCALER, SCALED_OBJECT, *(r.ref.kind for r in record.scope.routes))
     record.batch = Batch(Amount(0))
     configuration.recover(rollout)
@@ -40,7 +42,9 @@ def recover(rollout: Rollout) -> bool:
         if _ours(s, record.created)
     ]
     record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]
-    for ref in filter(None, (rollout.ref, record.scope.autoscaler, *(route.ref for route in record.scope.routes))):
+    for ref in filter(
+        None, (rollout.ref, record.scope.autoscaler, *pinned, *(route.ref for route in record.scope.routes))
+    ):
         release_id, topics = undo.from_annotation(rollout.cluster.get(ref) or {})
         if release_id:
             record.id = release_id

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from .._errors import InvalidInput, Refused
 from .._input import values
+from .._input.abort_steps import parse_abort_steps
 from .._input.steps import parse_steps, step_number
 from .._input.version import Version, parse_version
 from .._input.wishes import parse_wishes
 from .._model.documents import Json
-from .._model.steps import Amount
 from .._model.templates import same_version
 from .._state.call import Call
 from .._state.record import ABORTING, HANDING_BACK, KEPT, PROGRESSING, PROMOTED, PROMOTING, STEPPING, WAITING
-from . import checking, configuration, ending, hooks, itinerary, opening, recovery, results, versions
+from . import checking, configuration, ending, hooks, itinerary, opening, pins, recovery, results, versions
 from .batch_partition import begin_promotion
 from .context import Rollout
 
@@ -35,6 +35,8 @@ def run(call: Call) -> Json:
         before = rollout.record.id
         steps, then = _release(rollout, _previous(rollout) if command == "undo" else parse_version(options), on_failure)
         started = rollout.record.id != before
+    if then != NOTHING:
+        pins.repair(rollout)
     return {
         **{"steps": steps, "then": then, "started": started, "on_failure": on_failure},
         "pins": rollout.record.scope.isolation == "pin",
@@ -44,10 +46,14 @@ def run(call: Call) -> Json:
 
 
 def _abort(rollout: Rollout) -> str:
+    batches = parse_abort_steps(rollout.options)
     if not rollout.record.id:
         opening.read_workload(rollout)
     if not (rollout.record.open or (not rollout.wanted_id and recovery.recover(rollout))):
         return NOTHING
+    if batches and not rollout.workload.in_place:
+        rollout.call.warn(f"rollout_abort_steps is for kinds that change in place. {rollout.ref} goes back at once.")
+    rollout.record.abort_steps = batches or rollout.record.abort_steps
     ending.record_abort(rollout, "requested", "An abort was requested.")
     rollout.routing.retreat()
     return ABORT
@@ -216,11 +222,10 @@ def _supersede(rollout: Rollout) -> bool:
 
 
 def _plan(options: Json) -> opening.Plan:
-    abort_steps = values.optional(values.listed, options, "abort_steps") or []
     return opening.Plan(
         steps=parse_steps(options),
         checks=values.optional(values.listed, options, "checks") or [],
-        abort_steps=[Amount(values.percentage(entry, "abort_steps"), percent=True) for entry in abort_steps],
+        abort_steps=parse_abort_steps(options),
         deadline=values.optional(values.duration, options, "deadline"),
     )
 

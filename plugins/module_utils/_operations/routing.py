@@ -40,6 +40,7 @@ class Routing:
 
     def move(self, traffic: Traffic) -> None:
         """Traffic goes only where ready pods await it."""
+        self._workload.repin()
         self._workload.make_room(traffic)
         if self.routers and not self._carried(traffic):
             self._await_receivers(traffic)
@@ -51,6 +52,7 @@ class Routing:
         self.finish_moving()
 
     def retreat(self) -> None:
+        self._workload.repin()
         self.begin_hand_back()
         if not self.routers or not self._record.traffic.diverted:
             return

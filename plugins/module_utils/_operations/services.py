@@ -5,15 +5,15 @@ from __future__ import annotations
 from .._errors import Drift, OutOfOrder
 from .._model.documents import contains, dig
 from .._model.kinds import SERVICE, Ref
+from .._model.revisions import without_pin
 from .._model.scope import ServicePair
 from .._model.selectors import Labels
 from .._model.steps import BASELINE, CANARY
 from .._state.journal import setting
 from .._state.record import ENDPOINTS
 from .._workloads.cloning import clone_service
+from .._workloads.pinning import SELECTOR_TOPIC
 from .context import Rollout
-
-_SELECTOR = "selector"
 
 
 def ensure(rollout: Rollout) -> None:
@@ -28,7 +28,7 @@ def ensure(rollout: Rollout) -> None:
             if not contains(dig(rollout.cluster.get(ref), "spec", "selector"), selector):
                 release.unsettle(ENDPOINTS)
             if pair.borrowed and side == CANARY:
-                rollout.journal.edit(ref, {_SELECTOR: setting("spec", "selector", value=selector)})
+                rollout.journal.edit(ref, {SELECTOR_TOPIC: setting("spec", "selector", value=selector)})
             else:
                 rollout.journal.ensure(ref, clone_service(original, selector, node_port))
         baseline = _ref(rollout, pair.of_side(BASELINE))
@@ -46,7 +46,7 @@ def remove(rollout: Rollout) -> None:
     rollout.routing.finish_moving()
     for pair in record.scope.services:
         if record.entry_for(canary := _ref(rollout, pair.canary)):
-            rollout.journal.edit(canary, {_SELECTOR: None})
+            rollout.journal.edit(canary, {SELECTOR_TOPIC: None})
             rollout.journal.hand_over(canary)
     for ref in [ref for ref in record.created if ref.kind == SERVICE]:
         rollout.journal.delete(ref)
@@ -61,7 +61,8 @@ def drift(rollout: Rollout) -> str | None:
             return f"Service {pair.name} has been deleted."
         canary = rollout.cluster.get(ref := _ref(rollout, pair.canary))
         managed = ref in rollout.record.created or rollout.record.entry_for(ref)
-        if managed and dig(canary, "spec", "selector") != _selector(rollout, pair, CANARY):
+        selector = dig(canary, "spec", "selector", default={})
+        if managed and without_pin(selector) != without_pin(_selector(rollout, pair, CANARY)):
             return f"Someone {'changed' if canary else 'deleted'} Service {pair.canary}."
     return None
 
@@ -77,4 +78,4 @@ def _sides(rollout: Rollout) -> tuple[str, ...]:
 
 def _selector(rollout: Rollout, pair: ServicePair, side: str) -> Labels:
     original = rollout.cluster.get(_ref(rollout, pair.name))
-    return rollout.workload.selector_for(dig(original, "spec", "selector", default={}), side)
+    return rollout.workload.selector_for(without_pin(dig(original, "spec", "selector", default={})), side)

@@ -17,6 +17,7 @@ from .._routers.istio_subsets import separating_labels
 from .._routers.registry import router_for
 from .._routers.selector import Selector
 from .._workloads.base import Survey, Workload
+from .._workloads.pinning import unpinned
 from .._workloads.pods import belongs_to
 from .context import Rollout
 
@@ -26,7 +27,8 @@ _LEAST_SETTLE = 3
 def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, steps: Sequence[Step]) -> Survey:
     """Fill in the record's scope, and return what was read on the way."""
     record, labels = rollout.record, labels_of(rollout.record.stable)
-    everything = [s for s in rollout.cluster.select(SERVICE, rollout.ref.namespace) if marks.OWNER not in labels_of(s)]
+    services = rollout.cluster.select(SERVICE, rollout.ref.namespace)
+    everything = [unpinned(service) for service in services if marks.OWNER not in labels_of(service)]
     canaries = set((wishes.services or {}).values())
     selecting = [s for s in everything if _selects(s, labels) and s["metadata"]["name"] not in canaries]
     found = Survey(item, selecting, [s for s in everything if s not in selecting], wishes)
@@ -36,6 +38,8 @@ def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, ste
     scope.routes = _routes(rollout, workload, wishes, steps)
     if SURGE in workload.strategies and wishes.isolation != PIN:
         scope.changed_labels = separating_labels(scope.routes, item["spec"]["selector"], selecting)
+    if workload.in_place and wishes.services is None:  # a named route implies its Services, and no others
+        scope.services = [pair for pair in scope.services if any(pair.name in r.services for r in scope.routes)]
     workload.plan(found)
     defaults = [router_for(rollout.release, route).settle for route in scope.routes]
     scope.settle = wishes.settle if wishes.settle is not None else max([_LEAST_SETTLE, *defaults]) * bool(defaults)
@@ -52,7 +56,7 @@ def _pairs(rollout: Rollout, workload: Workload, found: Survey) -> list[ServiceP
     others = {service["metadata"]["name"] for service in found.other_services}
     named = found.wishes.services
     if named is None:
-        named = dict.fromkeys(() if workload.in_place else selecting)
+        named = dict.fromkeys(() if workload.in_place and not found.wishes.routes else selecting)
     pairs = []
     for name, canary in named.items():
         if name not in selecting:

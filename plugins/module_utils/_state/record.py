@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
+from .._model.batches import Swaps
 from .._model.documents import Json
 from .._model.kinds import Ref
 from .._model.scope import Scope
@@ -119,6 +120,8 @@ class Record:
     rolled: bool = False  # the workload itself has been, or is being, given the new template
     promoted: bool = False  # and has been seen to run it
     held: int | None = None  # the size that an autoscaled workload is held at for the hand-back
+    pinned: bool = False  # the user's Services are, or are about to be, narrowed to one revision
+    swaps: Swaps = field(default_factory=Swaps)
     unsettled: dict[str, float | None] = field(default_factory=dict)  # since when, by this run's clock
 
     # Entered before the write, so that any later run knows where to look.

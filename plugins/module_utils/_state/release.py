@@ -35,6 +35,8 @@ class Release:
         self.call, self.cluster, self.ref = call, call.cluster, workload
         self.store = Store(call.cluster, workload, call.run)
         self.record = self.store.load()
+        if self.record.open:
+            self.ref = self.record.workload  # in the API version that it began with, if a newer one is served by now
         self._saved = stored_form(self.record)
         self._unpublished: list[Entry] = []
         self.noted = False  # whether this call has added to the history

@@ -20,6 +20,7 @@ from .._state.journal import Journal
 from .._state.record import Record
 from .._state.release import Release
 from .configuration import Configuration
+from .pinning import Pins
 
 TEMPLATE = "template"  # the journal topic of the new version
 
@@ -106,6 +107,15 @@ class Workload(ABC):
     def resized(self) -> bool:
         """Whether the workload has been scaled since the recorded batch was counted."""
         return self.replicas() != self.record.counted
+
+    def pin(self) -> Labels:
+        """The revision label that pinned Services should select on now. Empty lets them select every pod."""
+        return {}
+
+    def repin(self, claim: bool = True) -> None:
+        """Write: bring the pins, if there are any, up to date with the pods."""
+        if self.record.pinned:
+            Pins(self.release).move(self.pin(), claim)
 
     # Before the first write.
 

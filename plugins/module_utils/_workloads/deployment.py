@@ -22,6 +22,7 @@ from . import deployment_status as status
 from .autoscalers import read_autoscaler
 from .base import TEMPLATE, Side, Steering, Survey, Workload
 from .copies import Copy
+from .pinning import busiest
 
 _SIZE = "size"
 _MINIMUM = "minimum"
@@ -87,6 +88,15 @@ class Deployment(Workload):
 
     def selector_for(self, selector: Labels, side: str) -> Labels:
         return side_selector(self.record, selector, side)
+
+    def pin(self) -> Labels:
+        """Lifted while we roll the original, since every pod that it could select is about to go."""
+        original, record = self._original(), self.record
+        if original and record.rolled and record.stage == ABORTING:
+            rolling = self._has_our_template(original) or status.swapping(original)
+        else:
+            rolling = record.rolled and not record.promoted
+        return {} if rolling else busiest(status.HASH, self.pods(STABLE))
 
     def unready(self) -> str | None:
         batch = self.record.batch
@@ -172,6 +182,7 @@ class Deployment(Workload):
             self._hold_minimum()
             self.record.rolled = True
             self.release.unsettle(ENDPOINTS)
+        self.repin()
         self.configuration.promote(write)
         if write or self.configuration.alone:
             self.journal.edit(self.ref, {TEMPLATE: self._give_new_template})

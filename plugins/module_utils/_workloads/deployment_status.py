@@ -7,11 +7,12 @@ from .._model import marks
 from .._model.capacity import rolling_limit
 from .._model.documents import Json, condition, dig
 from .._model.kinds import POD, REPLICA_SET
+from .._model.revisions import TEMPLATE_HASH
 from .._model.templates import labels_of
 from . import pods
 from .base import Side
 
-HASH = "pod-template-hash"
+HASH = TEMPLATE_HASH
 _REVISION = ("metadata", "annotations", "deployment.kubernetes.io/revision")
 
 

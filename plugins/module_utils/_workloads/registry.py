@@ -8,10 +8,22 @@ from .._input import values
 from .._model.documents import Json
 from .._model.kinds import Kind, Ref
 from .._state.release import Release
+from .advanced_daemonset import AdvancedDaemonSet
+from .advanced_statefulset import AdvancedStatefulSet
 from .base import Workload
+from .cloneset import CloneSet
+from .daemonset import DaemonSet
 from .deployment import Deployment
+from .statefulset import StatefulSet
 
-WORKLOADS: tuple[type[Workload], ...] = (Deployment,)
+WORKLOADS: tuple[type[Workload], ...] = (
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    CloneSet,
+    AdvancedStatefulSet,
+    AdvancedDaemonSet,
+)
 
 
 def namespace_of(cluster: Cluster, options: Json) -> str:

@@ -1,5 +1,11 @@
 ---
 # One order, always: grow, ready, route, confirm, settle, shrink.
+- name: shift | Keep the new pods out of the stable Services
+  progressive.delivery.canary_service:
+    state: pinned
+    settle: "{{ rollout_settle }}"
+  when: __rollout_plan.pins
+
 - name: shift | Bring up the new pods
   progressive.delivery.batch_partition:
     pods: "{{ rollout_step.pods }}"
