@@ -96,7 +96,12 @@ def test_a_lost_record_does_not_keep_an_abort_from_restoring_the_route(app, name
         assert example.where(app, headers=MATCHING[0]).shares == {"web-canary": 100}
         app.api.delete("ConfigMap", app.namespace, "web-deployment-rollout")
         ended(app.run("abort"), "aborted", succeeded=True)
-    app.assert_clean("shop:v1")
+    app.assert_nothing_left()  # who owned the fields was known only to the record
+    specs = [
+        {key: item.get("spec") for key, item in found.items() if "spec" in item}
+        for found in (app.originals, app.api.snapshot(app.namespace))
+    ]
+    assert specs[0] == specs[1]
 
 
 @pytest.mark.parametrize("name", ["httproute", "nginx", "alb", "istio_subset", "emissary"])

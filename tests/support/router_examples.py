@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable
 
 from tests.support import manifests, routing_model
-from tests.support.api import ApiError
+from tests.support.api import Api, ApiError
 from tests.support.app import App
 from tests.support.manifests import resource
 
@@ -218,8 +218,9 @@ OLDER_EXAMPLES = {
 class AppMeshController:
     """Stands in for the controller: while it is entered, it reports every VirtualRouter as active and current."""
 
-    def __init__(self, app: App) -> None:
-        self._api, self._namespace = app.api, app.namespace
+    def __init__(self, scope: App | Api) -> None:
+        """For one application, or for every namespace."""
+        self._api, self._namespace = (scope.api, scope.namespace) if isinstance(scope, App) else (scope, None)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 

@@ -8,12 +8,12 @@ from .._errors import Refused
 from .._model import marks
 from .._model.documents import Json, contains, digest, merge_patch, merged
 from .._model.kinds import Kind, Ref
+from .._model.metadata import untracked_metadata
 from .._model.selectors import of_labels
 from .._model.templates import labels_of
 from .._state.call import is_ours
 from .._state.journal import Journal
 from .._state.release import Release
-from .._workloads.cloning import untracked_metadata
 
 _ROUTE = marks.PREFIX + "route"
 

@@ -13,12 +13,12 @@ from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import POD, SERVICE, Kind, Ref
 from .._model.marks import OWNER, SIDE, suffixed
+from .._model.metadata import belongs_to
 from .._model.scope import Route, ServicePair
 from .._model.selectors import Labels, of_labels, selects, unmet
 from .._model.steps import BASELINE, CANARY
 from .._model.templates import labels_of
 from .._state.sides import side_name
-from .._workloads.pods import belongs_to
 from . import hosts
 from .base import GROUNDWORK, Router
 from .companions import copied_labels
@@ -116,9 +116,13 @@ class Subsets:
             self._router.journal.edit(ref, {_TOPIC: shape}, self._strip)
 
     def remove(self) -> None:
-        for ref in filter(self._record.entry_for, self.destination_rules()):
-            self._router.journal.edit(ref, {_TOPIC: None}, self._strip)
-            self._router.journal.hand_over(ref)
+        journal = self._router.journal
+        for ref in self.destination_rules():
+            if self._record.entry_for(ref):
+                journal.edit(ref, {_TOPIC: None}, self._strip)
+            elif self._notes.get(BY_SUBSET) and self._cluster.get(ref):  # the first record may have been lost
+                journal.overwrite(ref, self._strip)
+            journal.hand_over(ref)
 
     def _strip(self, rule: Json) -> None:
         ours = [{SIDE: side_name(self._record, side)} for side in (CANARY, BASELINE)]

@@ -5,9 +5,11 @@ A backend that is mirrored or sticky is replaced by a stand-in: a TraefikService
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
+from .._input import values
 from .._model.documents import Json, clone, dig, digest
 from .._model.findings import Finding
 from .._model.kinds import Kind, Ref
@@ -16,10 +18,9 @@ from .._model.steps import Traffic
 from . import gateway, traefik_rules
 from .base import Inexpressible
 from .matching import without
+from .traefik_api import INGRESS_ROUTE, TRAEFIK_SERVICE, TraefikApi
 from .weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
 
-INGRESS_ROUTE = Kind("traefik.io/v1alpha1", "IngressRoute", "ingressroutes")
-TRAEFIK_SERVICE = Kind("traefik.io/v1alpha1", "TraefikService", "traefikservices")
 _STAND_INS = "stand_ins"  # a note: the backend that each stand-in replaces
 _THROUGH = "through"  # a note: our backend in each TraefikService that an IngressRoute names
 
@@ -29,6 +30,7 @@ class Traefik(WeightedRouter):
     kinds = (INGRESS_ROUTE, TRAEFIK_SERVICE)
     crosses_namespaces = True
     features = ("match", "mirror", "sticky", "destinations")
+    option_names = ("api_url",)
 
     def rules(self, item: Json) -> list[Rule]:
         spec = item.get("spec") or {}
@@ -62,6 +64,8 @@ class Traefik(WeightedRouter):
         yield from super().findings(item, plan)
         if any(map(self.pair_of, _unweighted(item))):
             yield Finding(f"{self.ref} cannot carry weights. Put a weighted TraefikService between it and the Service.")
+        if problem := self._api and self._api.unreadable():
+            yield Finding(f"{problem}. Mend or unset the route's `api_url`.")
         routes = self.release.record.scope.routes
         fronted = self._has_rules_of_its_own or any(self.ref.name in route.notes.get(_THROUGH, {}) for route in routes)
         if not fronted and any(traffic.match for traffic in plan):
@@ -69,6 +73,19 @@ class Traefik(WeightedRouter):
         moved = {route.ref.name for route in routes if route.ref.kind == TRAEFIK_SERVICE}
         for name in self.route.notes.get(_THROUGH, {}).keys() - moved:
             yield Finding(f"{self.ref} leads here through TraefikService {name}. Add that to rollout_routes.")
+
+    def unconfirmed(self) -> str | None:
+        live = self.cluster.get(self.ref)
+        return self._api.difference(live) if live and self._api else None
+
+    def evidence(self) -> str:
+        return "api" if self._api else "delay"
+
+    @functools.cached_property
+    def _api(self) -> TraefikApi | None:
+        url = values.optional(values.text, self.route.options, "api_url", "routes: options")
+        services = {name for pair in self.pairs for name in (pair.name, *self.receivers(pair))}
+        return TraefikApi(url, self.cluster, self.ref, self.namespace, services) if url else None
 
     def companion_kinds(self) -> list[tuple[Kind, str]]:
         return [(TRAEFIK_SERVICE, self.ref.namespace)]
