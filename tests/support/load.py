@@ -26,6 +26,7 @@ class Reply:
     error: str | None = None
     body: dict = dataclasses.field(default_factory=dict, repr=False)  # empty unless a pod answered
     headers: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
+    cookies: str = ""  # those that it set, as a Cookie header
 
     @property
     def version(self) -> str | None:
@@ -116,7 +117,8 @@ class Load(Tally):
             connection.close()
             return Reply(sent, error=repr(error))
         body = json.loads(data) if data.startswith(b"{") else {}
-        return Reply(sent, response.status, body=body, headers=dict(response.headers))
+        cookies = "; ".join(value.partition(";")[0] for value in response.headers.get_all("Set-Cookie", []))
+        return Reply(sent, response.status, body=body, headers=dict(response.headers), cookies=cookies)
 
 
 def sample(

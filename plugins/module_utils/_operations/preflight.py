@@ -12,6 +12,7 @@ from .._model.codec import encode
 from .._model.documents import Json, compact, dig
 from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
 from .._model.kinds import CONFIG_MAP, ENDPOINT_SLICE, SERVICE, Kind, Ref
+from .._model.metadata import GITOPS
 from .._model.scope import PIN
 from .._model.selectors import of_labels, unmet
 from .._model.steps import BASELINE, CANARY, Step, Traffic
@@ -19,7 +20,6 @@ from .._model.templates import annotations_of, containers, labels_of
 from .._state.call import is_ours
 from .._state.record import Record
 from .._workloads.base import Survey
-from .._workloads.cloning import GITOPS
 from . import configuration, pins
 from .context import Rollout
 

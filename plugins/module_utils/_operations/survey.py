@@ -8,6 +8,7 @@ from .._errors import Refused
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import POD, SERVICE, Ref
+from .._model.metadata import belongs_to
 from .._model.scope import PIN, REPLACE, SURGE, Route, Scope, ServicePair, Wishes
 from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, Amount, Step
@@ -18,7 +19,6 @@ from .._routers.registry import router_for
 from .._routers.selector import Selector
 from .._workloads.base import Survey, Workload
 from .._workloads.pinning import unpinned
-from .._workloads.pods import belongs_to
 from .context import Rollout
 
 _LEAST_SETTLE = 3

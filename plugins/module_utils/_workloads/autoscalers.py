@@ -8,7 +8,7 @@ from .._cluster.client import Cluster
 from .._model.documents import Json, clone, dig, put
 from .._model.kinds import AUTOSCALER, SCALED_OBJECT, Ref
 from .._model.marks import suffixed
-from .cloning import untracked_metadata
+from .._model.metadata import untracked_metadata
 
 _KEDA_HPA_NAME = ("advanced", "horizontalPodAutoscalerConfig", "name")
 _KEDA_MARKERS = ("autoscaling.keda.sh/paused", "scaledobject.keda.sh/")

@@ -2,35 +2,13 @@
 
 from __future__ import annotations
 
-from .._model import marks
 from .._model.documents import Json, clone, dig, put
 from .._model.kinds import Ref
+from .._model.metadata import untracked_metadata
 from .._model.selectors import Labels
-from .._model.templates import annotations_of, labels_of
+from .._model.templates import labels_of
 
-# With these a copy would be adopted, pruned or reported by the tool that manages the original.
-GITOPS = ("argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "fluxcd.io/")
-_TRACKING = (
-    *GITOPS,
-    *("meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by", "heritage", "kapp.k14s.io/"),
-    *("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "config.k8s.io/", "deployment.kubernetes.io/"),
-    marks.PREFIX,
-)
-# With these a copy of a Service would compete for the original's DNS name or load balancer.
-_EXPOSURE = ("external-dns.", "service.beta.kubernetes.io/", "cloud.google.com/neg-status", "metallb.")
-_INSTANCE = "app.kubernetes.io/instance"
 _SERVICE_FIELDS = ("sessionAffinity", "sessionAffinityConfig", "ipFamilies", "ipFamilyPolicy", "trafficDistribution")
-
-
-def untracked_metadata(item: Json) -> Json:
-    labels, annotations = labels_of(item), annotations_of(item)
-    # Argo CD may track by this label. Monitors select on it too, so it stays where another tracker is plain to see.
-    if not annotations.keys() & {"meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"}:
-        labels.pop(_INSTANCE, None)
-    return {
-        "labels": {key: value for key, value in labels.items() if not key.startswith(_TRACKING)},
-        "annotations": {key: value for key, value in annotations.items() if not key.startswith(_TRACKING + _EXPOSURE)},
-    }
 
 
 def clone_deployment(original: Json, template: Json, labels: Labels, replicas: int) -> Json:

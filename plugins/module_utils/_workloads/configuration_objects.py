@@ -11,6 +11,7 @@ from .._model import marks
 from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import DEPLOYMENT, POD, Kind, Ref
+from .._model.metadata import belongs_to
 from .._model.references import references
 from .._model.templates import annotations_of, labels_of
 from .._state.call import is_ours
@@ -103,5 +104,5 @@ def _other_templates(release: Release) -> Iterator[tuple[str, Json]]:
                 yield f"{kind.name} {name}", spec["template"]
     own = cluster.get(workload)
     for pod in pods.alive(cluster.select(POD, workload.namespace)):
-        if own and not pods.belongs_to(pod, own) and marks.SIDE not in labels_of(pod):
+        if own and not belongs_to(pod, own) and marks.SIDE not in labels_of(pod):
             yield f"Pod {pod['metadata']['name']}", pod

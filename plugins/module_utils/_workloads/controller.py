@@ -10,6 +10,7 @@ from .._errors import InvalidInput
 from .._model.documents import Json, dig, merged, put
 from .._model.findings import Finding, Permission
 from .._model.kinds import POD, Kind
+from .._model.metadata import belongs_to
 from .._model.revisions import REVISION_HASH
 from .._model.steps import Amount, Batch
 from .._model.templates import same_version
@@ -43,7 +44,7 @@ class Controller(ABC):
         if item is None or (record.open and item["metadata"]["uid"] != record.uid):
             return Census()
         selected = self.cluster.select(POD, self.ref.namespace, item["spec"]["selector"])
-        own = [pod for pod in selected if pods.belongs_to(pod, item)]
+        own = [pod for pod in selected if belongs_to(pod, item)]
         replicas, counted = self.count(item, own)
         observed = dig(item, "status", "observedGeneration", default=0) >= item["metadata"].get("generation", 0)
         revision = self.revision(item) if observed else None

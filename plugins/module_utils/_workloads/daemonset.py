@@ -8,6 +8,7 @@ from .._model.capacity import rolling_limit
 from .._model.documents import Json, dig, merged, put
 from .._model.findings import Finding, caution
 from .._model.kinds import Kind
+from .._model.metadata import belongs_to
 from .._model.revisions import REVISION_HASH
 from .._model.steps import Batch
 from .._model.templates import annotations_of, labels_of
@@ -41,7 +42,7 @@ class DaemonSetController(PerNodeController):
         matching = [
             entry
             for entry in self.cluster.select(CONTROLLER_REVISION, self.ref.namespace, item["spec"]["selector"])
-            if pods.belongs_to(entry, item)
+            if belongs_to(entry, item)
             and merged({}, {**dig(entry, "data", "spec", "template", default={}), "$patch": None}) == template
         ]
         return labels_of(max(matching, key=lambda entry: entry["revision"], default={})).get(REVISION_HASH)

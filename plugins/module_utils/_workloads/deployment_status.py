@@ -7,6 +7,7 @@ from .._model import marks
 from .._model.capacity import rolling_limit
 from .._model.documents import Json, condition, dig
 from .._model.kinds import POD, REPLICA_SET
+from .._model.metadata import belongs_to
 from .._model.revisions import TEMPLATE_HASH
 from .._model.templates import labels_of
 from . import pods
@@ -54,7 +55,7 @@ def unfinished(cluster: Cluster, item: Json, tolerated: int = 0) -> str | None:
 
 def replica_sets(cluster: Cluster, item: Json) -> list[Json]:
     found = cluster.select(REPLICA_SET, item["metadata"]["namespace"], item["spec"]["selector"])
-    return [entry for entry in found if pods.belongs_to(entry, item)]
+    return [entry for entry in found if belongs_to(entry, item)]
 
 
 def newest_hash(cluster: Cluster, item: Json) -> str | None:
@@ -67,7 +68,7 @@ def newest_hash(cluster: Cluster, item: Json) -> str | None:
 
 def own_pods(cluster: Cluster, item: Json) -> list[Json]:
     selected = cluster.select(POD, item["metadata"]["namespace"], item["spec"]["selector"])
-    return [pod for pod in pods.alive(selected) if pods.belongs_to(pod, item)]
+    return [pod for pod in pods.alive(selected) if belongs_to(pod, item)]
 
 
 def newest_pods(cluster: Cluster, item: Json) -> list[Json]:

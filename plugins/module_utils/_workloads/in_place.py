@@ -11,6 +11,7 @@ from .._model.batches import EVERYTHING
 from .._model.documents import Json
 from .._model.findings import Finding, Permission
 from .._model.kinds import Ref
+from .._model.metadata import belongs_to
 from .._model.revisions import REVISION_HASH
 from .._model.scope import REPLACE
 from .._model.selectors import Labels
@@ -211,7 +212,7 @@ class InPlace(Workload):
     def _clean_revisions(self, item: Json) -> None:
         """The controller copies the workload's annotations, ours among them, to each revision that it makes."""
         for revision in self.cluster.select_metadata(CONTROLLER_REVISION, self.ref.namespace, item["spec"]["selector"]):
-            if pods.belongs_to(revision, item) and marks.UNDO in annotations_of(revision):
+            if belongs_to(revision, item) and marks.UNDO in annotations_of(revision):
                 self._unmark(Ref(CONTROLLER_REVISION, self.ref.namespace, revision["metadata"]["name"]))
 
     def _unmark(self, ref: Ref) -> None:

@@ -28,15 +28,6 @@ def alive(pods: Iterable[Json]) -> list[Json]:
     ]
 
 
-def belongs_to(pod: Json, workload: Json) -> bool:
-    """Whether this workload controls the pod, directly or through a ReplicaSet. A selector may also match others."""
-    owner: Json = next((entry for entry in pod["metadata"].get("ownerReferences") or [] if entry.get("controller")), {})
-    if owner.get("kind") == "ReplicaSet":
-        revision = dig(pod, "metadata", "labels", "pod-template-hash")
-        return bool(owner["name"] == f"{workload['metadata']['name']}-{revision}")
-    return bool(owner.get("uid") == workload["metadata"]["uid"])
-
-
 def is_ready(pod: Json) -> bool:
     return condition(pod.get("status") or {}, "Ready").get("status") == "True"
 
