@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support import manifests
 from tests.support.accounts import inline_certificate, kubeconfig_for, limited_account
 from tests.support.app import ended
 
@@ -71,3 +72,13 @@ def test_a_broken_kubeconfig_is_not_quoted(app, spoil):
     assert "kubeconfig" in ended(run, "refused")["message"]
     assert "my-secret-token" not in run.output
     assert kubeconfig[-60:] not in run.output
+
+
+def test_the_servers_refusal_names_the_field_and_does_not_quote_the_object(app):
+    app.install_web(replicas=1)
+    manifest = manifests.deployment(app.namespace)
+    container = manifest["spec"]["template"]["spec"]["containers"][0]
+    container.update(env=[{"name": "PASSWORD", "value": "my-secret"}], ports=[{"containerPort": "8080"}])
+    message = ended(app.run("release", definition=manifest), "refused")["message"]
+    assert "containerPort" in message
+    assert "my-secret" not in message

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,8 @@ JSON = "application/json"
 _LONGEST_PATIENCE = 30.0
 _FIRST_DELAY, _LONGEST_DELAY = 0.02, 2.0
 _TRANSIENT = (0, 429, 500, 502, 503, 504)
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_LONGEST_QUOTE = 200
 _VERBS = {"GET": "read", "POST": "create", "PATCH": "change", "PUT": "replace", "DELETE": "delete"}
 
 
@@ -109,6 +112,11 @@ def _explain(response: Any) -> str:
     if response.status == 401:
         return "the API server did not accept the credentials (401). Log in again, or renew the token."
     try:
-        return f"{json.loads(response.data)['message']} ({response.status})"
+        return f"{_QUOTED.sub(_unless_long, json.loads(response.data)['message'])} ({response.status})"
     except (ValueError, KeyError, TypeError):
         return f"the API server answered {response.status}."
+
+
+def _unless_long(quoted: re.Match[str]) -> str:
+    """The server may quote a whole object, which buries the cause and may hold a secret."""
+    return quoted[0] if len(quoted[0]) <= _LONGEST_QUOTE else '"..."'

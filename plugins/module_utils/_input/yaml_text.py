@@ -18,6 +18,12 @@ MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # counted with aliases expanded
 _NOT_BLANK = re.compile(r"\S")
+_HINTS = {
+    "\t": "There is a tab near it: use spaces.",
+    "\xa0": "There is a no-break space near it: use a plain one.",
+    "```": "Remove the Markdown fence.",
+    "{{": "If this is a Helm template, render it first.",
+}
 
 
 def decode(raw: bytes, what: str) -> str:
@@ -108,7 +114,13 @@ def _load_yaml(source: str, what: str) -> list[Any]:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = getattr(error, "problem", None) or getattr(error, "reason", "a value cannot be read")
-        raise InvalidInput(f"{what}: not valid YAML or JSON{place}: {problem}.") from None
+        raise InvalidInput(f"{what}: not valid YAML or JSON{place}: {problem}.{_hint(source, mark)}") from None
+
+
+def _hint(source: str, mark: Any) -> str:
+    """The parser's message does not name these causes, and the first two cannot be seen."""
+    lines = source.split("\n")[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+    return next((f" {hint}" for sign, hint in _HINTS.items() if any(sign in line for line in lines)), "")
 
 
 def _check_size(events: Any, what: str) -> None:
