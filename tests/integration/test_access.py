@@ -41,6 +41,7 @@ def ways_to_log_in(sandbox, token: str, folder: Path) -> dict[str, tuple[dict, d
     server = {"host": sandbox.server, "ca_cert": sandbox.ca_cert}
     awx = {"K8S_AUTH_HOST": sandbox.server, "K8S_AUTH_API_KEY": token}
     token_file = {"tokenFile": saved(folder / "token", token + "\n")}
+    relative = saved(folder / "relative", yaml.safe_dump(kubeconfig_for(sandbox, {"tokenFile": "token"})))
     return {
         "a kubeconfig's path": ({"kubeconfig": file}, {}, ACCOUNT),
         "a kubeconfig as a map": ({"kubeconfig": by_token}, {}, ACCOUNT),
@@ -48,6 +49,7 @@ def ways_to_log_in(sandbox, token: str, folder: Path) -> dict[str, tuple[dict, d
         "a kubeconfig as JSON": ({"kubeconfig": json.dumps(by_token)}, {}, ACCOUNT),
         "KUBECONFIG with a missing file first": ({}, {"KUBECONFIG": f"{folder}/none{os.pathsep}{file}"}, ACCOUNT),
         "a token file": ({"kubeconfig": kubeconfig_for(sandbox, token_file)}, {}, ACCOUNT),
+        "a file beside the kubeconfig": ({"kubeconfig": relative}, {}, ACCOUNT),
         "an exec plugin": ({"kubeconfig": kubeconfig_for(sandbox, token_plugin(token))}, {}, ACCOUNT),
         "an inline certificate": ({"kubeconfig": inline}, {}, USER),
         "certificate options": ({**server, "client_cert": certificate, "client_key": key}, {}, USER),

@@ -15,7 +15,7 @@ from typing import Any
 
 from .._errors import InvalidInput, Refused
 from .._input import values
-from .._input.yaml_text import load_value
+from .._input.yaml_text import decode, load_value
 from .._model.documents import Json, dig
 
 try:
@@ -111,18 +111,15 @@ def _kubeconfig_source(value: Any) -> Json | str:
 
 
 def _load_kubeconfig(source: Json | str, settings: Json, configuration: Any, private: str) -> str:
+    persist = bool(values.optional(values.boolean, settings, "persist_config"))
     # The library only logs a credential plugin's failure, and then goes on anonymously.
     complaints = logging.handlers.BufferingHandler(capacity=100)
     complaints.setLevel(logging.ERROR)
     logging.getLogger().addHandler(complaints)
     try:
-        files = None if isinstance(source, dict) else kube_config.KubeConfigMerger(source)
-        persist = files and values.optional(values.boolean, settings, "persist_config")
         loader = kube_config.KubeConfigLoader(
-            files.config if files else source,
+            **_read_kubeconfig(source, persist),
             active_context=values.optional(values.text, settings, "context"),
-            config_base_path=None,
-            config_persister=files.save_changes if files and persist else None,
             temp_file_path=private,
         )
         loader.load_and_set(configuration)
@@ -139,6 +136,19 @@ def _load_kubeconfig(source: Json | str, settings: Json, configuration: Any, pri
     if complaints.buffer and not (configuration.api_key or configuration.cert_file):
         raise Refused(f"The kubeconfig's credential plugin failed: {complaints.buffer[0].getMessage().strip()}")
     return str(dig(loader.current_context, "context", "namespace", default="default"))
+
+
+def _read_kubeconfig(source: Json | str, persist: bool) -> Json:
+    """The loader's arguments. Every task reads the file, and we parse YAML faster than the library does."""
+    if isinstance(source, dict):
+        return {"config_dict": source}
+    if persist or os.pathsep in source:
+        files = kube_config.KubeConfigMerger(source)
+        saver = files.save_changes if persist else None
+        return {"config_dict": files.config, "config_base_path": None, "config_persister": saver}
+    path = Path(source).expanduser().absolute()
+    content = load_value(decode(path.read_bytes(), "kubeconfig"), "kubeconfig")
+    return {"config_dict": content, "config_base_path": str(path.parent)}
 
 
 def _override(settings: Json, configuration: Any) -> None:
