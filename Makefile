@@ -57,7 +57,7 @@ demo: setup
 	$(IN_SANDBOX) python -m tests.demo $(ARGS)
 
 bench: setup $(KUBERNETES_CORE)
-	$(IN_SANDBOX) python -m tests.benchmark $(ARGS)
+	$(IN_SANDBOX) env PYTHONPATH=.cache python -m tests.benchmark $(ARGS)
 
 # The benchmark's rival comes in PyPI's `ansible` package.
 $(KUBERNETES_CORE): | $(VENV)

@@ -55,6 +55,7 @@
       kubernetes.core.k8s_json_patch:
         api_version: gateway.networking.k8s.io/v1
         kind: HTTPRoute
+        namespace: "{{ shop_namespace }}"
         name: web
         patch:
           - op: replace

@@ -68,7 +68,7 @@ def measured(playbook: object, variables: dict, args: Sequence[str] = (), env: d
         command = ["ansible-playbook", str(playbook), "--extra-vars", json.dumps(variables), *args]
         run = subprocess.run(
             [sys.executable, HERE / "usage.py", figures.name, *command],
-            env={**os.environ, **SETTINGS, **(env or {})},
+            env={**os.environ, **SETTINGS, "PYTHONPATH": "", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
