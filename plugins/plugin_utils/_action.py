@@ -18,9 +18,12 @@ from ..module_utils._model.documents import Json
 from ..module_utils._module import Module, missing_library
 from . import _files
 from ._run import Run
+from ._warm_up import warm_up
 
 # Ansible logs a module's arguments and returns them at -vvv. These travel in one option that it hides whole.
 _SECRET_OPTIONS = ("kubeconfig", "proxy_headers", "definition", "patch", "providers")
+
+warm_up()
 
 
 class RolloutAction(ActionBase):  # type: ignore[misc]

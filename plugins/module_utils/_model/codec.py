@@ -9,17 +9,27 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_SCALARS = frozenset((str, int, float, bool, type(None)))
 _hints = functools.cache(typing.get_type_hints)
 
 
 def encode(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, dict):
         return {key: encode(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [encode(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {name: encode(getattr(value, name)) for name in value.__dataclass_fields__}
     return value
+
+
+def learn(shape: Any) -> None:
+    """Evaluate the annotations that decoding this shape will need."""
+    has_fields = isinstance(shape, type) and dataclasses.is_dataclass(shape)
+    for part in _hints(shape).values() if has_fields else typing.get_args(shape):
+        learn(part)
 
 
 def decode(shape: type[T], data: Any) -> T:
@@ -28,9 +38,9 @@ def decode(shape: type[T], data: Any) -> T:
 
 
 def _decode(shape: Any, data: Any) -> Any:
+    if data is None or shape in _SCALARS or shape is Any:
+        return data
     origin, arguments = typing.get_origin(shape), typing.get_args(shape)
-    if data is None:
-        return None
     if origin is list:
         return [_decode(arguments[0], item) for item in data]
     if origin is dict:

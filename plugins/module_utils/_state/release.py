@@ -129,7 +129,7 @@ class Release:
                     self.call.say(f"waiting for {what}: {status} [{moment - started:.0f}s]")
                     said, said_at = status, moment
                 # Resting in proportion to the work keeps the cost of a burst of pod events linear.
-                (alarm.wait if alarm else time.sleep)(min(10 * spent, 1) if spent > 0.002 else 0)
+                (alarm.wait if alarm else time.sleep)(min(10 * spent, 1) if spent > 0.01 else 0)
                 self.cluster.await_change(min(_TICK, started + timeout - moment))
 
     def unsettle(self, what: str) -> None:
