@@ -1,5 +1,6 @@
 ---
-# What an account needs to release in one namespace: kubectl apply --namespace shop --filename examples/rbac.yml
+# What an account needs to release a Deployment behind an HTTPRoute. rbac-features.yml has the rest.
+# kubectl apply --namespace shop --filename examples/rbac.yml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -60,7 +61,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list]
   - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies, ingresses]
+    resources: [networkpolicies]
     verbs: [list]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
@@ -74,6 +75,26 @@ rules:
   - apiGroups: [flagger.app]
     resources: [canaries]
     verbs: [list]
+
+  # Other routes that may lead to the workload. Leave these out if you name yours in rollout_routes.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [grpcroutes]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
+  - apiGroups: [networking.istio.io]
+    resources: [virtualservices]
+    verbs: [list]
+  - apiGroups: [traefik.io]
+    resources: [ingressroutes, traefikservices]
+    verbs: [list]
+  - apiGroups: [split.smi-spec.io]
+    resources: [trafficsplits]
+    verbs: [list]
+  - apiGroups: [getambassador.io]
+    resources: [mappings]
+    verbs: [list]
+  - apiGroups: [appmesh.k8s.aws]
+    resources: [virtualrouters, virtualservices]
     verbs: [list]
