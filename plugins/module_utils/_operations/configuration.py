@@ -9,7 +9,7 @@ from .._errors import ApiError, Refused
 from .._input.configuration import as_stored
 from .._input.version import Version, describes, manifest_of, title
 from .._model import marks
-from .._model.documents import Json
+from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import CONFIG_MAP, SECRET, Kind, Ref
 from .._model.references import references
@@ -84,7 +84,7 @@ def _remains(rollout: Rollout) -> dict[Ref, dict[str, str]]:
     return {
         Ref(kind, rollout.ref.namespace, item["metadata"]["name"]): annotations_of(item)
         for kind in (CONFIG_MAP, SECRET)
-        for item in _ours(rollout, kind)
+        for item in ours(rollout, kind)
         if marks.LASTING not in labels_of(item)
     }
 
@@ -99,10 +99,16 @@ def recover(rollout: Rollout) -> None:
         serving = rollout.workload.configuration.serving(original)
         if copy != serving:
             record.configuration.append(Staged(original, serving, copy, backups.get(original)))
-            record.touched += [Touched(serving)] if original in backups else []
+            written = [ref for ref in dict.fromkeys((original, serving)) if _written_by_us(rollout, ref)]
+            record.touched += map(Touched, written)
 
 
-def _ours(rollout: Rollout, kind: Kind) -> list[Json]:
+def _written_by_us(rollout: Rollout, ref: Ref) -> bool:
+    managers = dig(rollout.cluster.get(ref), "metadata", "managedFields", default=[])
+    return any(entry.get("manager") == marks.FIELD_MANAGER for entry in managers)
+
+
+def ours(rollout: Rollout, kind: Kind) -> list[Json]:
     try:
         ours = of_labels({marks.OWNER: marks.owner_of(rollout.ref)})
         return rollout.cluster.select_metadata(kind, rollout.ref.namespace, ours)

@@ -16,10 +16,14 @@ def clone_deployment(original: Json, template: Json, labels: Labels, replicas: i
     spec = clone({**original["spec"], "template": template, "replicas": replicas})
     spec.pop("paused", None)
     put(spec, "template", "metadata", "labels", value={**labels_of(template), **labels})
-    selector = spec["selector"]
-    selector["matchLabels"] = {**selector.get("matchLabels", {}), **labels}
-    selector["matchExpressions"] = [term for term in selector.get("matchExpressions", []) if term["key"] not in labels]
+    spec["selector"] = clone_selector(spec["selector"], labels)
     return {"metadata": untracked_metadata(original), "spec": spec}
+
+
+def clone_selector(selector: Json, labels: Labels) -> Json:
+    """`selector` for pods that have these labels laid over theirs. Every other term is kept."""
+    terms = [term for term in selector.get("matchExpressions", []) if term["key"] not in labels]
+    return {"matchLabels": {**selector.get("matchLabels", {}), **labels}, "matchExpressions": terms}
 
 
 def clone_service(original: Json, selector: Labels, node_port: bool = False) -> Json:

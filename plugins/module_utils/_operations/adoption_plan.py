@@ -1,0 +1,215 @@
+"""Before a primary is made or mended: its settings, and what speaks against it. Nothing here writes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._cluster.access import missing_permissions
+from .._errors import Refused
+from .._input.primary import parse_primary
+from .._input.wishes import parse_wishes
+from .._model import marks
+from .._model.documents import Json, dig
+from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
+from .._model.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    DISRUPTION_BUDGET,
+    NETWORK_POLICY,
+    POD,
+    REPLICA_SET,
+    RESOURCE_QUOTA,
+    SERVICE,
+)
+from .._model.ports import service_ports
+from .._model.primary import LEAVING, Settings, primary_labels
+from .._model.references import references
+from .._model.scope import PRIMARY
+from .._model.selectors import of_labels, selects
+from .._model.steps import CANARY
+from .._model.templates import annotations_of, labels_of
+from .._state.call import is_ours
+from .._workloads import deployment_plan, isolation, pods, quota
+from .._workloads import deployment_status as status
+from .._workloads.autoscalers import read_autoscaler
+from .._workloads.cloning import GITOPS
+from .._workloads.configuration_objects import absence_findings
+from .._workloads.primary import Primary
+from .._workloads.primary_mesh import mesh_of
+from . import preflight
+from .context import Rollout
+from .survey import selects_pods, users_services
+
+_APPLIERS = (*GITOPS, "kubectl.kubernetes.io/last-applied-configuration", "meta.helm.sh/")
+
+
+class AdoptionPlan:
+    def __init__(self, rollout: Rollout, workload: Primary, item: Json) -> None:
+        self._rollout, self._workload, self._item = rollout, workload, item
+        self._cluster, self._ref = rollout.cluster, rollout.ref
+        self._given, self._wishes = parse_primary(rollout.options), parse_wishes(rollout.options)
+        self._primary, self._stored = workload.primary.read(), workload.primary.settings()
+        self._template = workload.stable_template(item)
+        self._pod_labels = labels_of(self._template)
+
+        lent = sorted({*self._stored.lent, *filter(None, (self._wishes.services or {}).values())})
+        selecting = self._selecting(lent)
+        self._shared = [service for service in selecting if self._is_shared(service)]
+        self._mains = [service for service in selecting if service not in self._shared]
+        self.settings: Settings = replace(
+            self._stored,
+            labels=self._stored.labels or self._choose_labels(),
+            services=[_name(service) for service in self._mains] or [self._ref.name],
+            lent=lent,
+            **{key: value for key, value in self._given.items() if key != "selector_label"},
+        )
+        self.mesh = mesh_of(rollout.release, self.settings)
+
+    def port(self) -> int:
+        """The main Service's first, whether or not that exists yet."""
+        theirs = [s["spec"].get("ports") or [] for s in self._mains[:1] if not is_ours(s, self._ref)]
+        ports = theirs[0] if theirs else service_ports(self._template, self.settings.port, discover=False)
+        if not ports:
+            raise Refused(f"Service {self.settings.services[0]} has no port for the mesh to listen on. Give it one.")
+        return int(ports[0]["port"])
+
+    def check(self) -> None:
+        findings = [*(self._changed_settings() if self._primary else self._first_time()), *self._services()]
+        if self.mesh:
+            findings += self.mesh.findings(self._pod_labels)
+        first_time = self._permissions() if self._primary is None else []
+        for_mesh = self.mesh.permissions() if self.mesh and not self._stored.mesh else []
+        if missing := missing_permissions(self._cluster, first_time + for_mesh):
+            findings.append(Finding(f"A primary needs permissions that this account lacks: {'; '.join(missing)}."))
+        preflight.judge(self._rollout, findings, self._wishes.ignore)
+
+    def _selecting(self, lent: list[str]) -> list[Json]:
+        services = users_services(self._rollout, self._workload)
+        return [s for s in services if selects_pods(s, self._pod_labels) and _name(s) not in lent]
+
+    def _is_shared(self, service: Json) -> bool:
+        if _name(service) in self._stored.services:
+            return False
+        selected = self._cluster.select(POD, self._ref.namespace, of_labels(service["spec"]["selector"]))
+        owners = [self._item, *filter(None, [self._primary])]
+        return not all(any(pods.belongs_to(pod, owner) for owner in owners) for pod in pods.alive(selected))
+
+    def _choose_labels(self) -> dict[str, str]:
+        if key := self._given.get("selector_label"):
+            return {key: self._pod_labels[key]} if key in self._pod_labels else {}
+        bystanders = deployment_plan.bystanders(self._cluster, self._ref.namespace)
+        bystanders += [of_labels(service["spec"]["selector"]) for service in self._shared]
+        must_miss = [self._item["spec"]["selector"], *(of_labels(s["spec"]["selector"]) for s in self._mains)]
+        return isolation.labels_to_change(self._pod_labels, must_miss, bystanders)
+
+    def _selects_primary(self, selector: Json) -> bool:
+        return selects(selector, {**self._pod_labels, **primary_labels(self.settings.labels)})
+
+    def _changed_settings(self) -> Iterator[Finding]:
+        fix = "Run primary_deployment with `state: absent` first."
+        if self._stored.stage == LEAVING:
+            yield Finding(f"The removal of {self._workload.ref} is not finished. {fix}")
+        if self._given.get("selector_label") not in (None, *self._stored.labels):
+            yield Finding(f"The primary changes the label {', '.join(self._stored.labels)}, and that is fixed. {fix}")
+        if self.settings.track_config != self._stored.track_config:
+            yield Finding(f"track_config cannot change while there is a primary. {fix}")
+
+    def _first_time(self) -> Iterator[Finding]:
+        cluster, ref, item = self._cluster, self._ref, self._item
+        yield from preflight.rivals(self._rollout, item)
+        yield from deployment_plan.state_findings(cluster, self._rollout.record, item)
+        yield from self._policies()
+        yield from absence_findings(cluster, self._template, ref.namespace, ())
+        if self._selects_primary(item["spec"]["selector"]):
+            keys = ", ".join(dig(item, "spec", "selector", "matchLabels", default={}))
+            yield Finding(
+                f"{ref} would select its primary's pods. Make selector_label a label of its selector: {keys}."
+            )
+        quotas = cluster.select(RESOURCE_QUOTA, ref.namespace)
+        for shortfall in quota.shortfalls(quotas, self._template, max(status.size(item), 1)):
+            yield Finding(f"{shortfall}. Raise the quota.", word="quota")
+        names = [self._workload.ref]
+        if autoscaler := read_autoscaler(cluster, self._workload.copy.autoscaler):
+            names.append(replace(autoscaler.ref, name=marks.suffixed(autoscaler.ref.name, PRIMARY)))
+            if autoscaler.paused and status.size(item):
+                yield Finding(f"{autoscaler.ref} is paused, and the primary's copy would not be. Resume it first.")
+        for name in names:
+            if (holder := cluster.get(name)) and not is_ours(holder, ref):
+                yield Finding(f"{name} exists, and the primary needs that name. Rename it.")
+
+    def _policies(self) -> Iterator[Finding]:
+        def differs(selector: Json) -> bool:
+            return selects(selector, self._pod_labels) != self._selects_primary(selector)
+
+        labels = ", ".join(f"{key}={value}" for key, value in primary_labels(self.settings.labels).items())
+        for policy in self._cluster.select(NETWORK_POLICY, self._ref.namespace):
+            if any(map(differs, isolation.policy_selectors(policy))):
+                message = (
+                    f"NetworkPolicy {_name(policy)} would treat the primary differently. Let it select {labels} too."
+                )
+                yield Finding(message, word="network_policy")
+        for budget in self._cluster.select(DISRUPTION_BUDGET, self._ref.namespace):
+            if differs(dig(budget, "spec", "selector", default={})):
+                yield caution(f"PodDisruptionBudget {_name(budget)} will not cover the primary's pods, with {labels}.")
+
+    def _permissions(self) -> list[Permission]:
+        namespace = self._ref.namespace
+        copied = [*references(self._template, namespace)] if self.settings.track_config else []
+        kinds = [DEPLOYMENT, SERVICE, *(ref.kind for ref in filter(None, (*copied, self._workload.copy.autoscaler)))]
+        needed = [(CONFIG_MAP, (*EDIT, "create")), (REPLICA_SET, READ), *((kind, MANAGE) for kind in kinds)]
+        return [Permission(kind, namespace, verbs) for kind, verbs in needed]
+
+    def _services(self) -> Iterator[Finding]:
+        for service in self._shared:
+            if self._selects_primary(of_labels(service["spec"]["selector"])):
+                yield caution(f"Service {_name(service)} also selects other pods, and will select both versions.")
+            else:
+                yield Finding(f"Service {_name(service)} also selects other pods, and would lose the primary's.")
+        for service in self._mains:
+            if not is_ours(service, self._ref):
+                yield from self._users_service(service)
+        if not self._mains:
+            yield from self._missing_service()
+        for name in set(self.settings.services) - set(self._stored.services):
+            for ref in (self._workload.services.ref(marks.suffixed(name, side)) for side in (PRIMARY, CANARY)):
+                holder = self._cluster.get(ref)
+                if holder and not is_ours(holder, self._ref) and ref.name not in self.settings.lent:
+                    yield Finding(f"{ref} exists, and the primary strategy needs that name. Rename it.")
+
+    def _users_service(self, service: Json) -> Iterator[Finding]:
+        name, ports = _name(service), [entry["port"] for entry in dig(service, "spec", "ports", default=[])]
+        if name == self.settings.services[0] and self._given.get("port") not in (None, *ports):
+            yield Finding(f"Service {name} is yours and keeps its ports, which lack {self._given['port']}. Unset port.")
+        if self._given.get("port_discovery"):
+            yield caution(f"Service {name} is yours and keeps its ports, so port_discovery adds none.")
+        if name in self._stored.services:
+            return
+        if self._selects_primary(of_labels(service["spec"]["selector"])):
+            labels = ", ".join(self.settings.labels) or self._given.get("selector_label")
+            yield Finding(f"Service {name} does not select on {labels}, so it could not tell the versions apart.")
+        if _is_applied(service):
+            yield Finding(
+                f"Service {name} is applied by kubectl, Helm or GitOps. The next apply would turn it back to "
+                f"{self._ref.name}, which will have no pods. Take it out of your manifests.",
+                word="service_managed",
+            )
+
+    def _missing_service(self) -> Iterator[Finding]:
+        ref = self._workload.services.ref(self._ref.name)
+        if self._cluster.get(ref):
+            yield Finding(f"{ref} exists and does not select these pods alone. Give them a Service of their own.")
+        if not service_ports(self._template, self.settings.port, discover=False):
+            yield Finding(f"{self._ref} has no Service and declares no port. Set `port` in rollout_primary.")
+
+
+def _name(item: Json) -> str:
+    return str(item["metadata"]["name"])
+
+
+def _is_applied(service: Json) -> bool:
+    owners = service["metadata"].get("managedFields") or []
+    server_side = any(
+        o.get("operation") == "Apply" and dig(o, "fieldsV1", "f:spec", "f:selector") is not None for o in owners
+    )
+    return server_side or any(key.startswith(_APPLIERS) for key in (*labels_of(service), *annotations_of(service)))

@@ -1,0 +1,184 @@
+"""Making a primary, and taking it away again."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+
+import pytest
+
+from tests.support import manifests
+from tests.support.app import SAFE_SETTLE, App, ended, temporary_namespace
+from tests.support.configured import (
+    await_seen,
+    encoded,
+    install_configured,
+    ours,
+    reading,
+    secret,
+    settings,
+    web,
+    with_every_reference,
+)
+from tests.support.direct import TaskFailed
+from tests.support.fault_proxy import FaultProxy
+from tests.support.primaries import LASTING, apply, install_adopted, primary_deployment, selector_of, sizes
+from tests.support.sweep import SOAK_RATE, Guillotine, Point, Scenario, assert_traffic_has_pods
+
+
+def refusal(app, state="present", **options):
+    before = app.versions()
+    with pytest.raises(TaskFailed) as failure:
+        primary_deployment(app, state, **options)
+    assert (failure.value.result["refused"], app.versions()) == (True, before)
+    return str(failure.value)
+
+
+def test_the_primary_keeps_every_other_term_and_has_its_own_configuration(app):
+    ns = app.namespace
+    deployment = with_every_reference(manifests.deployment(ns, replicas=0, labels={"tier": "front", "part": "shop"}))
+    other_term = {"key": "part", "operator": "In", "values": ["shop"]}
+    deployment["spec"]["selector"] = {"matchLabels": {"app": "web", "tier": "front"}, "matchExpressions": [other_term]}
+    deployment["spec"]["template"]["spec"]["volumes"] += [
+        {"name": "d", "secret": {"secretName": "absent", "optional": True}},
+        {"name": "e", "configMap": {"name": "flags"}},
+    ]
+    flags = manifests.resource("v1", "ConfigMap", ns, "flags", data={"flag": "on"})
+    flags["metadata"]["annotations"] = {"progressive.delivery/track": "false"}
+    binary = {**settings(ns), "binaryData": {"blob": encoded("bytes")}}
+    app.install(binary, secret(ns), flags, deployment, manifests.service(ns, selector={"app": "web", "tier": "front"}))
+
+    result = primary_deployment(app, primary='{"selector_label": "tier"}')
+    assert result["primary"] == {
+        "name": "web-primary",
+        "images": {"web": "shop:v1", "init": "init:v1"},
+        "services": ["web"],
+        "pods": 1,
+        "ready": 1,
+    }
+    spec = app.get("Deployment", "web-primary")["spec"]
+    assert spec["selector"] == {
+        "matchLabels": {"app": "web", "tier": "front-primary"},
+        "matchExpressions": [other_term],
+    }
+    pod = json.dumps(spec["template"]["spec"])
+    assert [pod.count(f'"{name}"') for name in ("settings-primary", "keys-primary", "flags", "absent")] == [4, 4, 1, 1]
+    assert ours(app) == LASTING
+    await_seen(app, {"web-primary": "bytes"}, "blob")
+    tiers = [selector_of(app, name)["tier"] for name in ("web", "web-primary", "web-canary")]
+    assert tiers == ["front-primary", "front-primary", "front"]
+    assert "absent" not in " ".join(result["cautions"])
+    assert not primary_deployment(app)["changed"]
+    assert "that is fixed" in refusal(app, primary={"selector_label": "app"})
+
+
+def test_a_missing_service_is_made_with_the_discovered_ports_and_stays_after_the_removal(app):
+    ns = app.namespace
+    deployment = reading(web(ns), {"configMapRef": {"name": "settings"}})
+    containers = deployment["spec"]["template"]["spec"]["containers"]
+    containers[0]["ports"] += [{"containerPort": 9090}, {"name": "admin", "containerPort": 9191}]
+    containers.append({"name": "istio-proxy", "image": "proxy:v1", "ports": [{"containerPort": 15090}]})
+    app.install(settings(ns), deployment, manifests.http_route(ns))
+    primary_deployment(app, ignore=None, primary={"port": "80", "port_discovery": "yes", "track_config": False})
+    for name in ("web", "web-primary", "web-canary"):
+        ports = [(port["name"], port["port"], port["targetPort"]) for port in app.get("Service", name)["spec"]["ports"]]
+        assert ports == [("http", 80, "http"), ("tcp-web-1", 9090, 9090), ("admin", 9191, "admin")]
+    assert app.get("ConfigMap", "settings-primary") is None
+
+    ended(app.run("release", image="shop:v2", steps=[50]), "promoted")
+    app.await_share("v2", 100)
+    assert not primary_deployment(app)["changed"]
+    primary_deployment(app, "absent")
+    assert selector_of(app) == {"app": "web"}
+    app.assert_nothing_left()
+
+
+def test_the_traffic_stays_on_the_original_until_the_primary_is_ready(app):
+    app.install_web(image="shop:v1-start3", replicas=2)
+    assert "web-primary has 0 of 2 pods ready" in primary_deployment(app, wait=False)["pending"]
+    assert (selector_of(app), sizes(app)) == ({"app": "web"}, {"web": 2, "web-primary": 2})
+    primary_deployment(app, "absent")
+    app.assert_clean("shop:v1-start3")
+
+
+def test_what_speaks_against_a_primary_is_refused_before_any_write(app):
+    ns = app.namespace
+    policy = manifests.resource(
+        "networking.k8s.io/v1", "NetworkPolicy", ns, "web", spec={"podSelector": {"matchLabels": {"app": "web"}}}
+    )
+    app.install_web(policy, manifests.service(ns, "web-primary", {"app": "db"}), replicas=1, labels={"tier": "front"})
+    message = refusal(app, ignore=None, primary={"port": 81})
+    for cause in ("rollout_ignore=service_managed", "rollout_ignore=network_policy", "web-primary exists", "lack 81"):
+        assert cause in message
+    assert "Make selector_label a label of its selector: app" in refusal(app, primary={"selector_label": "tier"})
+    assert "the name is empty" in refusal(app, primary={"mesh": {"name": ""}})
+    assert "Did you mean port_discovery" in refusal(app, primary={"portdiscovery": True})
+    run = app.run("release", image="shop:v2", primary={"port": 80})
+    assert "Set rollout_strategy=primary" in ended(run, "refused")["message"]
+
+
+def test_two_primaries_do_not_share_a_copy_and_removal_gives_back_the_promoted_configuration(app):
+    ns = app.namespace
+    worker = reading(manifests.deployment(ns, "worker", replicas=1), {"configMapRef": {"name": "settings"}})
+    install_adopted(app, settings(ns), secret(ns), web(ns), worker)
+    primary_deployment(app, name="worker")
+    assert "ConfigMap/settings-worker-primary" in ours(app)
+
+    apply(app, settings(ns, "green"), web(ns, "shop:v2"))
+    ended(app.run("release", steps=[50], until_step=1), "waiting")
+    assert "still open" in refusal(app, "absent")
+    ended(app.run("abort"), "aborted", succeeded=True)
+    assert "also used by Deployment worker" in refusal(app, "absent")
+    app.api.delete("Deployment", ns, "worker")
+    primary_deployment(app, "absent", name="worker")
+    primary_deployment(app, "absent")
+    await_seen(app, {"web": "blue"})
+    assert (app.image(), ours(app)) == ("shop:v1", set())
+
+
+def test_a_deleted_primary_is_made_again(app):
+    install_adopted(app)
+    app.api.delete("Deployment", app.namespace, "web-primary")
+    ended(app.run("release", ignore="service_managed"), "unchanged")
+    assert sizes(app) == {"web": 0, "web-primary": 2}
+    app.await_share("v1", 100)
+
+
+def killed_and_recovered(sandbox, state, recovery, write, under_load=False):
+    """Whether `state` makes that many writes. It is stopped after the last of them, and `recovery` follows."""
+    with temporary_namespace(sandbox.api) as namespace, contextlib.ExitStack() as stack:
+        app = install_configured(App(sandbox, namespace))
+        app.variables["settle"] = SAFE_SETTLE * under_load
+        load = stack.enter_context(app.load(rate=SOAK_RATE)) if under_load else None
+        if state == "absent":
+            primary_deployment(app)
+        with FaultProxy(sandbox) as proxy, contextlib.suppress(TaskFailed):
+            guillotine = Guillotine(proxy, Point(state, "after", recovery, write))
+            primary_deployment(app, state, kubeconfig=proxy.kubeconfig)
+        assert_traffic_has_pods(app, Scenario(install_configured))
+        primary_deployment(app, recovery)
+        if recovery == "present":
+            assert (ours(app), sizes(app)) == (LASTING, {"web": 0, "web-primary": 2})
+            primary_deployment(app, "absent")
+        app.assert_clean("shop:v1")
+    assert not (load and load.failed), (write, load)
+    return guillotine.fallen
+
+
+KILLS = [("present", "present"), ("present", "absent"), ("absent", "absent")]
+
+
+@pytest.mark.parametrize(("state", "recovery", "write"), [(*KILLS[0], 9), (*KILLS[1], 11), (*KILLS[2], 8)])
+def test_a_killed_adoption_or_removal_goes_on(sandbox, state, recovery, write):
+    assert killed_and_recovered(sandbox, state, recovery, write)
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize(("state", "recovery"), KILLS)
+def test_every_write_of_an_adoption_or_a_removal(sandbox, state, recovery):
+    writes = itertools.takewhile(
+        lambda write: killed_and_recovered(sandbox, state, recovery, write, True), itertools.count(1)
+    )
+    assert list(writes)
