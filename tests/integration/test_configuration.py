@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import manifests
+from tests.support import manifests, workloads
 from tests.support.app import RECORD, SAFE_SETTLE, ended, users_view
 from tests.support.configured import (
     NEW_TOKEN,
@@ -263,6 +263,15 @@ def test_secret_data_is_never_printed_or_recorded(app, tmp_path):
     elsewhere = [item for (kind, _name), item in snapshot.items() if kind != "Secret"]
     assert_no_token_in(rehearsed.output, real.output, real.result, elsewhere, app.api.list("Event", ns))
     assert_no_token_in(snapshot["Secret", "keys-backup-1"]["metadata"])
+
+
+def test_a_kind_that_changes_in_place_refuses_with_the_reason(app):
+    ns = app.namespace
+    stateful = reading(workloads.manifest(ns, "statefulset", replicas=1), {"configMapRef": {"name": "settings"}})
+    app.install(settings(ns), stateful)
+    message = refusal(app, workload="sts/web", definition=[settings(ns, "green"), stateful])
+    assert f"changes in place, so its old and new pods would read the same ConfigMap {ns}/settings" in message
+    ended(app.run("release", workload="sts/web", definition=[settings(ns), stateful]), "unchanged")
 
 
 def install_for_the_sweep(app):

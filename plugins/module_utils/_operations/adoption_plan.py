@@ -15,8 +15,6 @@ from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
 from .._model.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
-    DISRUPTION_BUDGET,
-    NETWORK_POLICY,
     POD,
     REPLICA_SET,
     RESOURCE_QUOTA,
@@ -30,7 +28,7 @@ from .._model.selectors import of_labels, selects
 from .._model.steps import CANARY
 from .._model.templates import annotations_of, labels_of
 from .._state.call import is_ours
-from .._workloads import deployment_plan, isolation, pods, quota
+from .._workloads import deployment_plan, isolation, primary_bystanders, quota
 from .._workloads import deployment_status as status
 from .._workloads.autoscalers import read_autoscaler
 from .._workloads.cloning import GITOPS
@@ -39,7 +37,7 @@ from .._workloads.primary import Primary
 from .._workloads.primary_mesh import mesh_of
 from . import preflight
 from .context import Rollout
-from .survey import selects_pods, users_services
+from .survey import is_stranger, selects_pods, users_services
 
 _APPLIERS = (*GITOPS, "kubectl.kubernetes.io/last-applied-configuration", "meta.helm.sh/")
 
@@ -91,14 +89,15 @@ class AdoptionPlan:
     def _is_shared(self, service: Json) -> bool:
         if _name(service) in self._stored.services:
             return False
-        selected = self._cluster.select(POD, self._ref.namespace, of_labels(service["spec"]["selector"]))
-        owners = [self._item, *filter(None, [self._primary])]
-        return not all(any(pods.belongs_to(pod, owner) for owner in owners) for pod in pods.alive(selected))
+        selected = self._cluster.select_metadata(POD, self._ref.namespace, of_labels(service["spec"]["selector"]))
+        others = [pod for pod in selected if labels_of(pod).get(marks.SIDE) != self._workload.ref.name]
+        return any(is_stranger(pod, self._item) for pod in others)
 
     def _choose_labels(self) -> dict[str, str]:
         if key := self._given.get("selector_label"):
             return {key: self._pod_labels[key]} if key in self._pod_labels else {}
         bystanders = deployment_plan.bystanders(self._cluster, self._ref.namespace)
+        bystanders += primary_bystanders.subsets(self._cluster, self._ref.namespace).values()
         bystanders += [of_labels(service["spec"]["selector"]) for service in self._shared]
         must_miss = [self._item["spec"]["selector"], *(of_labels(s["spec"]["selector"]) for s in self._mains)]
         return isolation.labels_to_change(self._pod_labels, must_miss, bystanders)
@@ -119,7 +118,8 @@ class AdoptionPlan:
         cluster, ref, item = self._cluster, self._ref, self._item
         yield from preflight.rivals(self._rollout, item)
         yield from deployment_plan.state_findings(cluster, self._rollout.record, item)
-        yield from self._policies()
+        changed = primary_labels(self.settings.labels)
+        yield from primary_bystanders.label_findings(cluster, ref.namespace, self._pod_labels, changed)
         yield from absence_findings(cluster, self._template, ref.namespace, ())
         if self._selects_primary(item["spec"]["selector"]):
             keys = ", ".join(dig(item, "spec", "selector", "matchLabels", default={}))
@@ -137,21 +137,6 @@ class AdoptionPlan:
         for name in names:
             if (holder := cluster.get(name)) and not is_ours(holder, ref):
                 yield Finding(f"{name} exists, and the primary needs that name. Rename it.")
-
-    def _policies(self) -> Iterator[Finding]:
-        def differs(selector: Json) -> bool:
-            return selects(selector, self._pod_labels) != self._selects_primary(selector)
-
-        labels = ", ".join(f"{key}={value}" for key, value in primary_labels(self.settings.labels).items())
-        for policy in self._cluster.select(NETWORK_POLICY, self._ref.namespace):
-            if any(map(differs, isolation.policy_selectors(policy))):
-                message = (
-                    f"NetworkPolicy {_name(policy)} would treat the primary differently. Let it select {labels} too."
-                )
-                yield Finding(message, word="network_policy")
-        for budget in self._cluster.select(DISRUPTION_BUDGET, self._ref.namespace):
-            if differs(dig(budget, "spec", "selector", default={})):
-                yield caution(f"PodDisruptionBudget {_name(budget)} will not cover the primary's pods, with {labels}.")
 
     def _permissions(self) -> list[Permission]:
         namespace = self._ref.namespace
