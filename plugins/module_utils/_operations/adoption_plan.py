@@ -20,6 +20,7 @@ from .._model.kinds import (
     RESOURCE_QUOTA,
     SERVICE,
 )
+from .._model.metadata import GITOPS
 from .._model.ports import service_ports
 from .._model.primary import LEAVING, Settings, primary_labels
 from .._model.references import references
@@ -31,7 +32,6 @@ from .._state.call import is_ours
 from .._workloads import deployment_plan, isolation, primary_bystanders, quota
 from .._workloads import deployment_status as status
 from .._workloads.autoscalers import read_autoscaler
-from .._workloads.cloning import GITOPS
 from .._workloads.configuration_objects import absence_findings
 from .._workloads.primary import Primary
 from .._workloads.primary_mesh import mesh_of
