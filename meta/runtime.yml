@@ -7,6 +7,7 @@ action_groups:
     - canary_service
     - finalise_routing
     - finalize_routing
+    - primary_deployment
     - rollout_advance
     - rollout_begin
     - rollout_check

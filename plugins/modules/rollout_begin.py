@@ -50,6 +50,9 @@ options:
   deadline:
     description: As C(rollout_deadline).
     type: raw
+  primary:
+    description: As C(rollout_primary).
+    type: raw
   hooks:
     description: As C(rollout_hooks).
     type: raw
@@ -77,7 +80,7 @@ MODULE = Module(
         **SCOPE_OPTIONS,
         **VERSION_OPTIONS,
         **raw("command", "steps", "pause", "checks", "providers", "on_failure", "until_step", "approve"),
-        **raw("supersede", "abort_steps", "deadline", "hooks", "report"),
+        **raw("supersede", "abort_steps", "deadline", "primary", "hooks", "report"),
     },
 )
 

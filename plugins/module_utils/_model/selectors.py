@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from .documents import Json
 
 Labels = dict[str, str]
@@ -34,3 +36,12 @@ def selects(selector: Json, labels: Labels) -> bool:
 def as_query(selector: Json) -> str:
     forms = {"In": "{0} in ({1})", "NotIn": "{0} notin ({1})", "Exists": "{0}", "DoesNotExist": "!{0}"}
     return ",".join(forms[operator].format(key, ",".join(values)) for key, operator, values in _terms(selector))
+
+
+def placement_selectors(node: object) -> Iterator[Json]:
+    """The selectors of affinity terms and topology spread constraints, anywhere in a pod spec."""
+    if isinstance(node, dict) and "topologyKey" in node and node.get("labelSelector"):
+        yield node["labelSelector"]
+    elif isinstance(node, (dict, list)):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from placement_selectors(child)

@@ -9,7 +9,7 @@ from .._model.documents import Json
 from .._model.steps import Batch
 from .._state.call import Call
 from .._state.record import ABORTING, ENDPOINTS, HANDING_BACK, PROGRESSING, PROMOTING, STEPPING
-from . import ending, opening, pins, results
+from . import ending, opening, pins, primary_release, results
 from .context import Rollout
 
 _STATES = ("present", "promoted", "reverted", "absent")
@@ -23,9 +23,11 @@ def run(call: Call) -> Json:
     rollout = Rollout(call)
     rollout.release.check_not_replaced()
     if batch:
-        _present(rollout, version, batch, shrink)
+        if not rollout.wanted_id:
+            version = primary_release.version_to_release(rollout, version, opening.Plan())
+        present(rollout, version, batch, shrink)
     elif state == "promoted":
-        _promoted(rollout, version, write)
+        promoted(rollout, version, write)
     elif rollout.record.open:
         (ending.revert if state == "reverted" else ending.remove_pods)(rollout)
     surplus = bool(batch) and rollout.record.open and rollout.workload.surplus()
@@ -40,7 +42,7 @@ def _batch(options: Json, state: str) -> Batch | None:
     return Batch(pods, values.boolean(options["baseline"], "baseline"), nodes) if pods else None
 
 
-def _present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bool) -> None:
+def present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bool) -> None:
     if version is None and not rollout.wanted_id and not (rollout.record.open and rollout.record.canary):
         raise InvalidInput("No new version was given and no release is open. Give an image, patch, src or definition.")
     if not opening.join(rollout, version):
@@ -78,7 +80,7 @@ def remove_surplus(rollout: Rollout) -> None:
         workload.shrink()
 
 
-def _promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
+def promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
     if (version is None and not rollout.record.open) or not opening.join(rollout, version):
         return
     record, workload, routing = rollout.record, rollout.workload, rollout.routing

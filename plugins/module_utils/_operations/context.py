@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._errors import Refused
 from .._input import values
 from .._model.kinds import Ref
+from .._model.scope import PRIMARY
 from .._state.call import Call
 from .._state.journal import Journal
 from .._state.record import Record
@@ -34,7 +35,8 @@ class Rollout:
 
     @property
     def workload(self) -> Workload:
-        return workload_for(self.release, self.record.scope.strategy if self.record.id else None)
+        strategy = self.record.scope.strategy  # a primary is there before the first release
+        return workload_for(self.release, strategy if self.record.id or strategy == PRIMARY else None)
 
     @property
     def routing(self) -> Routing:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._errors import Refused
 from .._input.version import Version
@@ -15,6 +15,7 @@ from .._model.steps import Amount, Step
 from .._model.templates import images, same_version
 from .._state.record import PROGRESSING, PROMOTED, STEPPING, Record, now
 from .._workloads.base import Workload
+from .._workloads.primary_copy import strategy_in_force
 from .._workloads.registry import workload_for
 from . import configuration, versions
 from .context import Rollout
@@ -48,7 +49,7 @@ def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | N
         rollout.ref, item["metadata"]["uid"], number=last.number + 1, claim=last.claim, history=last.history
     )
     record.phase, record.stage, record.started, record.stable = PROGRESSING, STEPPING, now(), stable
-    record.previous, record.replaced = last.previous, last.replaced
+    record.previous, record.replaced, record.tried = last.previous, last.replaced, last.tried
     record.steps, record.checks, record.abort_steps, record.deadline = (
         plan.steps,
         plan.checks,
@@ -66,6 +67,7 @@ def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | N
 def propose(rollout: Rollout, version: Version | None, plan: Plan) -> bool:
     """Make the next release the rollout's record, without writing. False if that version already runs."""
     wishes = parse_wishes(rollout.options)
+    wishes = replace(wishes, strategy=strategy_in_force(rollout.release, wishes.strategy))
     workload, item = workload_for(rollout.release, wishes.strategy), read_workload(rollout)
     record = draft(rollout, workload, item, version, plan)
     if record.canary and same_version(record.canary, record.stable) and not record.configuration:
@@ -145,8 +147,9 @@ def conflicts(record: Record, wishes: Wishes) -> str:
 def _add_version(rollout: Rollout, version: Version) -> None:
     """canary_service may open a release before batch_partition says what it is of."""
     record, workload = rollout.record, rollout.workload
-    canary = versions.resolve(rollout, workload, workload.live(), record.stable, version)
+    canary = versions.resolve(rollout, workload, read_workload(rollout), record.stable, version)
     record.canary, record.request = canary, versions.request_digest(version)
     configuration.plan(workload, record, version)
     services = [rollout.cluster.get(Ref(SERVICE, rollout.ref.namespace, pair.name)) for pair in record.scope.services]
-    judge(rollout, [*label_findings(record, filter(None, services)), *configuration.findings(rollout, version)], [])
+    as_written = map(workload.owners_view, filter(None, services))
+    judge(rollout, [*label_findings(record, as_written), *configuration.findings(rollout, version)], [])

@@ -12,6 +12,7 @@ from .._model.codec import encode
 from .._model.documents import Json, compact, dig
 from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
 from .._model.kinds import CONFIG_MAP, ENDPOINT_SLICE, SERVICE, Kind, Ref
+from .._model.marks import OWNER
 from .._model.metadata import GITOPS
 from .._model.scope import PIN
 from .._model.selectors import of_labels, unmet
@@ -37,7 +38,7 @@ _LARGEST_PART = 150_000  # bytes: the record holds up to four templates, and an 
 
 def preflight(rollout: Rollout, survey: Survey, steps: Sequence[Step], version: Version | None) -> None:
     findings = [
-        *_rivals(rollout, survey.item),
+        *rivals(rollout, survey.item),
         *rollout.workload.findings(survey, steps),
         *_services(rollout, survey, steps),
         *traffic_findings(rollout, [step.traffic_for(rollout.record.scope.replicas) for step in steps]),
@@ -80,21 +81,23 @@ def label_findings(record: Record, services: Iterable[Json]) -> Iterator[Finding
                 yield Finding(f"The new version changes the label {key}, which Service {name} selects on. Keep it.")
 
 
-def _rivals(rollout: Rollout, item: Json) -> Iterator[Finding]:
+def rivals(rollout: Rollout, item: Json) -> Iterator[Finding]:
     ref = rollout.ref
+    if OWNER in labels_of(item):
+        yield Finding(f"{ref} is a copy that this collection made. Release its original.")
     if any(key.startswith(_RIVAL_MARKS) for key in (*labels_of(item), *annotations_of(item))):
         yield Finding(f"{ref} carries the marks of another rollout controller. Take it out of that one's care first.")
     if any(owner["apiVersion"].startswith("flagger.app/") for owner in item["metadata"].get("ownerReferences") or []):
         yield Finding(f"{ref} is a primary that Flagger manages. Delete its Canary with revertOnDeletion first.")
     for product, kind, path in _RIVALS:
         try:
-            rivals = rollout.cluster.select(kind, ref.namespace) if rollout.cluster.serves(kind) else []
+            others = rollout.cluster.select(kind, ref.namespace) if rollout.cluster.serves(kind) else []
         except ApiError as error:
             if error.status != 403:
                 raise
             yield caution(f"Cannot tell whether {product} manages {ref}: listing {kind.resource} is forbidden.")
             continue
-        for rival in rivals:
+        for rival in others:
             target = dig(rival, "spec", *path, default={})
             if (target.get("kind", "Deployment"), target.get("name")) == (ref.kind.name, ref.name):
                 yield Finding(

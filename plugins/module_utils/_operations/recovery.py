@@ -12,7 +12,10 @@ from .._model.templates import annotations_of, labels_of
 from .._routers.selector import Selector
 from .._state import undo
 from .._state.record import Touched
+from .._workloads.autoscalers import find_autoscaler
 from .._workloads.base import TEMPLATE
+from .._workloads.primary_copy import strategy_in_force
+from .._workloads.registry import workload_for
 from . import configuration, opening, pins
 from .context import Rollout
 from .survey import survey
@@ -26,10 +29,11 @@ def recover(rollout: Rollout) -> bool:
     created, pinned = _created(rollout, DEPLOYMENT, SERVICE), pins.left_behind(rollout, item)
     if not created and not pinned and not _changed_since_last_record(rollout, item):
         return False
-    workload = rollout.workload
+    strategy = strategy_in_force(rollout.release, None)
+    workload = workload_for(rollout.release, strategy)
     record = opening.draft(rollout, workload, item, None, opening.Plan())
     rollout.release.propose(record)
-    wishes = Wishes(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned)) if pinned else Wishes()
+    wishes = Wishes(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned)) if pinned else Wishes(strategy)
     found = survey(rollout, workload, item, wishes, [])
     record.pinned = bool(pinned)
     record.created = created + _created(rollout, AUTOSCALER, SCALED_OBJECT, *(r.ref.kind for r in record.scope.routes))
@@ -42,18 +46,18 @@ def recover(rollout: Rollout) -> bool:
         if _ours(s, record.created)
     ]
     record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]
-    for ref in filter(
-        None, (rollout.ref, record.scope.autoscaler, *pinned, *(route.ref for route in record.scope.routes))
-    ):
+    edited = (rollout.ref, workload.ref, record.scope.autoscaler, find_autoscaler(rollout.cluster, rollout.ref))
+    for ref in filter(None, dict.fromkeys((*edited, *pinned, *(route.ref for route in record.scope.routes)))):
         release_id, topics = undo.from_annotation(rollout.cluster.get(ref) or {})
         if release_id:
             record.id = release_id
             record.touched.append(Touched(ref, topics))
-    if entry := record.entry_for(rollout.ref):
+    if entry := record.entry_for(workload.ref):
         record.scope.strategy = REPLACE if "size" in entry.topics else record.scope.strategy
         if TEMPLATE in entry.topics:
             record.canary, record.rolled = record.stable, True
-            record.stable = rollout.journal.without(rollout.ref, item, TEMPLATE)["spec"]["template"]
+            before = rollout.journal.without(workload.ref, rollout.cluster.get(workload.ref) or item, TEMPLATE)
+            record.stable = workload.version_in(before)
     record.traffic = Traffic(rollout.routing.weight() if record.scope.routes else 0)
     rollout.release.note("recovered", f"found the remains of a release of {rollout.ref} that has no open record")
     return True

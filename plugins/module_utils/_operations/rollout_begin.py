@@ -12,7 +12,19 @@ from .._model.documents import Json
 from .._model.templates import same_version
 from .._state.call import Call
 from .._state.record import ABORTING, HANDING_BACK, KEPT, PROGRESSING, PROMOTED, PROMOTING, STEPPING, WAITING
-from . import checking, configuration, ending, hooks, itinerary, opening, pins, recovery, results, versions
+from . import (
+    checking,
+    configuration,
+    ending,
+    hooks,
+    itinerary,
+    opening,
+    pins,
+    primary_release,
+    recovery,
+    results,
+    versions,
+)
 from .batch_partition import begin_promotion
 from .context import Rollout
 
@@ -63,7 +75,8 @@ def _promote_full(rollout: Rollout) -> str:
     record = rollout.record
     version = parse_version(rollout.options)
     if version and not record.open and not rollout.wanted_id:
-        if not opening.propose(rollout, version, _plan(rollout.options)):
+        plan = _plan(rollout.options)
+        if not opening.propose(rollout, primary_release.version_to_release(rollout, version, plan), plan):
             return NOTHING
         hooks.remember(rollout)
         opening.announce(rollout, version)
@@ -97,6 +110,8 @@ def _previous(rollout: Rollout) -> Version:
 def _release(rollout: Rollout, version: Version | None, on_failure: str) -> tuple[list[Json], str]:
     plan, options = _plan(rollout.options), rollout.options
     approving = not values.unset(options.get("approve"))
+    if not approving and not rollout.wanted_id:
+        version = primary_release.version_to_release(rollout, version, plan)
     may_open = bool(version) and not approving and not rollout.wanted_id
     if rollout.record.open:
         same = version is None or versions.is_open_version(rollout, version)

@@ -28,7 +28,9 @@ def run(call: Call) -> Json:
         rollout.release.note(FAILED, record.message)
     result = results.describe(rollout)
     if plan["then"] == "nothing":
-        result.update(phase=UNCHANGED, reason="", message="Nothing to do.")
+        result.update(
+            phase=UNCHANGED, reason="", message="Nothing to release." if plan.get("changed") else "Nothing to do."
+        )
     elif call.run in record.claim.replaced and errors:
         result.update(reason=ClaimLost.reason, message=_cause(errors[-1:])[1])
     elif errors and record.phase not in (ABORTED, KEPT):

@@ -10,7 +10,7 @@ from .._model.documents import Json
 from .._state.call import Call
 from .._state.record import ABORTING, FAILED, HANDING_BACK, KEPT, PROGRESSING, age
 from .._workloads.registry import title
-from . import ending, pins, results
+from . import adoption, ending, pins, results
 from .context import Rollout
 from .health import HealthWatch
 from .rollout_info import rollouts
@@ -23,6 +23,7 @@ def run(call: Call) -> Json:
     to_finish, left_alone = [], []
     for rollout in rollouts(call):
         pins.repair(rollout)
+        adoption.repair(rollout)
         if rollout.record.open and _must_end(rollout, deadline):
             to_finish.append({"workload": title(rollout.ref), "id": rollout.record.id})
         elif rollout.record.open:

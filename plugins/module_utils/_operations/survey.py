@@ -9,7 +9,7 @@ from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import POD, SERVICE, Ref
 from .._model.metadata import belongs_to
-from .._model.scope import PIN, REPLACE, SURGE, Route, Scope, ServicePair, Wishes
+from .._model.scope import PIN, PRIMARY, REPLACE, SURGE, Route, Scope, ServicePair, Wishes
 from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, Amount, Step
 from .._model.templates import labels_of
@@ -18,19 +18,17 @@ from .._routers.istio_subsets import separating_labels
 from .._routers.registry import router_for
 from .._routers.selector import Selector
 from .._workloads.base import Survey, Workload
-from .._workloads.pinning import unpinned
 from .context import Rollout
 
-_LEAST_SETTLE = 3
+LEAST_SETTLE = 3
 
 
 def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, steps: Sequence[Step]) -> Survey:
     """Fill in the record's scope, and return what was read on the way."""
     record, labels = rollout.record, labels_of(rollout.record.stable)
-    services = rollout.cluster.select(SERVICE, rollout.ref.namespace)
-    everything = [unpinned(service) for service in services if marks.OWNER not in labels_of(service)]
+    everything = users_services(rollout, workload)
     canaries = set((wishes.services or {}).values())
-    selecting = [s for s in everything if _selects(s, labels) and s["metadata"]["name"] not in canaries]
+    selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
     found = Survey(item, selecting, [s for s in everything if s not in selecting], wishes)
 
     scope = record.scope = Scope(tolerance=wishes.tolerance or Amount(0))
@@ -42,11 +40,18 @@ def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, ste
         scope.services = [pair for pair in scope.services if any(pair.name in r.services for r in scope.routes)]
     workload.plan(found)
     defaults = [router_for(rollout.release, route).settle for route in scope.routes]
-    scope.settle = wishes.settle if wishes.settle is not None else max([_LEAST_SETTLE, *defaults]) * bool(defaults)
+    scope.settle = wishes.settle if wishes.settle is not None else max([LEAST_SETTLE, *defaults]) * bool(defaults)
     return found
 
 
-def _selects(service: Json, labels: dict[str, str]) -> bool:
+def users_services(rollout: Rollout, workload: Workload) -> list[Json]:
+    """The namespace's Services as their owners wrote them. A main Service that we made for a primary counts as one."""
+    services = rollout.cluster.select(SERVICE, rollout.ref.namespace)
+    theirs = [s for s in services if marks.OWNER not in labels_of(s) or s["metadata"]["name"] == rollout.ref.name]
+    return [workload.owners_view(service) for service in theirs]
+
+
+def selects_pods(service: Json, labels: dict[str, str]) -> bool:
     selector = dig(service, "spec", "selector")
     return bool(selector) and dig(service, "spec", "type") != "ExternalName" and selects(of_labels(selector), labels)
 
@@ -64,12 +69,12 @@ def _pairs(rollout: Rollout, workload: Workload, found: Survey) -> list[ServiceP
             raise Refused(f"services: Service {name} {problem}. Those that do: {', '.join(selecting) or 'none'}.")
         selector = of_labels(selecting[name]["spec"]["selector"])
         pods = rollout.cluster.select_metadata(POD, rollout.ref.namespace, selector)
-        shared = any(_is_stranger(pod, found.item) for pod in pods)
+        shared = any(is_stranger(pod, found.item) for pod in pods)
         pairs.append(ServicePair(name, canary or marks.suffixed(name, CANARY), canary in others, shared))
     return pairs
 
 
-def _is_stranger(pod: Json, workload: Json) -> bool:
+def is_stranger(pod: Json, workload: Json) -> bool:
     """Not counted: pods on their way out, those of our last copy, and a migration Job's that share the labels."""
     metadata = pod["metadata"]
     of_a_job = any(owner["kind"] == "Job" for owner in metadata.get("ownerReferences") or [])
@@ -88,6 +93,7 @@ def _routes(rollout: Rollout, workload: Workload, wishes: Wishes, steps: Sequenc
             rollout.call.warn(f"Service {pair.name} also selects other pods, so it is never weighted or switched.")
     all_or_nothing = all(step.traffic.weight in (0, 100) and not step.weight_follows_pods for step in steps)
     blue_green = all_or_nothing and (wishes.strategy == SURGE if not steps else wishes.strategy != REPLACE)
-    if routes or not blue_green or len(own) < len(pairs) or SURGE not in workload.strategies:
+    switches = wishes.strategy == PRIMARY or (blue_green and SURGE in workload.strategies)
+    if routes or not switches or len(own) < len(pairs):
         return routes
     return [Route(Ref(SERVICE, rollout.ref.namespace, name), Selector.name, [name]) for name in own]

@@ -21,8 +21,8 @@ def request_digest(version: Version) -> str:
     return digest({**encode(version), "manifests": manifests or None}, 32)
 
 
-def resolve(rollout: Rollout, workload: Workload, item: Json, base: Json, version: Version) -> Json:
-    """`base` is the template that an image or a patch is laid over."""
+def resolve(rollout: Rollout, workload: Workload, item: Json, stable: Json, version: Version) -> Json:
+    base = workload.base_template(item, stable)
     if version.patch and (version.manifests or version.template):
         raise InvalidInput("A patch cannot be combined with a manifest. Make the change in the manifest.")
     template = version.template or (_from_manifests(rollout, version, base) if version.manifests else None) or base

@@ -13,6 +13,7 @@ from .._errors import ApiError, ClaimLost, Drift, RecordChanged, Refused
 from .._model import marks
 from .._model.documents import Json, clone, contains, dig, merge_patch, merged, put
 from .._model.kinds import Ref
+from .._model.templates import labels_of
 from . import ownership, undo
 from .call import is_ours
 from .record import Touched
@@ -128,7 +129,7 @@ class Journal:
     def ensure(self, ref: Ref, wanted: Json, lasting: bool = False) -> bool:
         """Create an object of our own, or bring it to `wanted`, in which None means absent.
 
-        The end of the release deletes it, unless it is `lasting`.
+        The end of the release deletes it, unless it is `lasting` or already was.
         """
         record = self._release.record
         labels = {marks.OWNER: marks.owner_of(record.workload), **({marks.LASTING: "true"} if lasting else {})}
@@ -139,7 +140,7 @@ class Journal:
         def attempt(live: Json | None) -> bool:
             if live and not is_ours(live, record.workload):
                 raise Refused(f"{ref} exists and was not made by this release, which needs that name. Rename it.")
-            if not lasting and ref not in record.created:
+            if not (lasting or marks.LASTING in labels_of(live or {})) and ref not in record.created:
                 self._fence()
                 record.created.append(ref)
             if live and dig(live, "metadata", "deletionTimestamp"):

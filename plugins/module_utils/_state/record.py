@@ -66,6 +66,7 @@ class Staged:
     serving: Ref  # what stable pods read: the original, or a primary's copy of it
     copy: Ref  # holds the new data
     backup: Ref | None = None  # holds the old data, if there was any
+    found: str = ""  # under a primary: a fingerprint of the original when the release began
 
 
 @dataclass
@@ -97,6 +98,8 @@ class Record:
     request: str = ""  # a digest of how the user named the new version
     configuration: list[Staged] = field(default_factory=list)
     replaced: list[Staged] = field(default_factory=list)  # the configuration that goes with `previous`
+    found: str = ""  # under a primary: a digest of the original's template when the release began
+    tried: str = ""  # and a fingerprint of the last version that the user applied and that was not promoted
 
     # The plan.
     scope: Scope = field(default_factory=Scope)

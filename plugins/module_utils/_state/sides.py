@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from .._model.marks import SIDE, suffixed
+from .._model.scope import PRIMARY
 from .._model.selectors import Labels
+from .._model.steps import CANARY
 from .record import Record
 
 
@@ -12,6 +14,8 @@ def side_name(record: Record, side: str) -> str:
 
 
 def side_labels(record: Record, side: str) -> Labels:
+    if record.scope.strategy == PRIMARY and side == CANARY:  # the user's own pods: it is the primary's that differ
+        return dict(record.scope.changed_labels)
     changed = {key: suffixed(value, side) for key, value in record.scope.changed_labels.items()}
     return {**changed, SIDE: side_name(record, side)}
 
@@ -19,4 +23,6 @@ def side_labels(record: Record, side: str) -> Labels:
 def side_selector(record: Record, selector: Labels, side: str) -> Labels:
     """A Service's selector, turned to this side's pods alone."""
     labels = side_labels(record, side)
+    if SIDE not in labels:
+        return {**selector, **labels}
     return {**{key: labels.get(key, value) for key, value in selector.items()}, SIDE: labels[SIDE]}

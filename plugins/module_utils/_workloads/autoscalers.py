@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from .._cluster.client import Cluster
@@ -9,9 +10,13 @@ from .._model.documents import Json, clone, dig, put
 from .._model.kinds import AUTOSCALER, SCALED_OBJECT, Ref
 from .._model.marks import suffixed
 from .._model.metadata import untracked_metadata
+from .._model.scope import PRIMARY
+from .._model.templates import annotations_of
 
 _KEDA_HPA_NAME = ("advanced", "horizontalPodAutoscalerConfig", "name")
 _KEDA_MARKERS = ("autoscaling.keda.sh/paused", "scaledobject.keda.sh/")
+_KEDA_PAUSED = "autoscaling.keda.sh/paused"
+_KEDA_PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,24 @@ class Autoscaler:
         metrics = self.item["spec"].get("metrics") or []
         return any(dig(m, source, "name") == "memory" for m in metrics for source in ("resource", "containerResource"))
 
+    @property
+    def paused(self) -> bool:
+        annotations = annotations_of(self.item)
+        return _KEDA_PAUSED_AT in annotations or annotations.get(_KEDA_PAUSED) == "true"
+
+    def park(self, item: Json) -> None:
+        if self._keda:
+            item["metadata"]["annotations"][_KEDA_PAUSED_AT] = "0"
+
+    def unpark(self, item: Json) -> None:
+        item["metadata"]["annotations"].pop(_KEDA_PAUSED_AT, None)
+
+    def wake(self, item: Json, minimum: int) -> None:
+        """Let a parked scaler work for a canary of this size."""
+        self.unpark(item)
+        item["spec"][self._bounds[0]] = 0
+        self.raise_minimum(item, minimum)
+
     def raise_minimum(self, item: Json, pods: int) -> None:
         spec, (low, _high) = item["spec"], self._bounds
         spec[low] = max(spec.get(low, 0), min(pods, self.maximum))
@@ -50,6 +73,9 @@ class Autoscaler:
     def clone_for(self, target: str, suffix: str, minimum: int | None = None) -> Json:
         """The same autoscaler for another Deployment."""
         spec, (low, high) = clone(self.item["spec"]), self._bounds
+        for trigger in spec.get("triggers") or [] if suffix == PRIMARY else ():
+            if query := dig(trigger, "metadata", "query"):
+                trigger["metadata"]["query"] = query_for(query, spec["scaleTargetRef"]["name"], target)
         spec["scaleTargetRef"]["name"] = target
         if minimum is not None:
             spec.update({low: minimum, high: max(minimum, self.maximum)})
@@ -61,6 +87,12 @@ class Autoscaler:
             for part, entries in untracked_metadata(self.item).items()
         }
         return {"metadata": metadata, "spec": spec}
+
+
+def query_for(query: str, name: str, target: str) -> str:
+    """Turn `name` and `name-canary` to the target, but not a longer name nor a namespace that is spelt the same."""
+    whole_name = rf'(?<![\w.-])(?<!namespace=")(?<!namespace=~"){re.escape(name)}(-canary)?(?!-?\w)'
+    return re.sub(whole_name, target, query)
 
 
 def find_autoscaler(cluster: Cluster, workload: Ref) -> Ref | None:

@@ -20,7 +20,7 @@ from .._state.journal import Journal
 from .._state.record import Record
 from .._state.release import Release
 from .configuration import Configuration
-from .pinning import Pins
+from .pinning import Pins, unpinned
 
 TEMPLATE = "template"  # the journal topic of the new version
 
@@ -74,23 +74,36 @@ class Workload(ABC):
 
     def live(self) -> Json:
         """The workload, provided that it is the one that the release began with."""
-        item = self.cluster.get(self.ref)
+        item = self.cluster.get(self.release.ref)
         if item is None or item["metadata"]["uid"] != self.record.uid:
-            raise Drift(f"{self.ref} has been deleted{' and made again' if item else ''}.")
+            raise Drift(f"{self.release.ref} has been deleted{' and made again' if item else ''}.")
         return item
 
     def stable_template(self, item: Json) -> Json:
         """The version that serves between releases."""
+        return self.version_in(item)
+
+    def version_in(self, item: Json) -> Json:
+        """The template of the object that a promotion rolls, as the user would have written it."""
         return dict(item["spec"]["template"])
+
+    def base_template(self, item: Json, stable: Json) -> Json:
+        """What an image or a patch is laid over."""
+        return stable
+
+    def owners_view(self, service: Json) -> Json:
+        """A Service with the selector that its owner wrote."""
+        return unpinned(service)
 
     def accepted_template(self, item: Json, template: Json, patch: Json | None) -> Json:
         """A template as the server would store it, found by dry runs: validated, and with its defaults."""
+        ref = self.release.ref
         try:
             if patch:
-                patched = self.cluster.patch(self.ref, {"spec": {"template": patch}}, STRATEGIC, dry_run=True)
+                patched = self.cluster.patch(ref, {"spec": {"template": patch}}, STRATEGIC, dry_run=True)
                 template = patched["spec"]["template"]
             change = merge_patch(item["spec"]["template"], template)
-            stored = self.cluster.patch(self.ref, {"spec": {"template": change}}, dry_run=True) if change else item
+            stored = self.cluster.patch(ref, {"spec": {"template": change}}, dry_run=True) if change else item
         except ApiError as error:
             if error.status in (400, 422):
                 raise InvalidInput(f"The API server rejects the new version. {error}") from None

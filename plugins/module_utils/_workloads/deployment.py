@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from .._errors import Drift, InvalidInput, OutOfOrder
 from .._model import capacity, marks
@@ -31,7 +32,7 @@ _MINIMUM = "minimum"
 class Deployment(Workload):
     kinds = (DEPLOYMENT,)
     spellings = ("deployment", "deployments", "deploy")
-    strategies = (SURGE, REPLACE)
+    strategies: ClassVar[tuple[str, ...]] = (SURGE, REPLACE)
 
     def __init__(self, release: Release) -> None:
         super().__init__(release)
@@ -141,7 +142,7 @@ class Deployment(Workload):
         self.record.batch, self.record.pods, self.record.counted = batch, pods, replicas
         self.copy.grow(original, self.configuration.for_canary(self.record.canary or {}), pods)
         if batch.baseline:
-            self.baseline.grow(original, self.record.stable, pods)
+            self.baseline.grow(original, self._baseline_template(), pods)
 
     def make_room(self, traffic: Traffic) -> None:
         if not self._shrinks or self.record.rolled or self.record.batch is None:
@@ -221,7 +222,7 @@ class Deployment(Workload):
         if self.record.entry_for(self.ref):
             self.journal.edit(self.ref, {_SIZE: None})
             self.journal.hand_over(self.ref)
-            self._clean_replica_sets()
+            self._clean_replica_sets(self._original())
 
     @property
     def _shrinks(self) -> bool:
@@ -231,6 +232,9 @@ class Deployment(Workload):
     def _original(self) -> Json | None:
         """On the way back, a workload that was deleted or made again is no reason to stop."""
         return self.cluster.get(self.ref)
+
+    def _baseline_template(self) -> Json:
+        return self.record.stable
 
     def _has_our_template(self, original: Json) -> bool:
         ours = TEMPLATE in self.journal.topics(self.ref, original)
@@ -318,9 +322,8 @@ class Deployment(Workload):
         self.copy.shrink(self.record.pods)
         return True
 
-    def _clean_replica_sets(self) -> None:
+    def _clean_replica_sets(self, original: Json | None) -> None:
         """The controller copies annotations to ReplicaSets, and `kubectl rollout undo` would copy ours back."""
-        original = self._original()
         for item in status.replica_sets(self.cluster, original) if original else []:
             ref = Ref(REPLICA_SET, self.ref.namespace, dig(item, "metadata", "name"))
             if marks.UNDO in annotations_of(item):

@@ -10,7 +10,7 @@ from .._model.documents import Json, condition, dig
 from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
 from .._model.kinds import DEPLOYMENT, DISRUPTION_BUDGET, NETWORK_POLICY, POD, REPLICA_SET, RESOURCE_QUOTA
 from .._model.scope import LABEL, REPLACE, SURGE
-from .._model.selectors import Labels, of_labels, selects
+from .._model.selectors import Labels, of_labels, placement_selectors, selects
 from .._model.steps import CANARY, Step
 from .._model.templates import drains, labels_of
 from .._state.record import Record
@@ -30,12 +30,15 @@ def plan(cluster: Cluster, record: Record, survey: Survey) -> None:
     scope.strategy = wishes.strategy or (SURGE if scope.routes else REPLACE)
     scope.isolation = (wishes.isolation or LABEL) if scope.routes else None
     if scope.isolation == LABEL and not scope.changed_labels:  # Istio subsets have chosen theirs
-        namespace = record.workload.namespace
-        bystanders = [s for p in cluster.select(NETWORK_POLICY, namespace) for s in isolation.policy_selectors(p)]
-        bystanders += [dig(b, "spec", "selector", default={}) for b in cluster.select(DISRUPTION_BUDGET, namespace)]
-        bystanders += isolation.placement_selectors(record.stable)
+        others = [*bystanders(cluster, record.workload.namespace), *placement_selectors(record.stable)]
         must_miss = [survey.item["spec"]["selector"], *(of_labels(s["spec"]["selector"]) for s in survey.services)]
-        scope.changed_labels = isolation.labels_to_change(labels_of(record.stable), must_miss, bystanders)
+        scope.changed_labels = isolation.labels_to_change(labels_of(record.stable), must_miss, others)
+
+
+def bystanders(cluster: Cluster, namespace: str) -> list[Json]:
+    """The selectors that a changed label may disturb."""
+    policies = [s for p in cluster.select(NETWORK_POLICY, namespace) for s in isolation.policy_selectors(p)]
+    return policies + [dig(b, "spec", "selector", default={}) for b in cluster.select(DISRUPTION_BUDGET, namespace)]
 
 
 def permissions(record: Record) -> list[Permission]:
@@ -50,7 +53,7 @@ def permissions(record: Record) -> list[Permission]:
 
 
 def findings(cluster: Cluster, record: Record, survey: Survey, steps: Sequence[Step]) -> Iterator[Finding]:
-    yield from _state(cluster, record, survey.item)
+    yield from state_findings(cluster, record, survey.item)
     yield from _selection(cluster, record, survey)
     yield from _capacity(cluster, record, survey, steps)
     if any(step.batch.nodes for step in steps):
@@ -63,7 +66,7 @@ def findings(cluster: Cluster, record: Record, survey: Survey, steps: Sequence[S
         yield Finding("With no route, traffic follows pod counts and the copy cannot be isolated. Unset the isolation.")
 
 
-def _state(cluster: Cluster, record: Record, item: Json) -> Iterator[Finding]:
+def state_findings(cluster: Cluster, record: Record, item: Json) -> Iterator[Finding]:
     ref = record.workload
     if dig(item, "spec", "paused"):
         yield Finding(f"{ref} is paused, so it could not be rolled. Run `kubectl rollout resume` first.")

@@ -36,12 +36,3 @@ def policy_selectors(policy: Json) -> Iterator[Json]:
     for direction, peers in (("ingress", "from"), ("egress", "to")):
         for rule in dig(policy, "spec", direction, default=[]):
             yield from (peer["podSelector"] for peer in rule.get(peers) or [] if "podSelector" in peer)
-
-
-def placement_selectors(node: object) -> Iterator[Json]:
-    """The selectors of affinity terms and topology spread constraints, anywhere in a pod spec."""
-    if isinstance(node, dict) and "topologyKey" in node and node.get("labelSelector"):
-        yield node["labelSelector"]
-    elif isinstance(node, (dict, list)):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from placement_selectors(child)

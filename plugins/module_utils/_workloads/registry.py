@@ -14,10 +14,12 @@ from .base import Workload
 from .cloneset import CloneSet
 from .daemonset import DaemonSet
 from .deployment import Deployment
+from .primary import Primary
 from .statefulset import StatefulSet
 
 WORKLOADS: tuple[type[Workload], ...] = (
     Deployment,
+    Primary,
     StatefulSet,
     DaemonSet,
     CloneSet,

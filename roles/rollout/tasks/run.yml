@@ -32,6 +32,7 @@
         supersede: "{{ rollout_supersede }}"
         abort_steps: "{{ rollout_abort_steps }}"
         tolerance: "{{ rollout_tolerance }}"
+        primary: "{{ rollout_primary }}"
         deadline: "{{ rollout_deadline }}"
         ignore: "{{ rollout_ignore }}"
         report: "{{ rollout_report }}"
