@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._errors import Drift, InvalidInput, PodsUnhealthy, Timeout
 from .._input import values
+from .._input.plan import Plan
 from .._input.version import Version, parse_version
 from .._model.documents import Json
 from .._model.steps import Batch
@@ -24,7 +25,7 @@ def run(call: Call) -> Json:
     rollout.release.check_not_replaced()
     if batch:
         if not rollout.wanted_id:
-            version = primary_release.version_to_release(rollout, version, opening.Plan())
+            version = primary_release.version_to_release(rollout, version, Plan())
         present(rollout, version, batch, shrink)
     elif state == "promoted":
         promoted(rollout, version, write)

@@ -2,54 +2,82 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
+from .._errors import Refused
+from .._input.plan import named_step, on_failure
 from .._input.values import spelt_duration
 from .._model import capacity
 from .._model.codec import encode
 from .._model.documents import Json
 from .._model.steps import Step
 from .._model.templates import images
+from .._state.record import HANDING_BACK, STEPPING, Record
 from .context import Rollout
+
+NOTHING, WAIT, PROMOTE, ABORT = "nothing", "wait", "promote", "abort"
+
+
+@dataclass(frozen=True)
+class Itinerary:
+    then: str  # what the role does once the steps are through
+    steps: list[Json] = field(default_factory=list)
 
 
 def options_of(step: Step, replicas: int) -> Json:
     return {**encode(step.traffic_for(replicas)), **encode(step.batch), "pods": str(step.batch.pods), "name": step.name}
 
 
-def remaining_steps(rollout: Rollout, until: int | None) -> tuple[list[Json], bool]:
-    """The steps for this run, and whether it then stops to wait."""
-    record, replicas = rollout.record, rollout.workload.replicas()
-    steps: list[Json] = []
-    if not record.scope.replicas:
-        return steps, False
-    for number, step in list(enumerate(record.steps, 1))[record.passed : until]:
-        awaits_approval = step.gate and number not in record.approved
-        stop = "approval" if awaits_approval else "until_step" if number == until else ""
-        # A run that only finds the gate still shut decides nothing, so it needs no provider.
-        checks = [] if awaits_approval and record.gate == number else [*record.checks, *step.checks]
-        steps.append(
-            {
-                **options_of(step, replicas),
-                **{"number": number, "pause": step.pause, "checks": checks},
-                **{"stop": stop, "at_gate": record.gate == number},
-            }
-        )
-        if stop:
-            return steps, True
-    return steps, until is not None
+def remaining(rollout: Rollout) -> Itinerary:
+    """The steps for this run: up to the first shut gate or `until_step`, else all that are left."""
+    record = rollout.record
+    if on_failure(rollout.options) == "keep" and not record.scope.routes and record.stage != HANDING_BACK:
+        message = "With no route, kept pods would go on getting traffic. Use `rollout_on_failure: abort`."
+        raise Refused(message, "preflight")
+    until = named_step(rollout.options, "until_step", record.steps)
+    if record.stage != STEPPING or not record.scope.replicas:
+        return Itinerary(PROMOTE)
+    steps, replicas = [], rollout.workload.replicas()
+    for number in range(record.passed + 1, (until or len(record.steps)) + 1):
+        steps.append(_task_variables(record, number, until, replicas))
+        if steps[-1]["stop"]:
+            return Itinerary(WAIT, steps)
+    return Itinerary(WAIT if until else PROMOTE, steps)
 
 
-def plan_lines(rollout: Rollout) -> list[str]:
-    record, workload = rollout.record, rollout.workload
+def say_plan(rollout: Rollout) -> None:
+    record, say = rollout.record, rollout.call.say
     scope = record.scope
     routes = ", ".join(str(route.ref) for route in scope.routes) or "pod counts (no route)"
     version = ", ".join(images(record.canary or {}).values())
-    lines = [f"plan for {rollout.ref}: {version} by {scope.strategy}, through {routes}"]
+    say(f"plan for {rollout.ref}: {version} by {scope.strategy}, through {routes}")
     for number, step in enumerate(record.steps if scope.replicas else (), 1):
-        traffic = step.traffic_for(scope.replicas)
-        canary, stable = workload.preview(step.batch, traffic)
-        carried = str(traffic) if scope.routes else f"{capacity.share(canary, stable)}% of the traffic"
-        pause = "wait for approval" if step.gate else f"pause {spelt_duration(step.pause)}"
-        name = f" ({step.name})" * (step.name != str(number))
-        pods = f"{canary} new{f', {canary} baseline' * step.batch.baseline} and {stable} stable pods"
-        lines.append(f"  step {number}{name}: {pods}, {carried}, {pause}{' [passed]' * (number <= record.passed)}")
-    return [*lines, "  then promote, hand the traffic back and clean up"]
+        name = "" if step.name == str(number) else f" ({step.name})"
+        passed = " [passed]" if number <= record.passed else ""
+        say(f"  step {number}{name}: {_describe(rollout, step)}{passed}")
+    say("  then promote, hand the traffic back and clean up")
+
+
+def _task_variables(record: Record, number: int, until: int | None, replicas: int) -> Json:
+    step = record.steps[number - 1]
+    shut, at_gate = step.gate and number not in record.approved, record.gate == number
+    stops = "until_step" if number == until else ""
+    return {
+        **options_of(step, replicas),
+        "number": number,
+        "pause": step.pause,
+        # A run that only finds the gate still shut decides nothing, so it needs no provider.
+        "checks": [] if shut and at_gate else [*record.checks, *step.checks],
+        "stop": "approval" if shut else stops,
+        "at_gate": at_gate,
+    }
+
+
+def _describe(rollout: Rollout, step: Step) -> str:
+    scope = rollout.record.scope
+    traffic = step.traffic_for(scope.replicas)
+    canary, stable = rollout.workload.preview(step.batch, traffic)
+    baseline = f", {canary} baseline" if step.batch.baseline else ""
+    carried = str(traffic) if scope.routes else f"{capacity.share(canary, stable)}% of the traffic"
+    pause = "wait for approval" if step.gate else f"pause {spelt_duration(step.pause)}"
+    return f"{canary} new{baseline} and {stable} stable pods, {carried}, {pause}"

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from .._errors import Refused
+from .._input.plan import Plan
 from .._input.version import Version
 from .._input.wishes import parse_wishes
 from .._model.documents import Json, digest
 from .._model.kinds import SERVICE, Ref
 from .._model.marks import suffixed
 from .._model.scope import Wishes
-from .._model.steps import Amount, Step
 from .._model.templates import images, same_version
 from .._state.record import PROGRESSING, PROMOTED, STEPPING, Record, now
 from .._workloads.base import Workload
@@ -21,14 +21,6 @@ from . import configuration, versions
 from .context import Rollout
 from .preflight import judge, label_findings, preflight
 from .survey import survey
-
-
-@dataclass(frozen=True)
-class Plan:
-    steps: list[Step] = field(default_factory=list)
-    checks: list[Json] = field(default_factory=list)
-    abort_steps: list[Amount] = field(default_factory=list)
-    deadline: float | None = None
 
 
 def read_workload(rollout: Rollout) -> Json:
@@ -101,7 +93,7 @@ def join(rollout: Rollout, version: Version | None = None) -> bool:
             return False
         announce(rollout, version)
         return True
-    if differences := conflicts(record, parse_wishes(rollout.options)):
+    if differences := " and ".join(conflicts(record, parse_wishes(rollout.options))):
         raise Refused(f"Release {record.id} began with other {differences}. Give them to the module that opens it.")
     if version and record.canary is None:
         _add_version(rollout, version)
@@ -130,7 +122,7 @@ def other_version(record: Record) -> Refused:
     )
 
 
-def conflicts(record: Record, wishes: Wishes) -> str:
+def conflicts(record: Record, wishes: Wishes) -> list[str]:
     """The options that ask for another scope than the recorded one."""
     scope = record.scope
     routes = sorted(route.ref.name for route in scope.routes if route.ref.kind.name != "Service")
@@ -141,7 +133,7 @@ def conflicts(record: Record, wishes: Wishes) -> str:
         "services": wishes.services is not None and sorted(wishes.services) != sorted(p.name for p in scope.services),
         "routes": wishes.routes is not None and sorted(route.name for route in wishes.routes) != routes,
     }
-    return " and ".join(name for name, differs in differing.items() if differs)
+    return [name for name, differs in differing.items() if differs]
 
 
 def _add_version(rollout: Rollout, version: Version) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._input.plan import Plan
 from .._model import marks
 from .._model.documents import Json
 from .._model.kinds import AUTOSCALER, DEPLOYMENT, SCALED_OBJECT, SERVICE, Kind, Ref
@@ -31,7 +32,7 @@ def recover(rollout: Rollout) -> bool:
         return False
     strategy = strategy_in_force(rollout.release, None)
     workload = workload_for(rollout.release, strategy)
-    record = opening.draft(rollout, workload, item, None, opening.Plan())
+    record = opening.draft(rollout, workload, item, None, Plan())
     rollout.release.propose(record)
     wishes = Wishes(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned)) if pinned else Wishes(strategy)
     found = survey(rollout, workload, item, wishes, [])
