@@ -8,11 +8,12 @@ import time
 
 import pytest
 
-from tests.support import manifests
+from tests.support import manifests, router_examples
 from tests.support.app import ended
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
 from tests.support.mock_server import MockServer, in_turn, vector
+from tests.support.sweep import Scenario, kill_sweep
 from tests.support.waiting import wait_for
 
 TOKEN = "s3cret-t0ken"
@@ -85,6 +86,35 @@ def test_metrics_through_the_api_servers_proxy(web, image, check, complaint):
     with web.load(rate=40):
         result = ended(release(web, check, image=image, providers=IN_CLUSTER, pause=60), "aborted")
     assert complaint in result["message"]
+
+
+@pytest.mark.parametrize(
+    ("example", "step"),
+    [
+        ("traefik", 50),
+        ("traefik", 100),
+        ("traefik", {"match": [{"headers": {"x-canary": "yes"}}]}),
+        ("traefik_service", 50),
+        ("nginx", 50),
+    ],
+    ids=str,
+)
+def test_metric_finds_the_canary_behind_traefiks_other_routes(app, real, example, step):
+    routes = getattr(router_examples, example)(app.namespace)
+    app.install_web(manifests.service(app.namespace, "other", {"app": "none"}), *routes, route=False, replicas=2)
+    check = {**SUCCESS, "source": "traefik"} if example == "nginx" else SUCCESS
+    with app.load(rate=30, headers={"x-canary": "yes"}):
+        run = release(app, check, image="shop:v2-errors100", steps=[step], providers=real, wait_timeout=20)
+    assert ended(run, "aborted")["checks"][0]["value"] == 0, run.output
+
+
+def test_compare_in_an_experiment_is_against_the_baseline(web, real):
+    check = {"compare": "success_rate", "interval": 0.5}
+    steps = [{"experiment": {"pods": 1, "weight": 40}, "pause": 60}]
+    with web.load():
+        result = ended(release(web, check, image="shop:v2-errors30", steps=steps, providers=real), "aborted")
+    assert "the canary is worse" in result["message"]
+    assert "on baseline" in result["message"]
 
 
 def test_compare_catches_a_canary_that_is_inside_the_threshold(web, real):
@@ -300,3 +330,10 @@ def test_the_module_checks_a_workload_with_no_release(web, real):
     with pytest.raises(TaskFailed, match="no release is open"):
         call("rollout_check", checks=[SUCCESS])
     assert web.versions() == before
+
+
+def install_with_a_job(app):
+    app.install_web(replicas=2).variables["checks"] = [job("e2e:1")]
+
+
+TestKillSweep = kill_sweep(Scenario(install_with_a_job))

@@ -53,10 +53,11 @@ class CompareCheck(CountingCheck):
         growth, other, test = self.growth(subject), _reference(subject), self.test
         test.add(_count(growth, CANARY), _count(growth, other))
         rates = (test.canary.percent, test.reference.percent)
-        counts = f"{_spelt(test.canary)} requests failed on the canary and {_spelt(test.reference)} on {other}"
+        counts = f"{_spelt(test.canary)} failed, against {_spelt(test.reference)} on {other}"
         if test.worse:
-            evidence = f"the evidence is {test.evidence_of_harm:.3g} to 1, past the limit of {figure(1 / test.alpha)}"
-            return Sample(FAIL, f"the canary is worse: {counts}; {evidence}", *rates, decisive=True)
+            odds, limit = figure(float(f"{test.evidence_of_harm:.3g}")), figure(1 / test.alpha)
+            message = f"the canary is worse: {counts}. The evidence is {odds} to 1, past the limit of {limit}"
+            return Sample(FAIL, message, *rates, decisive=True)
         if test.acceptable:
             return Sample(PASS, counts, *rates)
         return Sample(NO_DATA, f"too little traffic to tell: {counts}", *rates)
@@ -72,7 +73,9 @@ def _count(growth: Growth, side: str) -> Count:
 
 
 def _spelt(count: Count) -> str:
-    return f"{count.errors:,.0f} of {count.requests:,.0f}" + (f" ({count.percent:.3g}%)" if count.errors else "")
+    return f"{count.errors:,.0f} of {count.requests:,.0f} requests" + (
+        f" ({count.percent:.3g}%)" if count.errors else ""
+    )
 
 
 def _placeholders(queries: dict[str, str], what: str) -> set[str]:

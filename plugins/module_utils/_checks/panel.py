@@ -77,7 +77,7 @@ class Panel:
         due = self._start + check.initial_delay
         while not self._stopped.wait(due - time.monotonic()):
             closing = due >= self._end
-            sample = _take(check, self._subject)
+            sample = take_sample(check, self._subject)
             with self._lock:
                 track.add(sample, closing)
             if track.failed:
@@ -91,7 +91,7 @@ class Panel:
                 due = min(due, self._end)  # the verdict rests on a sample from the end of the pause
 
 
-def _take(check: SampledCheck, subject: Subject) -> Sample:
+def take_sample(check: SampledCheck, subject: Subject) -> Sample:
     try:
         return check.sample(subject)
     except NoData as doubt:

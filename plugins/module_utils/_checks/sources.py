@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import hashlib
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from .._model.documents import dig
+from .._model.steps import STABLE
 from .subject import Subject, any_of
 
 # Label matchers for one side. There are several where Prometheus set-ups name a label differently.
@@ -41,17 +45,29 @@ def _backend(subject: Subject, side: str, before: str = "", between: str = "") -
 
 
 def _traefik(subject: Subject, side: str) -> list[str]:
+    ingresses = any_of([route["metadata"]["name"] for route in subject.routes if route["kind"] == "Ingress"])
     names = [
+        *_traefik_rules(subject, side),
         f"{_backend(subject, side)}@kubernetes(crd)?",
         f"{_backend(subject, side, between='((http|https|h2c)-)?')}@kubernetesgateway",
         f".+-svc-{subject.namespace}-({any_of(subject.services[side])})-[0-9]+@kubernetesgateway",
-        f"{_backend(subject, side, before=f'({any_of(subject.ingresses)})-')}@kubernetesingressnginx",
+        f"{_backend(subject, side, before=f'({ingresses})-')}@kubernetesingressnginx",
     ]
     return [f'{label}=~"{"|".join(names)}"' for label in ("service", "exported_service")]
 
 
+def _traefik_rules(subject: Subject, side: str) -> Iterator[str]:
+    """An IngressRoute's rule with one backend is counted under a hash of its match, not under its Service."""
+    for route in subject.routes:
+        for rule in dig(route, "spec", "routes", default=[]) if route["kind"] == "IngressRoute" else ():
+            backends = rule.get("services") or []
+            if len(backends) == 1 and backends[0]["name"] in subject.services[side]:
+                name = re.sub("[^a-z0-9]+", "-", "{namespace}-{name}".format(**route["metadata"]))
+                yield f"{name}-{hashlib.sha256(rule['match'].encode()).hexdigest()[:20]}@kubernetescrd"
+
+
 def _nginx(subject: Subject, side: str) -> list[str]:
-    if side != "stable":
+    if side != STABLE:
         return [f'canary=~"{_backend(subject, side)}"']
     services = any_of(subject.services[side])
     return [f'{p}namespace="{subject.namespace}",{p}service=~"{services}",canary=""' for p in ("", "exported_")]
@@ -108,7 +124,8 @@ SOURCES = {
 # A router's name, or the domain of the controller that a Gateway API route reports.
 _SOURCE_OF = {
     **{name: name for name in ("traefik", "nginx", "istio", "appmesh")},
-    **{"smi": "linkerd", "traefik.io": "traefik", "istio.io": "istio", "linkerd.io": "linkerd"},
+    **{"appmesh_v1beta1": "appmesh", "smi": "linkerd"},
+    **{"traefik.io": "traefik", "istio.io": "istio", "linkerd.io": "linkerd"},
 }
 
 

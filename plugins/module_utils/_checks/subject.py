@@ -10,7 +10,7 @@ from typing import Any
 from .._cluster.client import Cluster
 from .._errors import InvalidInput
 from .._input import values
-from .._model.documents import compact
+from .._model.documents import Json, compact
 from .._model.steps import BASELINE, CANARY, STABLE
 
 SIDES = (STABLE, CANARY, BASELINE)
@@ -34,7 +34,7 @@ class Subject:
     services: dict[str, list[str]] = field(default_factory=dict)  # by side; the routed ones first
     pods: dict[str, list[str]] = field(default_factory=dict)  # by side; the sides that exist are the keys
     ports: list[str] = field(default_factory=list)  # the Services' names and numbers
-    ingresses: list[str] = field(default_factory=list)
+    routes: list[Json] = field(default_factory=list)  # as they are during the pause
     source: str | None = None  # whose metrics the routes point to
     started: float = field(default_factory=time.time)
 

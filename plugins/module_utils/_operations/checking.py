@@ -15,7 +15,7 @@ from .._cluster.access import missing_permissions
 from .._errors import InvalidInput
 from .._model.documents import Json, dig
 from .._model.findings import Finding, caution
-from .._model.kinds import INGRESS, POD, SERVICE, Ref
+from .._model.kinds import POD, SERVICE, Ref
 from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, STABLE, Step
 from .._model.templates import labels_of
@@ -65,7 +65,7 @@ def subject_of(rollout: Rollout, baseline: bool) -> Subject:
     for pair in pairs:
         for port in dig(cluster.get(Ref(SERVICE, namespace, pair.name)), "spec", "ports", default=[]):
             subject.ports += [str(port[key]) for key in ("name", "port") if key in port]
-    subject.ingresses = [route.ref.name for route in record.scope.routes if route.ref.kind == INGRESS]
+    subject.routes = [item for route in record.scope.routes if (item := cluster.get(route.ref))]
     subject.source = source_for(list(_routers(rollout)))
     return subject
 

@@ -1,0 +1,199 @@
+"""From a server's answer to a sample, against loopback servers."""
+
+from __future__ import annotations
+
+import base64
+import math
+import re
+import ssl
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.progressive.delivery.plugins.module_utils._checks import verdicts
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.counters import Counters
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.endpoints import parse_providers
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.metric import quantile
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.panel import take_sample
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.prometheus import Series
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import parse_checks
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.samples import Sample
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.sources import SOURCES, source_for
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.subject import Subject
+from tests.sandbox import certificates
+from tests.support.mock_server import MockServer, in_turn, vector
+
+QUERY = {"prometheus": "up", "min": 1, "max": 2}
+FIGURE = {"http": {"json_path": "a[*]"}, "max": 2}
+SUBJECT = Subject(
+    None,
+    "shop",
+    "web",
+    services={"stable": ["web"], "canary": ["web-canary"]},
+    pods={"stable": ["web-1"], "canary": ["web-canary-1"]},
+    ports=["http", "80"],
+    routes=[{"kind": "Ingress", "metadata": {"name": "front"}}],
+    source="traefik",
+)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with MockServer() as running:
+        yield running
+
+
+def check_at(url: str, check: dict, **provider: object):
+    return parse_checks([check], parse_providers({"providers": {"main": {"url": url, **provider}}}))[0]
+
+
+@pytest.mark.parametrize(
+    ("check", "answer", "verdict", "words"),
+    [
+        (QUERY, vector(1, 2), "pass", "1"),
+        (QUERY, vector(1.5, 2.1), "fail", '2.1 for {pod="p1"} is above the maximum of 2'),
+        (QUERY, vector("NaN", 0), "fail", "below the minimum of 1"),
+        (QUERY, vector(1, "NaN"), "no_data", "NaN"),
+        (QUERY, vector("+Inf"), "no_data", "infinite"),
+        (QUERY, vector(), "no_data", "empty"),
+        (QUERY, vector(1, warnings=["one store is down"]), "no_data", "one store is down"),
+        (QUERY, (200, "<html>Log in</html>"), "no_data", "did not answer as Prometheus"),
+        (QUERY, (200, {"status": "success", "data": {}}), "no_data", "malformed"),
+        (QUERY, (422, {"error": "many-to-many"}), "no_data", "422: many-to-many"),
+        (QUERY, (403, ""), "fail", "authentication failed"),
+        (QUERY, (302, "", {"Location": "/elsewhere"}), "fail", "never followed"),
+        (FIGURE, (200, {"a": [1, "2"]}), "pass", "2"),
+        (FIGURE, (200, {"a": [1, None]}), "no_data", "null"),
+        (FIGURE, (200, {"a": [1], "errors": ["partial"]}), "no_data", "partial"),
+        (FIGURE, (200, "ok"), "no_data", "did not send JSON"),
+        (FIGURE, (429, ""), "no_data", "429"),
+        ({"http": {"path": "/"}}, (204, ""), "pass", "204"),
+        ({"http": {"path": "/"}}, (503, ""), "fail", "503, not 2xx"),
+        ({"http": {"status": "401,404"}}, (401, ""), "pass", "401"),
+        ({"http": {"wait_status": 403}}, (403, ""), "no_data", "not yet"),
+    ],
+)
+def test_answers(server, check, answer, verdict, words):
+    server.answer, server.seen = lambda seen: answer, []
+    sample = take_sample(check_at(server.url, check), SUBJECT)
+    assert (sample.verdict, len(server.seen)) == (verdict, 1)
+    assert words in sample.message
+
+
+def test_a_login_in_the_url_is_sent_as_basic_and_an_echo_of_it_is_hidden(server):
+    server.answer = lambda seen: (500, {"error": f"{seen.headers['authorization']} {seen.path} {seen.params['key']}"})
+    url = server.url.replace("//", "//me:hunter%402@") + "/secret-path/?key=secret-value"
+    message = take_sample(check_at(url, QUERY), SUBJECT).message
+    assert server.seen[-1].headers["authorization"] == f"Basic {base64.b64encode(b'me:hunter@2').decode()}"
+    assert message == "provider main answered 500: (hidden) /(hidden)/api/v1/query (hidden)"
+
+
+def test_a_long_query_is_posted_and_text_stays_text(server):
+    server.answer = lambda seen: vector(1)
+    take_sample(check_at(server.url, {**QUERY, "prometheus": "a&b=c#" * 1000}), SUBJECT)
+    assert (server.seen[-1].method, server.seen[-1].body[:18]) == ("POST", "query=a%26b%3Dc%23")
+    take_sample(check_at(server.url, {"http": {"path": "/a b#c", "params": {"q": "x&y=z"}}}), SUBJECT)
+    assert (server.seen[-1].path, server.seen[-1].params) == ("/a%20b%23c", {"q": "x&y=z"})
+
+
+def test_a_private_ca(tmp_path):
+    authority, authority_key = certificates.create_authority(tmp_path)
+    certificate, key = certificates.issue(authority, authority_key, tmp_path, "prometheus")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with MockServer(lambda seen: vector(1), tls) as secure:
+        assert "is not trusted" in take_sample(check_at(secure.url, QUERY), SUBJECT).message
+        for provider in ({"ca_cert": authority}, {"ca_cert": Path(authority).read_text()}, {"validate_certs": "no"}):
+            assert take_sample(check_at(secure.url, QUERY, **provider), SUBJECT).verdict == "pass"
+
+
+def reading(**counts: float) -> list[Series]:
+    """`errors_a=2` is the canary's errors as process a counts them."""
+    parts = [(*name.split("_"), value) for name, value in counts.items()]
+    return [Series({"rollout_part": f"canary {what}", "instance": process}, value) for what, process, value in parts]
+
+
+def test_counters_judge_only_what_happened_between_readings():
+    counters = Counters()
+
+    def growth(**counts: float) -> tuple[float, float]:
+        grown = counters.advance(reading(**counts))
+        return grown["canary", "errors", ""], grown["canary", "requests", ""]
+
+    assert growth(requests_a=1000) == (0, 0)
+    assert growth(requests_a=1010, errors_a=3) == (3, 10), "the error series is born"
+    assert growth(requests_a=1020, errors_a=3, requests_b=900, errors_b=800) == (0, 10), "b's past is not ours"
+    assert growth(requests_b=905, errors_b=801) == (1, 5), "a missed a scrape"
+    assert growth(requests_a=1030, errors_a=4, requests_b=905, errors_b=801) == (1, 10)
+    assert growth(requests_a=2, requests_b=999, errors_b=801) == (0, 0), "a restarted"
+    assert growth(requests_a=9, errors_a=1, requests_b=999, errors_b=801) == (1, 7)
+
+
+def counts(**sides: tuple[int, int]) -> tuple[int, dict]:
+    result = [
+        {"metric": {"rollout_part": f"{side} {what}"}, "value": [0, str(value)]}
+        for side, pair in sides.items()
+        for what, value in zip(("errors", "requests"), pair, strict=True)
+    ]
+    return 200, {"status": "success", "data": {"resultType": "vector", "result": result}}
+
+
+def test_compare_takes_the_baseline_where_there_is_one(server):
+    subject = Subject(None, "shop", "web", pods={"stable": ["s"], "canary": ["c"], "baseline": ["b"]})
+    check = check_at(server.url, {"compare": {"errors": 'e{p="${pods}"}', "requests": 'r{p="${pods}"}'}})
+    server.answer = in_turn(counts(canary=(0, 0), baseline=(0, 0)), counts(canary=(40, 1000), baseline=(10, 1000)))
+    assert take_sample(check, subject).verdict == "no_data"
+    sample = take_sample(check, subject)
+    assert (sample.verdict, sample.value, sample.reference) == ("fail", 4, 1)
+    assert re.findall('p="(.)"', server.seen[-1].params["query"]) == ["c", "c", "b", "b"]
+
+
+def test_the_quantile_is_interpolated_and_knows_its_scale():
+    assert quantile(0.99, {100: 90, 300: 100, math.inf: 100}) == (280, False)
+    assert quantile(0.99, {100: 90, 300: 95, math.inf: 100}) == (300, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "side"),
+    [
+        ("shop-web-http-80@kubernetesgateway", "stable"),
+        ("shop-web-canary-http-80@kubernetesgateway", "canary"),
+        ("shop-web-http@kubernetescrd", "stable"),
+        ("shop-web-canary-80@kubernetescrd", "canary"),
+        ("shop-front-web-80@kubernetesingressnginx", "stable"),
+        ("shop-web-admin-80@kubernetescrd", None),
+        ("other-web-canary-80@kubernetescrd", None),
+    ],
+)
+def test_a_traefik_service_belongs_to_one_side_at_most(name, side):
+    patterns = {each: SOURCES["traefik"].selectors(SUBJECT, each)[0].split('"')[1] for each in ("stable", "canary")}
+    assert [each for each, pattern in patterns.items() if re.fullmatch(pattern, name)] == [side] * bool(side)
+
+
+def test_routers_must_agree_on_a_source():
+    assert [
+        source_for(routers) for routers in (["traefik.io", "traefik"], ["smi"], ["nginx", "istio"], ["alb"], [])
+    ] == [*("traefik", "linkerd", None, None, None)]
+
+
+@given(st.integers(1, 1500), st.integers(0, 1499))
+def test_kept_samples_are_bounded_and_include_the_first_the_last_and_a_failure(count, bad):
+    track = verdicts.Track(check_at("http://127.0.0.1:1", {**QUERY, "failure_limit": 1}))
+    for index in range(count):
+        track.add(Sample("fail" if index == bad else "pass", "", index), closing=False)
+    kept = [sample["value"] for sample in track.verdict(1)["samples"]]
+    assert min(count, verdicts.MAX_SAMPLES // 2) <= len(kept) <= verdicts.MAX_SAMPLES
+    assert kept == sorted(set(kept))
+    assert {count - 1, min(bad, count - 1)} <= set(kept)
+    assert kept[0] in (0, bad)
+
+
+def test_the_verdicts_of_the_largest_plan_fit_in_the_record():
+    samples = [{"time": "2030-01-01T00:00:00.000Z", "verdict": "pass", "value": 0.1234567}] * verdicts.MAX_SAMPLES
+    recorded = []
+    for step in range(100):
+        recorded = verdicts.combined(recorded, [{"step": step, "name": str(n), "samples": samples} for n in range(50)])
+    assert recorded[-1]["step"] == 99
+    assert len(str(recorded)) < 150_000
