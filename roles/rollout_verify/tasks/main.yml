@@ -9,4 +9,4 @@
   ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.post_step }}"
   vars:
     rollout_result: "{{ __rollout_plan.release }}"
-  when: "'post_step' in __rollout_plan.hooks and not rollout_step.at_gate"
+  when: "'post_step' in __rollout_plan.hooks and not rollout_step.at_gate and not ansible_check_mode"
