@@ -1,0 +1,3 @@
+---
+- name: Run the abort playbook
+  ansible.builtin.import_playbook: progressive.delivery.abort

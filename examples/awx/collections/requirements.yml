@@ -1,0 +1,5 @@
+---
+# AWX installs this when it syncs the project. `ansible-galaxy collection build` makes the file: commit it here.
+collections:
+  - name: collections/progressive-delivery-0.1.0.tar.gz
+    type: file

@@ -1,0 +1,3 @@
+---
+- name: Run the promote_full playbook
+  ansible.builtin.import_playbook: progressive.delivery.promote_full

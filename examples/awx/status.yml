@@ -1,0 +1,3 @@
+---
+- name: Run the status playbook
+  ansible.builtin.import_playbook: progressive.delivery.status

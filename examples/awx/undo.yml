@@ -1,0 +1,3 @@
+---
+- name: Run the undo playbook
+  ansible.builtin.import_playbook: progressive.delivery.undo

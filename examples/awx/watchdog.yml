@@ -1,0 +1,3 @@
+---
+- name: Run the watchdog playbook
+  ansible.builtin.import_playbook: progressive.delivery.watchdog
