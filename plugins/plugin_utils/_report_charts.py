@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from html import escape
 
-from ..module_utils._checks.samples import FAIL
+from ..module_utils._checks.samples import FAIL, NO_DATA
 from ..module_utils._model.documents import Json
 from ._report_facts import amount
 from ._report_timeline import Timeline
@@ -58,6 +59,8 @@ def stage_ruler(timeline: Timeline) -> str:
         shapes.append(_box(band.start, band.end, 1, 23, "stage fail" if band.label == "abort" else "stage"))
         if _x(band.end) - _x(band.start) > _LETTER * len(band.label):
             shapes.append(_text(_x((band.start + band.end) / 2), 16, band.label, "centred strong"))
+        elif band.label == "abort":  # it is the last, so it may run into the margin
+            shapes.append(_text(min(_x(band.start) + 3, _WIDTH - _LETTER * len(band.label)), 16, band.label, "strong"))
     return _svg(24, ", ".join(band.label for band in timeline.stages()), shapes)
 
 
@@ -113,12 +116,18 @@ def samples_chart(timeline: Timeline, verdicts: list[Json]) -> str:
 
 def _line(timeline: Timeline, plot: _Plot, samples: list[Json], key: str) -> str:
     known = [sample for sample in samples if sample.get(key) is not None]
-    points = " ".join(f"{_x(timeline.place(sample['time']))},{plot.y(sample[key])}" for sample in known)
-    return f'<polyline class="line {key}" points="{points}"/>' if known else ""
+    waits, stretches = timeline.waits(), defaultdict(list)
+    for sample in known:  # nothing is sampled during a wait, so no line crosses one
+        place = timeline.place(sample["time"])
+        stretches[sum(wait.end <= place for wait in waits)].append(f"{_x(place)},{plot.y(sample[key])}")
+    return "".join(f'<polyline class="line {key}" points="{" ".join(points)}"/>' for points in stretches.values())
 
 
 def _dot(timeline: Timeline, plot: _Plot, sample: Json, unit: str) -> str:
-    y = plot.height - _MARGIN if sample["value"] is None else plot.y(sample["value"])
+    x = _x(timeline.place(sample["time"]))
+    if sample["value"] is None and sample["verdict"] == NO_DATA:  # a dot would suggest a value
+        return f'<path class="gap no_data" d="M{x} {plot.height}v-7"/>'
+    y = plot.height / 2 if sample["value"] is None else plot.y(sample["value"])
     tip = f"{sample['time'][11:19]} {sample['verdict'].replace('_', ' ')}: {amount(sample['value'], unit)}"
-    shape = f'cx="{_x(timeline.place(sample["time"]))}" cy="{y}" r="{5 if sample["verdict"] == FAIL else 3}"'
+    shape = f'cx="{x}" cy="{y}" r="{5 if sample["verdict"] == FAIL else 3}"'
     return f'<circle class="{escape(sample["verdict"])}" {shape}><title>{escape(tip)}</title></circle>'

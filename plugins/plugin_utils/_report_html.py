@@ -15,9 +15,10 @@ _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <link rel="icon" href="data:,">"""
+_SHORT = 24  # a cell of at most this many letters stays on one line
 _LEGEND = (
-    '<p class="legend"><i class="pass"></i>pass <i class="fail"></i>fail <i class="no_data"></i>no data or undecided '
-    '<i class="beyond"></i>beyond the limit <i class="wait"></i>waiting, drawn short</p>'
+    '<p class="legend"><i class="pass"></i>pass <i class="fail"></i>fail <i class="no_data"></i>undecided '
+    '<i class="gap"></i>no data <i class="beyond"></i>beyond the limit <i class="wait"></i>waiting</p>'
 )
 
 
@@ -48,7 +49,7 @@ def _release(release: Json) -> str:
         f"<dl>{''.join(tiles)}</dl>" * bool(tiles),
         _charts(release) if len(release["history"]) > 1 else "",
     ]
-    for table in (facts.checks(release), facts.decisions(release)):
+    for table in (facts.decisions(release), facts.checks(release)):
         parts.append(f"<section>{_tag('h2', table.title)}{_table(table)}</section>" * bool(table.rows))
     if history.rows:
         parts.append(f"<details>{_tag('summary', f'History: {len(history.rows)} events')}{_table(history)}</details>")
@@ -74,9 +75,9 @@ def _charts(release: Json) -> str:
 
 def _table(table: Table) -> str:
     rows = ["".join(_tag("th", heading) for heading in table.headings)]
-    for row in table.rows:
-        cells = zip(table.headings, row, strict=True)
-        rows.append(
-            "".join(f"<td>{_badge(cell)}</td>" if key == "Verdict" else _tag("td", cell) for key, cell in cells)
-        )
+    rows += ["".join(map(_cell, table.headings, row)) for row in table.rows]
     return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+def _cell(heading: str, text: str) -> str:
+    return f"<td>{_badge(text)}</td>" if heading == "Verdict" else _tag("td", text, "short" * (len(text) <= _SHORT))

@@ -38,8 +38,7 @@ dl, section, details { margin-top: 12px; padding: 14px 18px; background: var(--c
 table { width: 100%; margin-top: 6px; border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { padding: 5px 18px 5px 0; text-align: left; vertical-align: top }
 td { border-top: 1px solid var(--rule) }
-th, td:not(:last-child) { overflow-wrap: normal }
-td:first-child { white-space: nowrap }
+th, td.short { white-space: nowrap }
 .charts { min-width: 720px }
 svg { display: block; width: 100% }
 text { fill: var(--faint); font-size: 11px }
@@ -55,11 +54,13 @@ rect.wait, rect.beyond { fill: var(--tone); opacity: .08 }
 .line { fill: none; stroke: var(--tone); stroke-width: 2; stroke-linejoin: round }
 .line.value { stroke-width: 1.2; opacity: .6 }
 .line.reference { stroke-width: 1.5; stroke-dasharray: 4 3 }
+path.gap { stroke: var(--tone); stroke-width: 2 }
 circle { fill: var(--tone) }
 circle.no_data { fill: var(--card); stroke: var(--tone); stroke-width: 1.4 }
 .legend { margin-top: 6px; text-align: right }
 .legend i { display: inline-block; width: 9px; height: 9px; margin: 0 5px 0 12px; border-radius: 50%;
   background: var(--tone) }
 .legend .no_data { background: none; border: 1.5px solid var(--tone) }
+.legend .gap { width: 2px; border: 0; border-radius: 0; background: var(--hold) }
 .legend .beyond, .legend .wait { width: 16px; border-radius: 2px; opacity: .2 }
 """
