@@ -104,8 +104,8 @@ def test_metric_finds_the_canary_behind_traefiks_other_routes(app, real, example
     app.install_web(manifests.service(app.namespace, "other", {"app": "none"}), *routes, route=False, replicas=2)
     check = {**SUCCESS, "source": "traefik"} if example == "nginx" else SUCCESS
     with app.load(rate=30, headers={"x-canary": "yes"}):
-        run = release(app, check, image="shop:v2-errors100", steps=[step], providers=real, wait_timeout=20)
-    assert ended(run, "aborted")["checks"][0]["value"] == 0, run.output
+        run = release(app, check, image="shop:v2-errors100", steps=[step], providers=real, pause=20)
+    assert "is below the minimum" in ended(run, "aborted")["message"]
 
 
 def test_compare_in_an_experiment_is_against_the_baseline(web, real):

@@ -163,6 +163,7 @@ def test_the_quantile_is_interpolated_and_knows_its_scale():
         ("shop-web-http@kubernetescrd", "stable"),
         ("shop-web-canary-80@kubernetescrd", "canary"),
         ("shop-front-web-80@kubernetesingressnginx", "stable"),
+        ("shop-front-web-80-canary@kubernetesingressnginx", "canary"),
         ("shop-web-admin-80@kubernetescrd", None),
         ("other-web-canary-80@kubernetescrd", None),
     ],

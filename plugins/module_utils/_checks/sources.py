@@ -51,7 +51,8 @@ def _traefik(subject: Subject, side: str) -> list[str]:
         f"{_backend(subject, side)}@kubernetes(crd)?",
         f"{_backend(subject, side, between='((http|https|h2c)-)?')}@kubernetesgateway",
         f".+-svc-{subject.namespace}-({any_of(subject.services[side])})-[0-9]+@kubernetesgateway",
-        f"{_backend(subject, side, before=f'({ingresses})-')}@kubernetesingressnginx",
+        # Serving nginx's annotations, it names the canary after the stable backend.
+        f"{_backend(subject, STABLE, before=f'({ingresses})-')}{f'-{side}' * (side != STABLE)}@kubernetesingressnginx",
     ]
     return [f'{label}=~"{"|".join(names)}"' for label in ("service", "exported_service")]
 
