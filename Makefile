@@ -12,7 +12,7 @@ IN_SANDBOX := .venv/bin/python -m tests.sandbox run --
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.cache
 
-.PHONY: setup tools lint sanity unit test soak demo bench compatibility
+.PHONY: setup tools lint sanity unit test soak demo simulate bench compatibility
 
 setup: tools $(PROGRAMS)
 
@@ -55,6 +55,9 @@ soak: setup
 
 demo: setup
 	$(IN_SANDBOX) python -m tests.demo $(ARGS)
+
+simulate: tools
+	PYTHONPATH=.cache .venv/bin/python -m tests.simulation $(ARGS)
 
 bench: setup $(KUBERNETES_CORE)
 	$(IN_SANDBOX) env PYTHONPATH=.cache python -m tests.benchmark $(ARGS)

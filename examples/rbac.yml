@@ -53,6 +53,10 @@ rules:
     resources: [httproutes]
     verbs: [get, list, watch, patch]
 
+  # For checks, as needed: a `job`; a `service` through the API server, in that Service's namespace.
+  # - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+  # - {apiGroups: [""], resources: [services/proxy], verbs: [get]}
+
   # What the preflight reads. A kind that the cluster does not serve can be left out.
   - apiGroups: [""]
     resources: [resourcequotas]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..module_utils._errors import InvalidInput
 from ..module_utils._model.documents import Json
-from . import _report, _variables
+from . import _hooks, _report, _variables
 from ._action import RolloutAction
 
 
@@ -15,6 +15,13 @@ class OpeningAction(RolloutAction):
         _variables.check_names(self.variables)
         _report.report_path(options.pop("report", None))
         self._hooks = _variables.hook_files(options.pop("hooks", None), self.find)
+        for name, path in list(self._hooks.items()):
+            if problem := _hooks.problem_with(path, self._task):
+                complaint = f"hooks: {name}: Ansible cannot load {path}. {problem}"
+                if options.get("command", "abort") != "abort":
+                    raise InvalidInput(complaint)
+                self._display.warning(complaint)  # nothing stands in the way of an abort, or of the watchdog
+                del self._hooks[name]
         options["hooks"] = list(self._hooks)
         super().prepare(options)
 

@@ -10,4 +10,4 @@
   ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.apply }}"
   vars:
     rollout_result: "{{ __rollout_plan.release }}"
-  when: "'pending' in __rollout_finish_roll"
+  when: "'pending' in __rollout_finish_roll and not ansible_check_mode"

@@ -22,7 +22,7 @@
   ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.pre_traffic }}"
   vars:
     rollout_result: "{{ __rollout_plan.release }}"
-  when: "'pre_traffic' in __rollout_plan.hooks and 'number' in rollout_step"
+  when: "'pre_traffic' in __rollout_plan.hooks and 'number' in rollout_step and not ansible_check_mode"
 
 - name: shift | Send them traffic
   progressive.delivery.traffic_weight:
