@@ -121,13 +121,13 @@ def test_a_dead_node_is_reported_and_does_not_block():
         cluster.api.patch("Node", None, "node-4", {"status": dead}, subresource="status")
         steps = [{"nodes": "pool=early", "pods": "100%"}]
         app.variables["kubeconfig"] = str(cluster.kubeconfig)
-        app.wait_at(steps)
-        assert nodes(app, NEW) == ["node-3"]
+        assert "step 1: 1 new and 3 stable pods" in app.run("release", True, image=NEW, steps=steps).output
 
-        # As the node controller would. The DaemonSet's status then stops counting the node.
+        # As the node controller would. The DaemonSet's status stops counting the node at its next change.
         taint = {"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}
         cluster.api.patch("Node", None, "node-4", {"spec": {"taints": [taint]}})
-        wait_for(lambda: app.get("DaemonSet")["status"]["desiredNumberScheduled"] == 4)
+        app.wait_at(steps)
+        assert (nodes(app, NEW), app.get("DaemonSet")["status"]["desiredNumberScheduled"]) == (["node-3"], 4)
         run = app.run("release")
         ended(run, "promoted")
         assert "Node node-4 is not ready" in run.output

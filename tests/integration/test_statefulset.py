@@ -156,6 +156,30 @@ def test_scaling_while_it_waits_is_recounted_in_both_directions(app):
     assert counts(app) == (1, 0)
 
 
+def test_scaled_to_one_pod_behind_a_route_it_keeps_that_pod_and_aborts(app):
+    install(app, routed=True, replicas=2)
+    ended(app.run("release", image=NEW, steps=[{"weight": 10, "pause": "approve"}]), "waiting")
+    last = uids(app, OLD)
+    workloads.change(app, {"replicas": 1})
+    assert "would take its last old pod" in ended(app.run("release"), "aborted")["message"]
+    assert uids(app) == last
+    app.await_share("v1", 100)
+
+
+def test_each_further_pod_costs_a_few_calls_and_no_list(app):
+    install(app, replicas=2)
+    totals, lists = [], []
+    for replicas in (2, 8):
+        workloads.change(app, {"replicas": replicas})
+        app.await_rolled_out()
+        with FaultProxy(app.sandbox) as proxy:
+            ended(app.run("release", image=f"shop:r{replicas}", steps=[50], kubeconfig=proxy.kubeconfig), "promoted")
+        totals.append(sum(not call.is_watch for call in proxy.calls))
+        lists.append(sum(call.path.endswith("/pods") and not call.is_watch for call in proxy.calls))
+    assert lists[0] == lists[1]
+    assert totals[1] - totals[0] <= 6 * 5
+
+
 def test_a_rollback_by_someone_else_ends_the_release(app):
     install(app, replicas=3)
     app.wait_at([30])

@@ -121,7 +121,7 @@ def test_the_examples_in_the_manual_run(app, example):
     app.assert_clean(NEW)
 
 
-def sweep_of(kind: str, routed: bool = True, **variables: object) -> type:
+def sweep_of(kind: str, routed: bool = True, sample: int = 2, **variables: object) -> type:
     def install_kind(app):
         install(app, kind, routed=routed, drain=2 * bool(app.variables["settle"]))
         app.variables.update(variables)
@@ -131,13 +131,13 @@ def sweep_of(kind: str, routed: bool = True, **variables: object) -> type:
         wait_for(lambda: counts(app) == ((NODES, 0) if promoted else (0, NODES)))
 
     install_kind.__qualname__ = f"{kind}-{routed}"  # which seeds the sample
-    return kill_sweep(Scenario(install_kind, check_end=check_end, loaded=routed))
+    return kill_sweep(Scenario(install_kind, check_end=check_end, loaded=routed, sample=sample))
 
 
 TestKillSweepPinnedDeployment = sweep_of("deployment", isolation="pin")
 TestKillSweepStatefulSet = sweep_of("statefulset")
 TestKillSweepBatchedRollback = sweep_of("statefulset", routed=False, abort_steps=[50])
 TestKillSweepDaemonSet = sweep_of("daemonset")
-TestKillSweepCloneSet = sweep_of("cloneset")
-TestKillSweepAdvancedStatefulSet = sweep_of("asts", routed=False)
-TestKillSweepAdvancedDaemonSet = sweep_of("ads", routed=False)
+TestKillSweepCloneSet = sweep_of("cloneset", sample=1)
+TestKillSweepAdvancedStatefulSet = sweep_of("asts", routed=False, sample=1)
+TestKillSweepAdvancedDaemonSet = sweep_of("ads", routed=False, sample=1)

@@ -18,6 +18,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._model.strate
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.daemonset import eviction_order
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.per_node import is_schedulable
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pinning import busiest
+from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pods import is_ready
 
 
 def pod(name: str, ready: bool = True, phase: str = "Running", created: int = 0, cost: str = "0", hash: str = "a"):
@@ -128,3 +129,10 @@ def test_a_pin_goes_to_most_ready_pods_and_then_to_the_later_revision():
     assert busiest("hash", [pod("1"), pod("2", False, hash="b", created=1), pod("3", False, hash="b")]) == {"hash": "a"}
     assert busiest("hash", [pod("1"), pod("2", hash="b", created=1)]) == {"hash": "b"}
     assert busiest("hash", []) == {}
+
+
+@pytest.mark.parametrize("gate", [True, False])
+def test_a_pod_that_is_being_updated_in_place_is_not_ready_yet(gate):
+    updating = {**pod("1"), "spec": {"readinessGates": [{"conditionType": "InPlaceUpdateReady"}]}}
+    updating["status"]["conditions"].append({"type": "InPlaceUpdateReady", "status": str(gate)})
+    assert is_ready(updating) == gate

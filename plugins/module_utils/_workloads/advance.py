@@ -43,6 +43,8 @@ class Advance:
     def _ask(self, census: Census) -> None:
         """The hold and the template go in one patch, so that the controller never sees the template alone."""
         record, wanted = self._record, self._controller.wanted(census, self._batch)
+        if record.scope.routes and not record.rolled and 0 < census.replicas <= wanted:
+            raise Drift(f"{self._workload.ref} was scaled down so far that the batch would take its last old pod.")
         planned = record.swaps.planned
         if record.batch == self._batch and planned:
             planned[-1] = wanted

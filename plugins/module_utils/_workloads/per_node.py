@@ -46,17 +46,27 @@ class PerNodeController(Controller):
     def __init__(self, release: Release) -> None:
         super().__init__(release)
         self._may_list_nodes = True
+        self._occupied: set[str] = set()  # remembered, because a node has no pod for a moment in each swap
 
     def count(self, item: Json, own: list[Json]) -> tuple[int, list[Json]]:
-        nodes, counted, dead = self._nodes(), [], set()
+        nodes, counted = self._nodes(), []
+        dead, tainted = set[str](), set[str]()
         for pod in own:
-            node = nodes.get(node_of(pod))
-            if node and condition(node.get("status") or {}, "Ready").get("status") != "True":
-                self._report_dead(node_of(pod))
-                dead |= {node_of(pod)} if is_schedulable(node, pod) else set()
-            elif node is None or is_schedulable(node, pod):
+            name = node_of(pod)
+            if name in nodes and condition(nodes[name].get("status") or {}, "Ready").get("status") != "True":
+                self.release.call.warn(
+                    f"Node {name} is not ready, so its pod of {self.ref} is left out of the batches."
+                )
+                dead.add(name)
+            if name in nodes and not is_schedulable(nodes[name], pod):
+                tainted.add(name)
+            if name not in dead and name not in tainted:
                 counted.append(pod)
-        return max(dig(item, "status", "desiredNumberScheduled", default=0) - len(dead), 0), counted
+            self._occupied.add(name)
+        # A new taint does not wake the controller, so its status may still count those nodes.
+        stale = dig(item, "status", "currentNumberScheduled") == len(self._occupied)
+        left_out = dead | tainted if stale else dead - tainted
+        return max(dig(item, "status", "desiredNumberScheduled", default=0) - len(left_out), 0), counted
 
     def within(self, census: Census, nodes: str | None) -> Census:
         if not nodes:
@@ -97,6 +107,3 @@ class PerNodeController(Controller):
                 raise
             nodes, self._may_list_nodes = [], False
         return {node["metadata"]["name"]: node for node in nodes}
-
-    def _report_dead(self, name: str) -> None:
-        self.release.call.warn(f"Node {name} is not ready, so its pod of {self.ref} is left out of the batches.")

@@ -89,9 +89,9 @@ class Rollback:
             if self._record.traffic.diverted and len(census.new) > 1:
                 left = max(goal, len(census.new) - stride(self._record, census.replicas), 1)
             self._replace_all_but(left)
-            if left == goal:
-                return
             census = self._controller.census()
+            if left == goal or len(census.new) > left:  # the latter if someone has changed the template meanwhile
+                return
 
     def _retreat(self) -> None:
         self._steering.retreat()
