@@ -29,7 +29,10 @@ def alive(pods: Iterable[Json]) -> list[Json]:
 
 
 def is_ready(pod: Json) -> bool:
-    return condition(pod.get("status") or {}, "Ready").get("status") == "True"
+    """Kruise shuts a readiness gate for an update in place, and the Ready condition follows only later."""
+    status, gates = pod.get("status") or {}, dig(pod, "spec", "readinessGates", default=[])
+    shut = any(condition(status, gate["conditionType"]).get("status") == "False" for gate in gates)
+    return condition(status, "Ready").get("status") == "True" and not shut
 
 
 def restarts(pod: Json) -> int:
