@@ -15,7 +15,7 @@ from tests.support.app import App, ended
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
 from tests.support.router_contract import MATCH, MATCHING, assert_routed, is_possible
-from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES, AppMeshController, Example
+from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES, AppMeshController, Example, mostly_soak
 
 STATES = [
     {"match": MATCH},
@@ -74,7 +74,7 @@ def test_app_mesh_v1beta1_keeps_the_contract():
         check_contract(App(cluster, "shop"), OLDER_EXAMPLES["appmesh_v1beta1"], kubeconfig=cluster.kubeconfig)
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", mostly_soak(EXAMPLES, "nginx", "alb", "istio_subset", "appmesh"))
 def test_check_mode_writes_nothing_and_a_real_run_promotes(app, name):
     example = EXAMPLES[name]
     example.install(app)
@@ -87,7 +87,7 @@ def test_check_mode_writes_nothing_and_a_real_run_promotes(app, name):
     app.assert_clean("shop:v2")
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", mostly_soak(EXAMPLES, "nginx", "istio_subset"))
 def test_a_lost_record_does_not_keep_an_abort_from_restoring_the_route(app, name):
     example = EXAMPLES[name]
     example.install(app)
@@ -104,7 +104,7 @@ def test_a_lost_record_does_not_keep_an_abort_from_restoring_the_route(app, name
     assert specs[0] == specs[1]
 
 
-@pytest.mark.parametrize("name", ["httproute", "nginx", "alb", "istio_subset", "emissary"])
+@pytest.mark.parametrize("name", mostly_soak(["httproute", "nginx", "alb", "istio_subset", "emissary"], "nginx", "alb"))
 def test_a_route_that_is_reset_or_deleted_is_drift_and_the_rest_is_cleaned_up(app, name):
     example = EXAMPLES[name]
     example.install(app)

@@ -10,7 +10,9 @@ import contextlib
 import dataclasses
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+
+import pytest
 
 from tests.support import manifests, routing_model
 from tests.support.api import Api, ApiError
@@ -213,6 +215,11 @@ OLDER_EXAMPLES = {
     "smi_v1alpha1": Example("smi", lambda ns: smi(ns, "v1alpha1"), routing_model.smi, "destinations", ""),
     "smi_v1alpha2": Example("smi", lambda ns: smi(ns, "v1alpha2"), routing_model.smi, "destinations", ""),
 }
+
+
+def mostly_soak(names: Iterable[str], *always: str) -> list:
+    """Test parameters of which only those in `always` run outside the soak."""
+    return [name if name in always else pytest.param(name, marks=pytest.mark.soak) for name in names]
 
 
 class AppMeshController:

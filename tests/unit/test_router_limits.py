@@ -6,7 +6,7 @@ import functools
 
 import pytest
 
-from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
+from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput, Refused
 from ansible_collections.progressive.delivery.plugins.module_utils._input.matches import parse_matches
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import gateway_parents, hosts
 from tests.support import router_examples
@@ -178,6 +178,13 @@ def test_nginx_refuses_a_second_canary_and_copies_no_tracking_or_dns_marks():
     release.set(weight=5)
     _spec, labels, annotations = release.contents()["Ingress", "web-canary"]
     assert [key for key in (*labels, *annotations) if not key.startswith(("nginx.", "progressive."))] == ["shard"]
+
+
+def test_an_app_mesh_node_that_uses_cloud_map_is_not_taken_for_no_route():
+    objects = ALL["appmesh"].objects(NAMESPACE)
+    objects[ROUTE + 1]["spec"]["serviceDiscovery"] = {"awsCloudMap": {"namespaceName": "shop", "serviceName": "web"}}
+    with pytest.raises(Refused, match="web-node, which uses Cloud Map"):
+        MemoryRelease(objects)
 
 
 def test_an_app_mesh_route_with_no_priority_gets_one_only_for_the_while():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
+from .._errors import Refused
 from .._model.documents import Json, clone, condition, dig, put
 from .._model.findings import Finding
 from .._model.kinds import Kind, Ref
@@ -121,6 +122,19 @@ class AppMesh(_AppMesh):
         # The controller's webhook fills in the two that are left out.
         selector = {"matchLabels": side_labels(self.release.record, side)}
         return {**without(spec, "awsName", "meshRef"), "podSelector": selector}
+
+    def recognise(self, item: Json, chosen: bool) -> set[str]:
+        references = [entry.get("virtualNodeRef", {}) for rule in self.rules(item) for entry in rule.entries]
+        here = {ref.get("name") for ref in references if ref.get("namespace", self.ref.namespace) == self.namespace}
+        for name in sorted(filter(None, here)):
+            spec = dig(self.cluster.get(Ref(self.node_kind, self.namespace, name)), "spec", default={})
+            ours = "podSelector" in spec and selects(spec["podSelector"], labels_of(self.release.record.stable))
+            if ours and dig(spec, "serviceDiscovery", "awsCloudMap"):
+                raise Refused(
+                    f"{self.ref} leads to this workload through VirtualNode {name}, which uses Cloud Map, so no "
+                    "Service stands for it. Discover it by DNS, or give `rollout_routes: []` to go by pod count."
+                )
+        return super().recognise(item, chosen)
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)

@@ -1,0 +1,45 @@
+"""The kill sweep, for each router and for an experiment."""
+
+from __future__ import annotations
+
+import pytest
+
+from tests.support.router_contract import MATCH, MATCHING
+from tests.support.router_examples import EXAMPLES, AppMeshController
+from tests.support.sweep import Scenario, kill_sweep
+
+
+def sweep_of(name: str, *steps: object) -> type:
+    example = EXAMPLES[name]
+
+    def install(app):
+        example.install(app)
+        app.variables["steps"] = list(steps)
+
+    def receivers(app) -> set[str]:
+        outcomes = [example.where(app), example.where(app, headers=MATCHING[0])]
+        return {service for outcome in outcomes for service in (*outcome.shares, *outcome.mirrors)}
+
+    install.__qualname__ = name  # the sweep's seed
+    served = example.router in ("nginx", "traefik") or name == "httproute"
+    return kill_sweep(Scenario(install, receivers, loaded=served))
+
+
+@pytest.fixture(name="app_mesh_controller")
+def running_app_mesh_controller(api):
+    with AppMeshController(api):
+        yield
+
+
+BOTH = {"match": MATCH, "weight": 50}
+
+TestGatewayExperiment = sweep_of("httproute", {"experiment": {"pods": 1, "weight": 10}, "match": MATCH})
+TestNginx = sweep_of("nginx", BOTH)
+TestAlb = sweep_of("alb", {**BOTH, "sticky": True})
+TestIstioByHost = sweep_of("istio_host", {**BOTH, "mirror": 10})
+TestIstioBySubset = sweep_of("istio_subset", BOTH)
+TestIngressRoute = sweep_of("ingressroute", {**BOTH, "mirror": 10, "sticky": True})
+TestTraefikService = sweep_of("traefikservice", BOTH)
+TestSmi = sweep_of("smi", {"match": MATCH})
+TestEmissary = sweep_of("emissary", {**BOTH, "mirror": 10})
+TestAppMesh = pytest.mark.usefixtures("app_mesh_controller")(sweep_of("appmesh", BOTH))
