@@ -100,3 +100,12 @@ def test_a_scaled_object_is_cloned_and_held_in_place_of_its_hpa(app):
     assert app.get("ScaledObject")["spec"]["minReplicaCount"] == 4
     ended(app.run("abort"), "aborted", succeeded=True)
     app.assert_clean("shop:v1")
+
+
+def test_a_step_down_regrows_a_shrunken_stable_side_without_counting_the_copy(autoscaled):
+    app, steps = autoscaled, [100, 25]
+    app.wait_at(steps, until_step=1)
+    use(app, "1m", canary="1m")
+    wait_for(lambda: app.get("Deployment")["status"]["replicas"] == 2, 60, "the autoscaler to shrink stable")
+    result = ended(app.run("release", until_step=2), "waiting")
+    assert (result["weight"]["effective"], app.get(HPA)["spec"]["minReplicas"], app.record()["held"]) == (25, 5, 6)

@@ -174,3 +174,46 @@ def test_without_waiting_a_module_says_what_is_pending(app):
     modules = app.modules()
     assert "0 of 1 pods ready" in modules("batch_partition", image="shop:v2-start2", pods=1, wait=False)["pending"]
     assert modules("batch_partition", pods=1)["canary"]["ready"] == 1
+
+
+def test_a_refused_release_supersedes_nothing(app):
+    app.wait_at(50)
+    before = app.record()
+    ended(app.run("release", image="shop:v3", supersede=True, steps=[{"pods": 1, "nodes": "a=b"}]), "refused")
+    assert app.record() == before
+
+
+def test_a_crash_while_no_playbook_runs_fails_the_approval(app):
+    ended(app.run("release", image="shop:v2", steps=GATED), "waiting")
+    (pod,) = app.pods("shop:v2")
+    pod["status"]["containerStatuses"][0]["restartCount"] = 1
+    app.patch("Pod", pod["metadata"]["name"], {"status": pod["status"]}, subresource="status")
+    assert ended(app.run("release", approve="staff"), "aborted")["reason"] == "pods_unhealthy"
+
+
+def test_a_run_that_only_looked_at_a_gate_does_not_shut_it_again(app):
+    ended(app.run("release", image="shop:v2", steps=GATED), "waiting")
+    onlooker = app.modules()
+    (step,) = onlooker("rollout_begin", command="release")["steps"]
+    ended(app.run("release", approve="staff"), "waiting")
+    assert not onlooker("rollout_advance", event="passed", step=step)["changed"]
+    assert app.record()["gate"] == 2
+
+
+def test_undo_during_a_hand_back_goes_back_one_version(app):
+    ended(app.run("release", image="shop:v2", steps=[100]), "promoted")
+    app.wait_at(100, image="shop:v3")
+    modules = app.modules()
+    modules("batch_partition", state="promoted")
+    modules("finalise_routing")
+    ended(app.run("undo", steps=[100]), "promoted")
+    app.assert_clean("shop:v2")
+
+
+def test_with_unhealthy_accepted_an_abort_does_not_wait_for_stable(app):
+    app.wait_at(50)
+    app.break_pods("shop:v1")
+    wait_for(lambda: not app.get("Deployment")["status"].get("availableReplicas"), 30, "the pods to crash")
+    assert "rollout_ignore=unhealthy" in ended(app.run("abort", wait_timeout=3), "failed")["message"]
+    ended(app.run("release", image="shop:v3", steps=[100], supersede=True, ignore="unhealthy"), "promoted")
+    app.assert_clean("shop:v3")

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from tests.support import manifests
 from tests.support.app import SAFE_SETTLE, ended
 from tests.support.fault_proxy import FaultProxy
 
@@ -79,3 +80,40 @@ def test_one_pending_stable_pod_does_not_keep_a_bad_canary_serving(app):
     app.break_pods("shop:v1", count=1)
     ended(app.run("abort", wait_timeout=15), "aborted", succeeded=True)
     app.assert_clean("shop:v1")
+
+
+@pytest.mark.parametrize(("replicas", "steps"), [(3, [10, 25, 50]), (6, [10, 20, 30])])
+@pytest.mark.parametrize(("command", "phase"), [("release", "promoted"), ("abort", "aborted")])
+def test_a_ramp_of_single_pods_ends(app, replicas, steps, command, phase):
+    app.install_web(replicas=replicas).wait_at(steps, strategy="replace")
+    ended(app.run(command), phase, succeeded=True)
+    app.assert_clean("shop:v2" if command == "release" else "shop:v1")
+
+
+@pytest.mark.parametrize("meddling", ["deleted", "applied"])
+def test_one_route_that_others_changed_neither_stops_the_abort_nor_gets_weight_again(app, meddling):
+    second = manifests.http_route(app.namespace, "second")
+    second["spec"]["hostnames"] = [f"second.{app.host}"]
+    app.install_web(second, replicas=4).wait_at([25, 50, 75], strategy="replace")
+    if meddling == "deleted":
+        app.api.delete("HTTPRoute", app.namespace, "second")
+    else:
+        app.api.apply(second, "owner", force=True)
+    with FaultProxy(app.sandbox) as proxy:
+        ended(app.run("abort", kubeconfig=proxy.kubeconfig), "aborted", succeeded=True)
+    assert [call for call in proxy.writes if call.path.endswith("/second") and b"web-canary" in call.body] == []
+    app.assert_nothing_left()
+
+
+def test_traffic_leaves_a_canary_with_no_pods_at_once(app):
+    app.install_web(replicas=4).wait_at(75, strategy="replace")
+    app.api.delete("Deployment", app.namespace, "web-canary")
+    assert app.modules()("rollout_begin", command="abort")["release"]["weight"]["effective"] == 0
+
+
+@pytest.mark.parametrize("routes", [None, []])
+def test_abort_cleans_up_after_a_shrunken_workload_was_deleted(app, routes):
+    app.install_web(replicas=2).wait_at(50, strategy="replace", routes=routes)
+    app.api.delete("Deployment", app.namespace, "web")
+    ended(app.run("abort", wait_timeout=15), "aborted", succeeded=True)
+    app.assert_nothing_left()

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import manifests
 from tests.support.app import SAFE_SETTLE, ended
+from tests.support.tools import kubectl
 from tests.support.waiting import wait_for
 
 
@@ -139,3 +140,12 @@ def test_a_finished_jobs_pod_does_not_make_the_service_shared(app):
     app.install_web(manifests.resource("batch/v1", "Job", app.namespace, "migrate", spec={"template": pod}), replicas=2)
     wait_for(lambda: app.get("Job", "migrate")["status"].get("succeeded"), 30, "the Job to finish")
     assert [route["name"] for route in app.wait_at(50)["routes"]] == ["web"]
+
+
+def test_a_switched_service_that_is_applied_again_selects_stable(app):
+    app.install_web(service=False, replicas=2)
+    kubectl(app.namespace, "apply", objects=[manifests.service(app.namespace)])
+    app.wait_at(100)
+    assert_endpoints(app, {"web": {"web-canary": 2}})
+    kubectl(app.namespace, "apply", objects=[manifests.service(app.namespace)])
+    assert_endpoints(app, {"web": {"web": 2}})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tests.support import manifests
-from tests.support.app import ended
+from tests.support.app import RECORD, ended
 from tests.support.waiting import wait_for
 
 
@@ -49,3 +49,13 @@ def test_it_finishes_an_abort_that_was_killed(app):
     app.modules()("rollout_begin", command="abort")
     assert app.modules()("rollout_watchdog")["to_finish"] == []
     wait_for(lambda: app.modules(wait_timeout=1)("rollout_watchdog")["to_finish"], 20, "the abort to count as dead")
+
+
+def test_a_damaged_record_does_not_stop_the_pass(app):
+    damaged = manifests.resource("v1", "ConfigMap", app.namespace, "a-deployment-rollout", data={"format": "1"})
+    damaged["metadata"]["labels"] = {RECORD: "true"}
+    app.install_web(replicas=2).wait_at(50, deadline=0)
+    app.api.create(damaged)
+    run = app.play("watchdog", workload=None)
+    assert (run.rc, run.result["phase"]) == (2, "aborted"), run.output
+    assert "a-deployment-rollout is damaged" in run.output

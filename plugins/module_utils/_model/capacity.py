@@ -41,6 +41,11 @@ def climb(start: int, replicas: int, stride: int) -> list[int]:
     return [*range(start + stride, replicas, stride), replicas]
 
 
+def ramp_goal(replicas: int, stable: int, stable_ready: int, canary: int, stride: int) -> int:
+    """The next size of a stable side that is growing back: within the spare capacity, but always a pod further."""
+    return max(stable, stable_ready + 1, replicas - canary + stride)
+
+
 def rolling_limit(limit: int | str, replicas: int, round_up: bool) -> int:
     """A `maxSurge` (rounded up) or `maxUnavailable` as a count."""
     if isinstance(limit, int):

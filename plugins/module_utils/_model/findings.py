@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from .kinds import Kind
 
+UNHEALTHY = "unhealthy"  # once accepted, an abort does not wait for stable pods either
+
 # The words of `rollout_ignore`.
 IGNORABLE = (
     "autoscaler",
@@ -14,7 +16,7 @@ IGNORABLE = (
     "network_policy",
     "quota",
     "service_managed",
-    "unhealthy",
+    UNHEALTHY,
     "unrouted_service",
 )
 

@@ -53,6 +53,7 @@ class Scope:
     replicas: int = 0  # when the release began
     autoscaler: Ref | None = None
     settle: float = 0
+    ignore: list[str] = field(default_factory=list)  # the findings that the user accepted
     tolerance: Amount = field(default_factory=lambda: Amount(0))
 
 

@@ -59,6 +59,7 @@ def present(rollout: Rollout, version: Version | None, batch: Batch, shrink: boo
         rollout.routing.before_pods(batch)
         workload.grow(batch)
         if record.pods != before:
+            record.restarts = None  # a pod may restart while it starts up
             rollout.release.note("pods", f"new pods: {record.pods}")
         await_batch(rollout)
         if shrink:
@@ -93,17 +94,25 @@ def promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
         opening.require_advancing(record)
     with ending.aborting_on_failure(rollout):
         if record.stage != HANDING_BACK:
-            workload.check_promotable()
-            begin_promotion(rollout, "promoting")
-            if not record.rolled:
-                if workload.in_place and record.batch and workload.resized():
-                    workload.grow(record.batch)  # scaling down may have taken the batch's pods away
-                await_batch(rollout)
-                if drift := routing.drift():
-                    raise Drift(drift)
+            prepare_promotion(rollout)
             workload.promote(routing, write)
             record.promoted = True
         workload.make_whole(routing)
+
+
+def prepare_promotion(rollout: Rollout) -> None:
+    """The workload is rolled only once the new pods are ready and have the traffic."""
+    record, workload, routing = rollout.record, rollout.workload, rollout.routing
+    workload.check_promotable()
+    begin_promotion(rollout, "promoting")
+    if record.rolled:
+        return
+    if workload.in_place and record.batch and workload.resized():
+        workload.grow(record.batch)  # scaling down may have taken the batch's pods away
+    await_batch(rollout)
+    routing.finish_moving()
+    if drift := routing.drift():
+        raise Drift(drift)
 
 
 def begin_promotion(rollout: Rollout, message: str) -> None:

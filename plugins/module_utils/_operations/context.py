@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from .._cluster.rehearsal import Rehearsal
 from .._errors import Refused
 from .._input import values
 from .._model.kinds import Ref
@@ -28,6 +31,14 @@ class Rollout:
             raise Refused(
                 f"{self.ref} is not in release {self.wanted_id}: {latest}. Nothing was changed.", "other_release"
             )
+
+    def trial(self) -> Rollout:
+        """The same rollout in a silent check mode, to learn of a refusal before a write that must come first."""
+        cluster = Rehearsal(
+            self.cluster.transport, self.cluster.overlay() if isinstance(self.cluster, Rehearsal) else {}
+        )
+        silent = replace(self.call, cluster=cluster, say=lambda _: None, actions=[], diffs=[], warnings=[], releases=[])
+        return Rollout(silent, self.ref)
 
     @property
     def record(self) -> Record:

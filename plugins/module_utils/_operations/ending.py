@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from .._errors import ApiError, OutOfOrder, Refused, ReleaseFailed
+from .._input.wishes import parse_wishes
 from .._model.kinds import SERVICE
 from .._model.steps import Traffic
 from .._model.templates import images
@@ -17,6 +18,7 @@ from .context import Rollout
 def record_abort(rollout: Rollout, reason: str, message: str) -> None:
     """Recorded before anything else, so that no retried `release` can reverse it."""
     record = rollout.record
+    record.scope.ignore = sorted({*record.scope.ignore, *parse_wishes(rollout.options).ignore})
     if record.advancing:
         record.stage, record.phase, record.reason, record.message = ABORTING, PROGRESSING, reason, message[:4000]
         record.gate = 0

@@ -12,7 +12,7 @@ from .context import Rollout
 class HealthWatch:
     def __init__(self, rollout: Rollout) -> None:
         self._rollout, self._workload, self._routing = rollout, rollout.workload, rollout.routing
-        self._restarts: dict[str, int] | None = None
+        self._restarts = rollout.record.restarts
 
     def look(self) -> str | None:
         """What is amiss but may yet mend. Raises on what will not."""
@@ -33,7 +33,9 @@ class HealthWatch:
         """A pod that crashes and recovers is ready most of the time."""
         running = self._workload.pods(CANARY)
         if self._restarts is None:
-            self._restarts = {pod["metadata"]["uid"]: pods.restarts(pod) for pod in running}
+            self._restarts = {pod["metadata"]["uid"]: count for pod in running if (count := pods.restarts(pod))}
+            if self._rollout.release.claimed:  # so that a crash while no playbook runs is seen too
+                self._rollout.record.restarts = self._restarts
         crashed = [pod for pod in running if pods.restarts(pod) > self._restarts.get(pod["metadata"]["uid"], 0)]
         if len(crashed) > self._rollout.record.scope.tolerance.of(len(running)):
             raise PodsUnhealthy(f"The new version crashed: {pods.explain(crashed[0])}")

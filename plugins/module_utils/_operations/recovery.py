@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from .._input.plan import Plan
 from .._model import marks
-from .._model.documents import Json
+from .._model.documents import Json, dig
 from .._model.kinds import AUTOSCALER, DEPLOYMENT, SCALED_OBJECT, SERVICE, Kind, Ref
 from .._model.scope import PIN, REPLACE, Route, Wishes
 from .._model.selectors import of_labels
-from .._model.steps import Amount, Batch, Traffic
-from .._model.templates import annotations_of, labels_of
+from .._model.steps import CANARY, Amount, Batch, Traffic
+from .._model.templates import labels_of
+from .._routers.base import TOPIC
 from .._routers.selector import Selector
 from .._state import undo
 from .._state.record import Touched
+from .._state.sides import side_name
 from .._workloads.autoscalers import find_autoscaler
 from .._workloads.base import TEMPLATE
 from .._workloads.primary_copy import strategy_in_force
 from .._workloads.registry import workload_for
+from .._workloads.stable_size import SIZE
 from . import configuration, opening, pins
 from .context import Rollout
-from .survey import survey
+from .survey import LEAST_SETTLE, selects_pods, survey
 
 
 def recover(rollout: Rollout) -> bool:
@@ -41,11 +44,8 @@ def recover(rollout: Rollout) -> bool:
     record.batch = Batch(Amount(0))
     configuration.recover(rollout)
 
-    switched = [
-        Ref(SERVICE, rollout.ref.namespace, s["metadata"]["name"])
-        for s in found.other_services
-        if _ours(s, record.created)
-    ]
+    if switched := _switched(rollout, found.other_services):
+        record.scope.settle = max(record.scope.settle, LEAST_SETTLE)
     record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]
     edited = (rollout.ref, workload.ref, record.scope.autoscaler, find_autoscaler(rollout.cluster, rollout.ref))
     for ref in filter(None, dict.fromkeys((*edited, *pinned, *(route.ref for route in record.scope.routes)))):
@@ -54,12 +54,12 @@ def recover(rollout: Rollout) -> bool:
             record.id = release_id
             record.touched.append(Touched(ref, topics))
     if entry := record.entry_for(workload.ref):
-        record.scope.strategy = REPLACE if "size" in entry.topics else record.scope.strategy
+        record.scope.strategy = REPLACE if SIZE in entry.topics else record.scope.strategy
         if TEMPLATE in entry.topics:
             record.canary, record.rolled = record.stable, True
             before = rollout.journal.without(workload.ref, rollout.cluster.get(workload.ref) or item, TEMPLATE)
             record.stable = workload.version_in(before)
-    record.traffic = Traffic(rollout.routing.weight() if record.scope.routes else 0)
+    record.traffic = Traffic(100 if switched else rollout.routing.weight() * bool(record.scope.routes))
     rollout.release.note("recovered", f"found the remains of a release of {rollout.ref} that has no open record")
     return True
 
@@ -80,7 +80,12 @@ def _created(rollout: Rollout, *kinds: Kind) -> list[Ref]:
     ]
 
 
-def _ours(service: Json, created: list[Ref]) -> bool:
-    """Whether we turned this Service's selector to one of our copies."""
-    side = (service["spec"].get("selector") or {}).get(marks.SIDE)
-    return marks.UNDO in annotations_of(service) and any(ref.name == side for ref in created)
+def _switched(rollout: Rollout, services: list[Json]) -> list[Ref]:
+    """The Services whose selector we turned to the copy's pods."""
+    copy = rollout.cluster.get(Ref(DEPLOYMENT, rollout.ref.namespace, side_name(rollout.record, CANARY)))
+    labels = labels_of(dig(copy, "spec", "template", default={}))
+    return [
+        Ref(SERVICE, rollout.ref.namespace, service["metadata"]["name"])
+        for service in services
+        if TOPIC in undo.from_annotation(service)[1] and selects_pods(service, labels)
+    ]

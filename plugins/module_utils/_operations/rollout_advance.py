@@ -6,9 +6,10 @@ from .._errors import ClaimLost
 from .._input import values
 from .._model.documents import Json
 from .._state.call import Call
-from .._state.record import ABORTING, HANDING_BACK, WAITING
+from .._state.record import ABORTING, HANDING_BACK, STEPPING, WAITING
+from .._state.release import NotYet
 from . import ending, itinerary, opening, results
-from .batch_partition import begin_promotion
+from .batch_partition import begin_promotion, prepare_promotion
 from .context import Rollout
 
 
@@ -24,7 +25,8 @@ def _passed(rollout: Rollout) -> Json:
     opening.require_advancing(record)
     number, name = int(step["number"]), step["name"]
     if step["stop"] == "approval":
-        if record.gate != number:
+        # This run may have only looked in, while another approved the step and went on.
+        if record.gate != number and number not in record.approved and record.stage == STEPPING:
             record.gate = number
             _wait(rollout, "approval", f"Step {name} awaits approval.")
         return {}
@@ -53,6 +55,25 @@ def _promote(rollout: Rollout) -> Json:
         return {"stages": [itinerary.options_of(stage, workload.replicas()) for stage in workload.promotion()]}
 
 
+def _apply(rollout: Rollout) -> Json:
+    """Take the promotion as far as the write that the apply hook makes, and say whether that is still to come."""
+    record, call = rollout.record, rollout.call
+    while record.stage != HANDING_BACK:
+        opening.require_advancing(record)
+        with ending.aborting_on_failure(rollout):
+            prepare_promotion(rollout)
+            call.wait = False
+            try:
+                rollout.workload.promote(rollout.routing, write=False)
+                break
+            except NotYet:
+                if record.rolled:
+                    return {"due": True}
+            finally:
+                call.wait = True
+    return {"due": False}
+
+
 def _failed(rollout: Rollout) -> Json:
     """A failure that no module judged, such as a hook's or a refusal, also stops the release."""
     error = rollout.options["error"]
@@ -71,4 +92,4 @@ def _keep(rollout: Rollout) -> Json:
     return {}
 
 
-_EVENTS = {"passed": _passed, "promote": _promote, "failed": _failed, "keep": _keep}
+_EVENTS = {"passed": _passed, "promote": _promote, "apply": _apply, "failed": _failed, "keep": _keep}

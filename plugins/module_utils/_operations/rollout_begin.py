@@ -19,6 +19,8 @@ from .context import Rollout
 from .itinerary import ABORT, NOTHING, PROMOTE, Itinerary, remaining, say_plan
 from .resuming import resume
 
+_SUPERSEDED = "A newer release took its place."
+
 
 def run(call: Call) -> Json:
     command = values.choice(call.options["command"], "command", _COMMANDS)
@@ -79,6 +81,9 @@ def _undo(rollout: Rollout) -> Itinerary:
     record = rollout.record
     if parse_version(rollout.options):
         raise InvalidInput("undo takes its version from the record. Unset the image, patch, src and definition.")
+    if record.stage == HANDING_BACK and not same_version(record.canary or {}, record.previous or {}):
+        parse_plan(rollout.options)
+        _clear_the_way(rollout, "", "")  # the promotion that is being finished is the one to undo
     if record.previous is None:
         raise Refused(f"{rollout.ref} has no promotion on record, so there is nothing to undo. Name the version.")
     if record.open and not same_version(record.canary or {}, record.previous) and not _supersedes(rollout):
@@ -100,7 +105,7 @@ def _release_of(rollout: Rollout, version: Version | None) -> Itinerary:
         if same and rollout.record.phase != KEPT:
             return resume(rollout, version, plan)
         if may_start and _supersedes(rollout):
-            _clear_the_way(rollout, plan, "superseded", "A newer release took its place.")
+            _supersede(rollout, version, plan)
         elif same:
             message = f"Release {rollout.record.id} failed and its pods were kept. Abort it, or set rollout_supersede."
             raise Refused(message, KEPT)
@@ -109,7 +114,10 @@ def _release_of(rollout: Rollout, version: Version | None) -> Itinerary:
     elif not may_start:
         return _nothing_open(rollout)
     elif recovery.recover(rollout):
-        _clear_the_way(rollout, plan, "recovered", "Its record was lost.")
+        parse_wishes(rollout.options)  # bad input is still found before any write
+        checking.validate(rollout.options, plan)
+        named_step(rollout.options, "until_step", plan.steps)
+        _clear_the_way(rollout, "recovered", "Its record was lost.")
     return _start(rollout, version, plan)
 
 
@@ -126,11 +134,15 @@ def _start(rollout: Rollout, version: Version | None, plan: Plan) -> Itinerary:
     return itinerary
 
 
-def _clear_the_way(rollout: Rollout, plan: Plan, reason: str, message: str) -> None:
-    """Bad input must be found before another release is aborted for this one's sake."""
-    parse_wishes(rollout.options)
-    checking.validate(rollout.options, plan)
-    named_step(rollout.options, "until_step", plan.steps)
+def _supersede(rollout: Rollout, version: Version | None, plan: Plan) -> None:
+    """A release that would be refused must be refused before another is aborted for its sake."""
+    trial = rollout.trial()
+    _clear_the_way(trial, "superseded", _SUPERSEDED)
+    _start(trial, version, plan)
+    _clear_the_way(rollout, "superseded", _SUPERSEDED)
+
+
+def _clear_the_way(rollout: Rollout, reason: str, message: str) -> None:
     ending.abort_now(rollout, reason, message)
     rollout.release.flush()
 

@@ -13,7 +13,7 @@ from .._workloads.registry import title
 from . import adoption, ending, pins, results
 from .context import Rollout
 from .health import HealthWatch
-from .rollout_info import rollouts
+from .rollout_info import for_each_release
 
 _SECOND_LOOK = 2  # seconds
 
@@ -21,14 +21,17 @@ _SECOND_LOOK = 2  # seconds
 def run(call: Call) -> Json:
     deadline = values.optional(values.duration, call.options, "deadline")
     to_finish, left_alone = [], []
-    for rollout in rollouts(call):
+
+    def visit(rollout: Rollout) -> None:
         pins.repair(rollout)
         adoption.repair(rollout)
         if rollout.record.open and _must_end(rollout, deadline):
             to_finish.append({"workload": title(rollout.ref), "id": rollout.record.id})
         elif rollout.record.open:
             left_alone.append(results.describe(rollout))
-    return {"to_finish": to_finish, "releases": left_alone}
+
+    _visited, problems = for_each_release(call, visit)
+    return {"to_finish": to_finish, "releases": left_alone, "problems": problems}
 
 
 def _must_end(rollout: Rollout, deadline: float | None) -> bool:

@@ -58,7 +58,9 @@ class Routing:
             return
         # The record is written first, so after a kill it may be ahead of the routes.
         weight = min(self._record.traffic.weight, self.weight(), self._workload.weight_left())
-        if self._record.rolled and weight < self._record.traffic.weight:
+        if not self._workload.canary().ready and self._workload.stable().ready:
+            weight = 0  # too few pods are better than none
+        elif self._record.rolled and weight < self._record.traffic.weight:
             self._release.settle(ENDPOINTS)
         if not self._carried(Traffic(weight)):
             self._write(Traffic(weight))
@@ -88,7 +90,11 @@ class Routing:
             self._release.save()
 
     def _carried(self, traffic: Traffic) -> bool:
-        return self._record.traffic == traffic and all(router.carries(traffic) for router in self.routers)
+        return self._record.traffic == traffic and all(r.carries(self._share_of(r, traffic)) for r in self.routers)
+
+    def _share_of(self, router: Router, traffic: Traffic) -> Traffic:
+        """On the way back no route's weight goes up: someone may have reset it, led it elsewhere or deleted it."""
+        return traffic if self._record.advancing else Traffic(min(traffic.weight, router.weight()))
 
     def _write(self, traffic: Traffic) -> None:
         self._record.traffic = traffic
@@ -97,7 +103,7 @@ class Routing:
         self._apply()
 
     def _apply(self) -> None:
-        self._on_every_route(lambda router: router.apply(self._record.traffic))
+        self._on_every_route(lambda router: router.apply(self._share_of(router, self._record.traffic)))
         self._release.start_settling(ROUTES)
 
     def _on_every_route(self, act: Callable[[Router], None]) -> None:

@@ -31,7 +31,7 @@ def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, ste
     selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
     found = Survey(item, selecting, [s for s in everything if s not in selecting], wishes)
 
-    scope = record.scope = Scope(tolerance=wishes.tolerance or Amount(0))
+    scope = record.scope = Scope(ignore=wishes.ignore, tolerance=wishes.tolerance or Amount(0))
     scope.services = _pairs(rollout, workload, found)
     scope.routes = _routes(rollout, workload, wishes, steps)
     if SURGE in workload.strategies and wishes.isolation != PIN:

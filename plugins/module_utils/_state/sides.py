@@ -21,8 +21,13 @@ def side_labels(record: Record, side: str) -> Labels:
 
 
 def side_selector(record: Record, selector: Labels, side: str) -> Labels:
-    """A Service's selector, turned to this side's pods alone."""
+    """A Service's selector, turned to this side's pods alone.
+
+    No key is added where one can be changed: `kubectl apply` would put the user's value back beside our key, and
+    the Service would select nothing.
+    """
     labels = side_labels(record, side)
     if SIDE not in labels:
         return {**selector, **labels}
-    return {**{key: labels.get(key, value) for key, value in selector.items()}, SIDE: labels[SIDE]}
+    changed = {key: labels[key] for key in selector if key in labels}
+    return {**selector, **(changed or {SIDE: labels[SIDE]})}

@@ -8,25 +8,21 @@ from typing import ClassVar
 from .._errors import Drift, InvalidInput, OutOfOrder
 from .._model import capacity, marks
 from .._model.documents import Json, dig
-from .._model.findings import Finding, Permission
+from .._model.findings import UNHEALTHY, Finding, Permission
 from .._model.kinds import DEPLOYMENT, REPLICA_SET, Ref
 from .._model.scope import REPLACE, SURGE
 from .._model.selectors import Labels
 from .._model.steps import BASELINE, CANARY, STABLE, Amount, Batch, Step, Traffic
 from .._model.templates import annotations_of, images, same_version, with_restart_mark
-from .._state.journal import setting
 from .._state.record import ABORTING, ENDPOINTS
 from .._state.release import Release
 from .._state.sides import side_selector
 from . import deployment_plan, pods
 from . import deployment_status as status
-from .autoscalers import read_autoscaler
 from .base import TEMPLATE, Side, Steering, Survey, Workload
 from .copies import Copy
 from .pinning import busiest
-
-_SIZE = "size"
-_MINIMUM = "minimum"
+from .stable_size import StableSize
 
 
 class Deployment(Workload):
@@ -50,7 +46,9 @@ class Deployment(Workload):
         return deployment_plan.permissions(self.record)
 
     def preview(self, batch: Batch, traffic: Traffic) -> tuple[int, int]:
-        return batch.pods.of(self.record.scope.replicas), self._stable_size(self.record.scope.replicas, batch, traffic)
+        return batch.pods.of(self.record.scope.replicas), self._size.for_step(
+            self.record.scope.replicas, batch, traffic
+        )
 
     def check_batch(self, batch: Batch) -> None:
         if batch.nodes:
@@ -64,18 +62,7 @@ class Deployment(Workload):
             )
 
     def replicas(self) -> int:
-        scope, original = self.record.scope, self._original()
-        if original is None:
-            return scope.replicas
-        if not scope.autoscaler:
-            return status.size(self.journal.without(self.ref, original, _SIZE))
-        if self.record.held is not None:
-            return self.record.held
-        # An autoscaler shrinks a side that has lost traffic, and the copy's minimum says nothing about the load.
-        grown = self.copy.size() if self.copy.size() > self.record.pods else 0
-        autoscaler = read_autoscaler(self.cluster, scope.autoscaler)
-        live = min(status.size(original) + grown, autoscaler.maximum) if autoscaler else 0
-        return max(scope.replicas, status.size(original), live)
+        return self._size.whole()
 
     def stable(self) -> Side:
         return status.side(self.cluster, self._original())
@@ -112,6 +99,8 @@ class Deployment(Workload):
             return None
         if status.size(original) < replicas:
             return f"{self.ref.name} runs {status.size(original)} of its {replicas} pods"
+        if self.record.stage == ABORTING and UNHEALTHY in self.record.scope.ignore:
+            return self._swap_under_way() if self.record.rolled else None
         if self.record.rolled:
             return status.unfinished(self.cluster, original, status.may_be_unavailable(original, replicas))
         if self.stable().ready < replicas - status.may_be_unavailable(original, replicas):
@@ -130,7 +119,7 @@ class Deployment(Workload):
         replicas = self.replicas()
         if not self.record.scope.routes or self.record.rolled or not replicas:
             return []
-        sizes = capacity.climb(self.copy.size(), replicas, self._stride()) if self._shrinks else [replicas]
+        sizes = capacity.climb(self.copy.size(), replicas, self._size.stride()) if self._size.shrinks else [replicas]
         stages = [(Amount(pods), 100 * pods // replicas) for pods in sizes[:-1]] + [(Amount(100, percent=True), 100)]
         return [
             Step("promotion", Batch(pods), Traffic(max(weight, self.record.traffic.weight))) for pods, weight in stages
@@ -139,48 +128,41 @@ class Deployment(Workload):
     def grow(self, batch: Batch) -> None:
         original, replicas = self.live(), self.replicas()
         pods = batch.pods.of(replicas)
+        if self.record.scope.autoscaler and pods < self.record.pods:
+            self.record.held = replicas  # the copy's surplus must not be taken for load
         self.record.batch, self.record.pods, self.record.counted = batch, pods, replicas
         self.copy.grow(original, self.configuration.for_canary(self.record.canary or {}), pods)
         if batch.baseline:
             self.baseline.grow(original, self._baseline_template(), pods)
 
     def make_room(self, traffic: Traffic) -> None:
-        if not self._shrinks or self.record.rolled or self.record.batch is None:
-            return
-        needed = self._stable_size(self.replicas(), self.record.batch, traffic)
-        if needed > self.stable().pods or self.copy.exceeds(self.record.pods):
-            self._resize(max(needed, self.stable().pods))
-            self.release.wait(
-                f"{self.ref.name} to grow back",
-                lambda: status.unfinished(self.cluster, self.live(), status.may_be_unavailable(self.live(), needed)),
-            )
+        self._size.make_room(traffic)
 
     def surplus(self) -> bool:
         batch = self.record.batch or Batch(Amount(0))
-        stable = self._shrinks and self.stable().pods > self._stable_size(self.replicas(), batch, Traffic(100))
+        stable = self._size.shrinks and self.stable().pods > self._size.for_step(self.replicas(), batch, Traffic(100))
         return stable or self.copy.exceeds(self.record.pods) or self.baseline.exceeds(self.record.pods * batch.baseline)
 
     def shrink(self) -> None:
         batch, traffic = self.record.batch or Batch(Amount(0)), self.record.traffic
-        serves_baseline = any(destination.side == BASELINE for destination in traffic.destinations)
-        if (traffic.reaches_canary and not self.record.pods and self.replicas()) or (
-            serves_baseline and not batch.baseline
-        ):
+        last_canary_goes = traffic.reaches_canary and not self.record.pods and self.replicas()
+        baseline_goes = not batch.baseline and any(entry.side == BASELINE for entry in traffic.destinations)
+        if last_canary_goes or baseline_goes:
             raise OutOfOrder("The pods to remove still get traffic. Take it off them with traffic_weight first.")
         self.copy.shrink(max(self.record.pods, traffic.reaches_canary))
         if batch.baseline:
             self.baseline.shrink(self.record.pods)
         else:
             self.baseline.delete()
-        if self._shrinks and not self.record.rolled:
-            self._resize(min(self.stable().pods, self._stable_size(self.replicas(), batch, traffic)))
+        if self._size.shrinks and not self.record.rolled:
+            self._size.resize(min(self.stable().pods, self._size.for_step(self.replicas(), batch, traffic)))
 
     def promote(self, steering: Steering, write: bool) -> None:
         if not self.record.rolled:
             steering.finish_moving()
             if drift := self.drift():
                 raise Drift(drift)
-            self._hold_minimum()
+            self._size.hold()
             self.record.rolled = True
             self.release.unsettle(ENDPOINTS)
         self.repin()
@@ -206,9 +188,8 @@ class Deployment(Workload):
     def make_whole(self, steering: Steering) -> None:
         if self._original() is None:
             return
-        self._hold_minimum()
-        while self._shrinks and self._regrow(steering):
-            pass
+        self._size.hold()
+        self._size.regrow(steering)
         if self.record.traffic.diverted or (self.canary().ready and not self.record.scope.routes):
             self.release.wait(f"{self.ref.name} to be whole", lambda: self._follow(steering))
 
@@ -216,18 +197,14 @@ class Deployment(Workload):
         self.copy.delete()
         self.baseline.delete()
         self.configuration.hand_over()
-        if autoscaler := self.record.scope.autoscaler:
-            self.journal.edit(autoscaler, {_MINIMUM: None})
-            self.journal.hand_over(autoscaler)
+        self._size.let_go()
         if self.record.entry_for(self.ref):
-            self.journal.edit(self.ref, {_SIZE: None})
             self.journal.hand_over(self.ref)
             self._clean_replica_sets(self._original())
 
     @property
-    def _shrinks(self) -> bool:
-        """Under an autoscaler, `replace` leaves the shrinking to it."""
-        return self.record.scope.strategy == REPLACE and not self.record.scope.autoscaler
+    def _size(self) -> StableSize:
+        return StableSize(self.release, self.ref, self.copy)
 
     def _original(self) -> Json | None:
         """On the way back, a workload that was deleted or made again is no reason to stop."""
@@ -239,34 +216,6 @@ class Deployment(Workload):
     def _has_our_template(self, original: Json) -> bool:
         ours = TEMPLATE in self.journal.topics(self.ref, original)
         return ours and same_version(original["spec"]["template"], self.record.canary or {})
-
-    def _stride(self) -> int:
-        return capacity.stride([step.batch.pods for step in self.record.steps], self.replicas())
-
-    def _stable_size(self, replicas: int, batch: Batch, traffic: Traffic) -> int:
-        if not self._shrinks:
-            return replicas
-        stable_weight = traffic.stable_weight if self.record.scope.routes else 0
-        return capacity.stable_under_replace(replicas, batch.pods.of(replicas), stable_weight)
-
-    def _resize(self, pods: int) -> None:
-        """The size is never set above the owner's, who may have scaled since it was read."""
-
-        def shape(item: Json) -> None:
-            item["spec"]["replicas"] = min(pods, status.size(item))
-
-        self.journal.edit(self.ref, {_SIZE: shape})
-
-    def _hold_minimum(self) -> None:
-        """Size an autoscaled original for the whole load, and keep it there until the end."""
-        autoscaler = read_autoscaler(self.cluster, self.record.scope.autoscaler)
-        if self.record.scope.autoscaler is None or self.record.batch is None:
-            return
-        whole = self.record.held = min(self.replicas(), autoscaler.maximum if autoscaler else self.stable().pods)
-        if autoscaler and whole:
-            self.journal.edit(autoscaler.ref, {_MINIMUM: lambda item: autoscaler.raise_minimum(item, whole)})
-            if self.stable().pods < whole:  # sooner than the autoscaler's next pass
-                self.journal.overwrite(self.ref, setting("spec", "replicas", value=whole))
 
     def _give_new_template(self, item: Json) -> None:
         template, canary = item["spec"]["template"], self.record.canary or {}
@@ -280,10 +229,9 @@ class Deployment(Workload):
         template = original["spec"]["template"]
         if written and not same_version(template, canary):
             raise Drift(f"Someone gave {self.ref} another pod template during the promotion.")
+        still_old = same_version(template, self.record.stable) and not same_version(template, canary)
         # A chart or an overlay may render more than we were given, so only the images have to agree.
-        if images(template) != images(canary) or same_version(template, self.record.stable) > same_version(
-            template, canary
-        ):
+        if still_old or images(template) != images(canary):
             return "it has not been given the new version yet"
         tolerated = self.record.scope.tolerance.of(status.size(original))
         if problem := status.unfinished(self.cluster, original, tolerated):
@@ -292,35 +240,20 @@ class Deployment(Workload):
 
     def _swap_under_way(self) -> str | None:
         original = self._original()
-        return status.unfinished(self.cluster, original) if original and status.swapping(original) else None
+        if original is None or not status.swapping(original):
+            return None
+        # Old pods that never get ready would keep the new ones from ever being replaced.
+        hopeless = UNHEALTHY in self.record.scope.ignore and not self._has_our_template(original)
+        return None if hopeless else status.unfinished(self.cluster, original)
 
     def _follow(self, steering: Steering) -> str | None:
         """Let the weight follow stable pods as they get ready."""
         problem = self.not_whole()
-        if problem and self.weight_left() < self.record.traffic.weight:
+        if problem and (self.weight_left() < self.record.traffic.weight or not self.canary().ready):
             steering.retreat()
+        if problem and self.record.stage == ABORTING:
+            return f"{problem} (to go back all the same: rollout_ignore={UNHEALTHY})"
         return problem
-
-    def _regrow(self, steering: Steering) -> bool:
-        """One turn of the ramp: stable grows by a stride, the weight follows, and the copy shrinks behind it."""
-        replicas, before = self.replicas(), self.stable()
-        serving = self.record.traffic.diverted or not self.record.scope.routes
-        goal = max(before.pods, replicas - self.canary().ready * serving + self._stride())
-        self._resize(goal)
-        if goal >= replicas:
-            return False
-
-        def pending() -> str | None:
-            progress = self.stable().ready > before.ready or self.stable().ready >= goal
-            return None if progress else status.unfinished(self.cluster, self.live()) or "scaling"
-
-        self.release.wait(f"{self.ref.name} to grow back", pending)
-        steering.retreat()
-        steering.finish_moving()
-        still_routed = capacity.pods_for(self.record.traffic.weight, replicas)
-        self.record.pods = max(replicas - self.stable().ready, min(still_routed, replicas - goal + 1))
-        self.copy.shrink(self.record.pods)
-        return True
 
     def _clean_replica_sets(self, original: Json | None) -> None:
         """The controller copies annotations to ReplicaSets, and `kubectl rollout undo` would copy ours back."""

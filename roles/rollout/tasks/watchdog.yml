@@ -7,7 +7,6 @@
       ansible.builtin.set_fact:
         __rollout_plan: {}
         __rollout_errors: []
-        __rollout_unfinished: []
 
     - name: watchdog | Take the traffic off those that are unhealthy, drifted or overdue
       progressive.delivery.rollout_watchdog:
@@ -25,13 +24,17 @@
     - name: watchdog | Report on the others
       ansible.builtin.import_tasks: conclude.yml
 
+- name: watchdog | Remember the releases that could not be read
+  ansible.builtin.set_fact:
+    __rollout_problems: "{{ __rollout_plan.problems }}"
+
 - name: watchdog | Finish the aborts
   ansible.builtin.include_tasks: watchdog_abort.yml
   loop: "{{ __rollout_plan.to_finish }}"
   loop_control:
     loop_var: __rollout_doomed
 
-- name: watchdog | Fail if an abort did
+- name: watchdog | Fail if anything was left undone
   ansible.builtin.fail:
-    msg: "Not cleaned up: {{ __rollout_unfinished | join(', ') }}."
-  when: __rollout_unfinished | length > 0
+    msg: "{{ __rollout_problems | join(' ') }}"
+  when: __rollout_problems | length > 0

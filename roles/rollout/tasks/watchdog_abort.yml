@@ -9,4 +9,4 @@
   rescue:
     - name: watchdog_abort | Remember it
       ansible.builtin.set_fact:
-        __rollout_unfinished: "{{ __rollout_unfinished + [__rollout_doomed.workload] }}"
+        __rollout_problems: "{{ __rollout_problems + [__rollout_doomed.workload ~ ' was not cleaned up.'] }}"

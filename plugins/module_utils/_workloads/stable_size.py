@@ -1,0 +1,123 @@
+"""How large a Deployment's stable side should be: shrunk under `replace`, and held up under an autoscaler."""
+
+from __future__ import annotations
+
+from .._model import capacity
+from .._model.documents import Json
+from .._model.kinds import Ref
+from .._model.scope import REPLACE
+from .._model.steps import Batch, Traffic
+from .._state.journal import Journal, setting
+from .._state.release import Release
+from . import deployment_status as status
+from .autoscalers import read_autoscaler
+from .base import Side, Steering
+from .copies import Copy
+
+SIZE = "size"
+_MINIMUM = "minimum"
+
+
+class StableSize:
+    def __init__(self, release: Release, ref: Ref, copy: Copy) -> None:
+        self._release, self._ref, self._copy = release, ref, copy
+        self._record, self._cluster, self._journal = release.record, release.cluster, Journal(release)
+        scope = release.record.scope
+        # Under an autoscaler, `replace` leaves the shrinking to it.
+        self.shrinks = scope.strategy == REPLACE and not scope.autoscaler
+
+    def whole(self) -> int:
+        """How many pods the whole load needs now."""
+        record, item = self._record, self._cluster.get(self._ref)
+        if item is None:
+            return record.scope.replicas
+        if not record.scope.autoscaler:
+            return status.size(self._journal.without(self._ref, item, SIZE))
+        autoscaler = read_autoscaler(self._cluster, record.scope.autoscaler)
+        stable, copy = status.size(item), self._copy.size()
+        if autoscaler is None:
+            return stable
+        # The copy's minimum says nothing about the load; only what its autoscaler has added does. Once we have
+        # raised either side ourselves, adding them up would count that too.
+        grown = copy if copy > record.pods else 0
+        needed = max(record.scope.replicas, stable + grown) if record.held is None else max(record.held, stable, grown)
+        return min(needed, autoscaler.maximum)
+
+    def stride(self) -> int:
+        return capacity.stride([step.batch.pods for step in self._record.steps], self.whole())
+
+    def for_step(self, replicas: int, batch: Batch, traffic: Traffic) -> int:
+        if not self.shrinks:
+            return replicas
+        stable_weight = traffic.stable_weight if self._record.scope.routes else 0
+        return capacity.stable_under_replace(replicas, batch.pods.of(replicas), stable_weight)
+
+    def resize(self, pods: int) -> None:
+        """The size is never set above the owner's, who may have scaled since it was read."""
+
+        def shape(item: Json) -> None:
+            item["spec"]["replicas"] = min(pods, status.size(item))
+
+        self._journal.edit(self._ref, {SIZE: shape})
+
+    def make_room(self, traffic: Traffic) -> None:
+        record = self._record
+        if record.batch is None or self._cluster.get(self._ref) is None:
+            return
+        if traffic.stable_weight > record.traffic.stable_weight:
+            self.hold(traffic.stable_weight)
+        needed = self.for_step(self.whole(), record.batch, traffic)
+        if self.shrinks and not record.rolled and (needed > self._side().pods or self._copy.exceeds(record.pods)):
+            self.resize(max(needed, self._side().pods))
+            self._release.wait(f"{self._ref.name} to grow back", lambda: self._short_of(needed))
+
+    def hold(self, weight: int = 100) -> None:
+        """Size an autoscaled original for this share of the load, and keep it there until the end."""
+        autoscaler = read_autoscaler(self._cluster, self._record.scope.autoscaler)
+        if autoscaler is None or self._record.batch is None:
+            return
+        self._record.held = self.whole()
+        if pods := capacity.pods_for(weight, self._record.held):
+            self._journal.edit(autoscaler.ref, {_MINIMUM: lambda item: autoscaler.raise_minimum(item, pods)})
+            if self._side().pods < pods:  # sooner than the autoscaler's next pass
+                self._journal.overwrite(self._ref, setting("spec", "replicas", value=pods))
+
+    def regrow(self, steering: Steering) -> None:
+        """The ramp: stable grows by a stride, the weight follows its ready pods, and the copy shrinks behind it."""
+        while self.shrinks and self._cluster.get(self._ref) and self._turn(steering):
+            pass
+
+    def let_go(self) -> None:
+        if autoscaler := self._record.scope.autoscaler:
+            self._journal.edit(autoscaler, {_MINIMUM: None})
+            self._journal.hand_over(autoscaler)
+        if self._record.entry_for(self._ref):
+            self._journal.edit(self._ref, {SIZE: None})
+
+    def _turn(self, steering: Steering) -> bool:
+        """False once stable has been asked for all its pods."""
+        record, replicas, before = self._record, self.whole(), self._side()
+        serving = record.traffic.diverted or not record.scope.routes
+        canary = status.side(self._cluster, self._copy.read()).ready if serving else 0
+        goal = capacity.ramp_goal(replicas, before.pods, before.ready, canary, self.stride())
+        self.resize(goal)
+        if goal >= replicas:
+            return False
+
+        def pending() -> str | None:
+            return None if self._side().ready > before.ready else self._short_of(goal) or "scaling"
+
+        self._release.wait(f"{self._ref.name} to grow back", pending)
+        ready = self._side().ready  # read before the weight moves, so that the copy keeps enough for its share
+        steering.retreat()
+        steering.finish_moving()
+        record.pods = replicas - ready
+        self._copy.shrink(record.pods)
+        return True
+
+    def _side(self) -> Side:
+        return status.side(self._cluster, self._cluster.get(self._ref))
+
+    def _short_of(self, pods: int) -> str | None:
+        item = self._cluster.get(self._ref)
+        return status.unfinished(self._cluster, item, status.may_be_unavailable(item, pods)) if item else None
