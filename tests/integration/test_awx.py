@@ -141,6 +141,7 @@ def test_a_refused_workflow_leaves_somebody_elses_release_alone(app, workflow):
     assert app.versions() == before
 
 
+@pytest.mark.soak
 def test_an_approval_does_not_pass_to_the_release_that_took_its_place(app, workflow):
     def supersede() -> bool:
         ended(app.run("release", image="shop:v2-start1", supersede=True, steps=[10], pause="approve"), "waiting")

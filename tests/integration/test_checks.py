@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support import manifests, router_examples
+from tests.support import manifests, router_examples, workloads
 from tests.support.app import ended
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
@@ -220,7 +220,11 @@ def test_failure_limit_tolerates_that_many_failed_samples(web, limit, phase):
     assert [sample["value"] for sample in result["checks"][0]["samples"]][:3] == [0.5, 0.5, 0.01][: limit + 1]
 
 
-def test_placeholders_name_each_sides_own_pods(web):
+@pytest.mark.parametrize("kind", ["deployment", "statefulset", "primary"])
+def test_placeholders_name_each_sides_own_pods(app, kind):
+    web = workloads.install(app, kind.replace("primary", "deployment"), routed=True, replicas=2)
+    if kind == "primary":
+        web.variables.update(strategy="primary", ignore="service_managed")
     text = "${namespace} ${workload} ${weight} ${stable_service} ${canary_service} ${stable_pods} ${canary_pods}"
     with MockServer(lambda seen: vector(0)) as server:
         web.wait_at(50, checks=[query(text)], providers={"main": {"url": server.url}})
@@ -286,6 +290,14 @@ def test_prometheus_accepts_the_queries_of_every_source(web, real, source):
     run = release(web, *checks, providers=real, check_mode=True)
     assert ended(run, "unchanged")["reason"] == "check_mode"
     assert "would run check compare-2" in run.output
+
+
+def test_promote_full_runs_no_check_and_records_no_credential(web):
+    with MockServer(lambda seen: (500, {})) as server:
+        leaky = {"http": {"url": server.url, "headers": {"X-Api-Key": TOKEN}}}
+        assert "credential" in ended(web.run("promote_full", image="shop:v2", checks=[leaky]), "refused")["message"]
+        ended(web.run("promote_full", image="shop:v2", checks=[{"http": {"url": server.url}}]), "promoted")
+    assert server.seen == []
 
 
 def test_missing_job_and_proxy_permissions_are_refused(web):

@@ -13,6 +13,7 @@ from .._checks.sources import source_for
 from .._checks.subject import Subject
 from .._cluster.access import missing_permissions
 from .._errors import InvalidInput
+from .._input.plan import Plan
 from .._model.documents import Json, dig
 from .._model.findings import Finding, caution
 from .._model.kinds import POD, SERVICE, Ref
@@ -24,7 +25,7 @@ from .context import Rollout
 from .preflight import judge
 
 
-def validate(options: Json, plan: opening.Plan) -> None:
+def validate(options: Json, plan: Plan) -> None:
     """All that can be told without a cluster."""
     providers = parse_providers(options)
     for step in plan.steps:
