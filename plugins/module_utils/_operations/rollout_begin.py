@@ -59,6 +59,7 @@ def _promote_full(rollout: Rollout) -> Itinerary:
     record, version = rollout.record, parse_version(rollout.options)
     if version and not record.open and not rollout.wanted_id:
         plan = parse_plan(rollout.options)
+        checking.validate(rollout.options, plan)  # none will run, but they are recorded
         if not opening.propose(rollout, primary_release.version_to_release(rollout, version, plan), plan):
             return Itinerary(NOTHING)
         hooks.remember(rollout)
