@@ -112,6 +112,7 @@ def test_what_speaks_against_a_primary_is_refused_before_any_write(app):
     for cause in ("rollout_ignore=service_managed", "rollout_ignore=network_policy", "web-primary exists", "lack 81"):
         assert cause in message
     assert "Make selector_label a label of its selector: app" in refusal(app, primary={"selector_label": "tier"})
+    assert "Unset the option" in refusal(app, strategy="surge")
     assert "the name is empty" in refusal(app, primary={"mesh": {"name": ""}})
     assert "Did you mean port_discovery" in refusal(app, primary={"portdiscovery": True})
     run = app.run("release", image="shop:v2", primary={"port": 80})

@@ -225,11 +225,11 @@ def test_a_scaled_object_gets_no_temporary_marker_and_ends_as_it_began(app):
 
 
 def test_with_no_route_the_service_is_switched_and_a_refusal_comes_before_the_adoption(app):
-    app.install_web(route=False, replicas=2)
+    app.install(*chart(app.namespace), manifests.service(app.namespace))
     app.variables.update(strategy="primary", ignore="service_managed", image="shop:v2")
     before = app.versions()
-    assert "can only be 0 or 100" in ended(app.run("release"), "refused")["message"]
-    rehearsed = app.run("release", check_mode=True, steps=[100])
+    assert "goes blue/green" in ended(app.run("release"), "refused")["message"]
+    rehearsed = app.run("release", check_mode=True, steps=[100], definition=[secret(app.namespace, NEW_TOKEN)])
     assert ended(rehearsed, "unchanged")["message"] == "Check mode. A real run would end as promoted."
     assert f"would create Deployment {app.namespace}/web-primary" in rehearsed.output
     assert app.versions() == before

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from .._errors import Refused
+from .._errors import InvalidInput, Refused
 from .._input import values
+from .._input.plan import Plan
 from .._input.primary import parse_primary
+from .._input.wishes import parse_wishes
 from .._model.codec import encode
 from .._model.documents import Json
 from .._model.scope import PRIMARY
@@ -18,6 +20,8 @@ from .context import Rollout
 def run(call: Call) -> Json:
     state = values.choice(call.options["state"], "state", _STATES)
     parse_primary(call.options)
+    if parse_wishes(call.options).strategy not in (None, PRIMARY):
+        raise InvalidInput("strategy: this module is the primary strategy. Unset the option.")
     rollout = Rollout(call)
     primary_release.require_deployment(rollout)
     record = rollout.record
@@ -30,7 +34,7 @@ def run(call: Call) -> Json:
 
 def _present(rollout: Rollout) -> Json:
     if not rollout.record.open:
-        primary_release.ready_primary(rollout, None, opening.Plan())
+        primary_release.ready_primary(rollout, None, Plan())
     return {}
 
 

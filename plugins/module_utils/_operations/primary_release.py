@@ -7,6 +7,7 @@ import dataclasses
 from .._cluster.rehearsal import Rehearsal
 from .._errors import InvalidInput
 from .._input import values
+from .._input.plan import Plan
 from .._input.primary import parse_primary
 from .._input.version import Version
 from .._input.wishes import parse_wishes
@@ -18,7 +19,7 @@ from . import adoption, ending, opening, recovery
 from .context import Rollout
 
 
-def version_to_release(rollout: Rollout, named: Version | None, plan: opening.Plan) -> Version | None:
+def version_to_release(rollout: Rollout, named: Version | None, plan: Plan) -> Version | None:
     """For a call that may open a release. Other strategies release only what is named."""
     record, given = rollout.record, parse_primary(rollout.options)
     if record.open:
@@ -33,7 +34,7 @@ def version_to_release(rollout: Rollout, named: Version | None, plan: opening.Pl
     return named or _noticed(rollout)
 
 
-def ready_primary(rollout: Rollout, named: Version | None, plan: opening.Plan) -> None:
+def ready_primary(rollout: Rollout, named: Version | None, plan: Plan) -> None:
     require_deployment(rollout)
     end_lost_release(rollout)
     if named and not rollout.cluster.rehearsing and PrimaryCopy(rollout.release).read() is None:
@@ -77,7 +78,7 @@ def _applied_meanwhile(rollout: Rollout) -> Version | None:
     return applied_version(rollout) if superseding or record.canary is None else None
 
 
-def _rehearse(rollout: Rollout, named: Version, plan: opening.Plan) -> None:
+def _rehearse(rollout: Rollout, named: Version, plan: Plan) -> None:
     """A release that would be refused must be refused before the adoption's first write."""
     silent = dataclasses.replace(
         rollout.call,

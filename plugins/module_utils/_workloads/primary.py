@@ -12,6 +12,7 @@ from dataclasses import replace
 from .._errors import Drift, Refused
 from .._model.documents import Json, dig, digest
 from .._model.findings import MANAGE, Finding, Permission
+from .._model.kinds import SERVICE
 from .._model.primary import SERVING, for_primary, primary_labels, turned, version_of
 from .._model.references import redirected
 from .._model.scope import LABEL, PIN, PRIMARY
@@ -108,6 +109,9 @@ class Primary(Deployment):
             )
         if survey.wishes.isolation == PIN:
             yield Finding("A primary is kept apart by its labels, and needs no pin. Unset the isolation.")
+        switched = any(route.ref.kind == SERVICE for route in self.record.scope.routes)
+        if switched and any(step.traffic.weight not in (0, 100) or step.weight_follows_pods for step in steps):
+            yield Finding("With no route a primary goes blue/green. Use steps such as [{pods: 100%, weight: 0}].")
         if not self.record.scope.routes:
             yield Finding(
                 "Neither a route nor a Service of its own leads to this workload, so no traffic can be moved."
