@@ -31,9 +31,12 @@ def check_names(variables: Mapping[str, Any]) -> None:
         and name not in (*INPUTS, *_OUTPUTS)
         and not (isinstance(variables[name], Mapping) and "changed" in variables[name])  # a registered result
     ]
-    seen = Run().play_variables()
-    if seen is not None and "rollout_serial" not in seen and not values.unset(variables.get("rollout_serial")):
-        problems.append("rollout_serial is set in the inventory, which is read too late for waves. Give it with -e.")
+    if (seen := Run().play_variables()) is not None:
+        problems += [
+            f"{name} is set in the inventory, which is read too late to choose hosts and waves. Give it with -e."
+            for name in PLAY_VARIABLES
+            if name not in seen and not values.unset(variables.get(name))
+        ]
     if problems:
         raise InvalidInput(" ".join(problems))
 
