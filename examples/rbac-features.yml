@@ -1,103 +1,106 @@
 ---
 # What further features need, on top of rbac.yml. Keep only the blocks that you use.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: rollout-features
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: rollout-features
-subjects:
-  - kind: ServiceAccount
-    name: rollout
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: rollout-features
-rules:
-  # An autoscaler.
-  - apiGroups: [autoscaling]
-    resources: [horizontalpodautoscalers]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [keda.sh]
-    resources: [scaledobjects]
-    verbs: [get, list, watch, create, patch, delete]
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      name: rollout-features
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
+      kind: Role
+      name: rollout-features
+    subjects:
+      - kind: ServiceAccount
+        name: rollout
 
-  # StatefulSets, DaemonSets and OpenKruise's kinds.
-  - apiGroups: [apps]
-    resources: [statefulsets, daemonsets, controllerrevisions]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [apps.kruise.io]
-    resources: [clonesets, statefulsets, daemonsets]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [patch, delete]
-  - apiGroups: [""]
-    resources: [pods/eviction]
-    verbs: [create]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [get, list, watch]
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      name: rollout-features
+    rules:
+      # An autoscaler.
+      - apiGroups: [autoscaling]
+        resources: [horizontalpodautoscalers]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [keda.sh]
+        resources: [scaledobjects]
+        verbs: [get, list, watch, create, patch, delete]
 
-  # Configuration that comes with a manifest, and the primary strategy's copies of it.
-  - apiGroups: [""]
-    resources: [configmaps, secrets]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [batch]
-    resources: [cronjobs]
-    verbs: [list]
+      # StatefulSets, DaemonSets and OpenKruise's kinds.
+      - apiGroups: [apps]
+        resources: [statefulsets, daemonsets, controllerrevisions]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [apps.kruise.io]
+        resources: [clonesets, statefulsets, daemonsets]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [""]
+        resources: [pods]
+        verbs: [patch, delete]
+      - apiGroups: [""]
+        resources: [pods/eviction]
+        verbs: [create]
+      - apiGroups: [policy]
+        resources: [poddisruptionbudgets]
+        verbs: [get, list, watch]
 
-  # Checks: a Job, and a provider or a probe that is reached through the API server.
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [services/proxy]
-    verbs: [get, create]
+      # Configuration that comes with a manifest, and the primary strategy's copies of it.
+      - apiGroups: [""]
+        resources: [configmaps, secrets]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [batch]
+        resources: [cronjobs]
+        verbs: [list]
 
-  # Gateway API's GRPCRoute.
-  - apiGroups: [gateway.networking.k8s.io]
-    resources: [grpcroutes]
-    verbs: [get, list, watch, patch]
+      # Checks: a Job, and a provider or a probe that is reached through the API server.
+      - apiGroups: [batch]
+        resources: [jobs]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [""]
+        resources: [services/proxy]
+        verbs: [get, create]
 
-  # ingress-nginx and the AWS load balancer.
-  - apiGroups: [networking.k8s.io]
-    resources: [ingresses]
-    verbs: [get, list, watch, create, patch, delete]
+      # Gateway API's GRPCRoute.
+      - apiGroups: [gateway.networking.k8s.io]
+        resources: [grpcroutes]
+        verbs: [get, list, watch, patch]
 
-  # Istio.
-  - apiGroups: [networking.istio.io]
-    resources: [virtualservices]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [networking.istio.io]
-    resources: [destinationrules]
-    verbs: [get, list, watch, create, patch, delete]
+      # ingress-nginx and the AWS load balancer.
+      - apiGroups: [networking.k8s.io]
+        resources: [ingresses]
+        verbs: [get, list, watch, create, patch, delete]
 
-  # Traefik.
-  - apiGroups: [traefik.io]
-    resources: [ingressroutes]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [traefik.io]
-    resources: [traefikservices]
-    verbs: [get, list, watch, create, patch, delete]
+      # Istio.
+      - apiGroups: [networking.istio.io]
+        resources: [virtualservices]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [networking.istio.io]
+        resources: [destinationrules]
+        verbs: [get, list, watch, create, patch, delete]
 
-  # SMI.
-  - apiGroups: [split.smi-spec.io]
-    resources: [trafficsplits]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [specs.smi-spec.io]
-    resources: [httproutegroups]
-    verbs: [get, list, watch, create, patch, delete]
+      # Traefik.
+      - apiGroups: [traefik.io]
+        resources: [ingressroutes]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [traefik.io]
+        resources: [traefikservices]
+        verbs: [get, list, watch, create, patch, delete]
 
-  # Emissary.
-  - apiGroups: [getambassador.io]
-    resources: [mappings]
-    verbs: [get, list, watch, create, patch, delete]
+      # SMI.
+      - apiGroups: [split.smi-spec.io]
+        resources: [trafficsplits]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [specs.smi-spec.io]
+        resources: [httproutegroups]
+        verbs: [get, list, watch, create, patch, delete]
 
-  # App Mesh.
-  - apiGroups: [appmesh.k8s.aws]
-    resources: [virtualnodes, virtualrouters, virtualservices]
-    verbs: [get, list, watch, create, patch, delete]
+      # Emissary.
+      - apiGroups: [getambassador.io]
+        resources: [mappings]
+        verbs: [get, list, watch, create, patch, delete]
+
+      # App Mesh.
+      - apiGroups: [appmesh.k8s.aws]
+        resources: [virtualnodes, virtualrouters, virtualservices]
+        verbs: [get, list, watch, create, patch, delete]

@@ -2,103 +2,102 @@
 # What an account needs to release a Deployment behind an HTTPRoute. rbac-features.yml has the rest.
 # kubectl apply --namespace shop --filename examples/rbac.yml
 apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: rollout
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: rollout
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: rollout
-subjects:
-  - kind: ServiceAccount
-    name: rollout
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: rollout
-rules:
-  # The record, and Events.
-  - apiGroups: [""]
-    resources: [configmaps]
-    verbs: [get, list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
+kind: List
+items:
+  - apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: rollout
 
-  # A Deployment and its copy.
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [apps]
-    resources: [replicasets]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get, list, watch]
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      name: rollout
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
+      kind: Role
+      name: rollout
+    subjects:
+      - kind: ServiceAccount
+        name: rollout
 
-  # Canary Services, and an HTTPRoute.
-  - apiGroups: [""]
-    resources: [services]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [get, list, watch]
-  - apiGroups: [gateway.networking.k8s.io]
-    resources: [httproutes]
-    verbs: [get, list, watch, patch]
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      name: rollout
+    rules:
+      # The record, and Events.
+      - apiGroups: [""]
+        resources: [configmaps]
+        verbs: [get, list, watch, create, patch]
+      - apiGroups: [""]
+        resources: [events]
+        verbs: [create]
 
-  # For checks, as needed: a `job`; a `service` through the API server, in that Service's namespace.
-  # - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
-  # - {apiGroups: [""], resources: [services/proxy], verbs: [get]}
+      # A Deployment and its copy.
+      - apiGroups: [apps]
+        resources: [deployments]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [apps]
+        resources: [replicasets]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [""]
+        resources: [pods]
+        verbs: [get, list, watch]
 
-  # What the preflight reads. A kind that the cluster does not serve can be left out.
-  - apiGroups: [""]
-    resources: [resourcequotas]
-    verbs: [list]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [list]
-  - apiGroups: [autoscaling]
-    resources: [horizontalpodautoscalers]
-    verbs: [list]
-  - apiGroups: [keda.sh]
-    resources: [scaledobjects]
-    verbs: [list]
-  - apiGroups: [argoproj.io, rollouts.kruise.io]
-    resources: [rollouts]
-    verbs: [list]
-  - apiGroups: [flagger.app]
-    resources: [canaries]
-    verbs: [list]
+      # Canary Services, and an HTTPRoute.
+      - apiGroups: [""]
+        resources: [services]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [discovery.k8s.io]
+        resources: [endpointslices]
+        verbs: [get, list, watch]
+      - apiGroups: [gateway.networking.k8s.io]
+        resources: [httproutes]
+        verbs: [get, list, watch, patch]
 
-  # Other routes that may lead to the workload. Leave these out if you name yours in rollout_routes.
-  - apiGroups: [gateway.networking.k8s.io]
-    resources: [grpcroutes]
-    verbs: [list]
-  - apiGroups: [networking.k8s.io]
-    resources: [ingresses]
-    verbs: [list]
-  - apiGroups: [networking.istio.io]
-    resources: [virtualservices]
-    verbs: [list]
-  - apiGroups: [traefik.io]
-    resources: [ingressroutes, traefikservices]
-    verbs: [list]
-  - apiGroups: [split.smi-spec.io]
-    resources: [trafficsplits]
-    verbs: [list]
-  - apiGroups: [getambassador.io]
-    resources: [mappings]
-    verbs: [list]
-  - apiGroups: [appmesh.k8s.aws]
-    resources: [virtualrouters, virtualservices]
-    verbs: [list]
+      # What the preflight reads. A kind that the cluster does not serve can be left out.
+      - apiGroups: [""]
+        resources: [resourcequotas]
+        verbs: [list]
+      - apiGroups: [policy]
+        resources: [poddisruptionbudgets]
+        verbs: [list]
+      - apiGroups: [networking.k8s.io]
+        resources: [networkpolicies]
+        verbs: [list]
+      - apiGroups: [autoscaling]
+        resources: [horizontalpodautoscalers]
+        verbs: [list]
+      - apiGroups: [keda.sh]
+        resources: [scaledobjects]
+        verbs: [list]
+      - apiGroups: [argoproj.io, rollouts.kruise.io]
+        resources: [rollouts]
+        verbs: [list]
+      - apiGroups: [flagger.app]
+        resources: [canaries]
+        verbs: [list]
+
+      # Other routes that may lead to the workload. Leave these out if you name yours in rollout_routes.
+      - apiGroups: [gateway.networking.k8s.io]
+        resources: [grpcroutes]
+        verbs: [list]
+      - apiGroups: [networking.k8s.io]
+        resources: [ingresses]
+        verbs: [list]
+      - apiGroups: [networking.istio.io]
+        resources: [virtualservices]
+        verbs: [list]
+      - apiGroups: [traefik.io]
+        resources: [ingressroutes, traefikservices]
+        verbs: [list]
+      - apiGroups: [split.smi-spec.io]
+        resources: [trafficsplits]
+        verbs: [list]
+      - apiGroups: [getambassador.io]
+        resources: [mappings]
+        verbs: [list]
+      - apiGroups: [appmesh.k8s.aws]
+        resources: [virtualrouters, virtualservices]
+        verbs: [list]

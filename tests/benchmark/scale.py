@@ -41,7 +41,7 @@ def measure(sandbox: Sandbox, _runs: int) -> Table:
             app.api.delete("Deployment", app.namespace, "web")
             app.install_web(replicas=pods)
             found[pods] = release(app, pods, "shop:v2")
-    (few_calls, small), (many_calls, large) = found.values()
+    (few_calls, small), (many_calls, large) = found[SIZES[0]], found[SIZES[1]]
     rows = [
         (pods, calls, f"{usage.cpu:.1f}", f"{usage.megabytes:.0f}", f"{usage.seconds:.1f}")
         for pods, (calls, usage) in found.items()

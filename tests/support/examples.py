@@ -13,7 +13,7 @@ EXAMPLES = ROOT / "examples"
 
 def example_objects(name: str, namespace: str) -> list[dict]:
     """The manifests of an example, as `kubectl apply --namespace` would place them."""
-    objects = list(yaml.safe_load_all((EXAMPLES / name).read_text(encoding="utf-8")))
+    objects = yaml.safe_load((EXAMPLES / name).read_text(encoding="utf-8"))["items"]
     for item in objects:
         item["metadata"]["namespace"] = namespace
     return objects

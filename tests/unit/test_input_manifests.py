@@ -14,9 +14,9 @@ from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds 
 from ansible_collections.progressive.delivery.plugins.plugin_utils import _files
 from tests.support.examples import EXAMPLES
 
-TEXT = (EXAMPLES / "shop.yml").read_text()
-OBJECTS = list(yaml.safe_load_all(TEXT))
-AS_LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
+AS_LIST = yaml.safe_load((EXAMPLES / "shop.yml").read_text())
+OBJECTS = AS_LIST["items"]
+TEXT = yaml.dump_all(OBJECTS)
 SAVED = {
     "plain": TEXT.encode(),
     "crlf": TEXT.replace("\n", "\r\n").encode(),
