@@ -24,13 +24,24 @@ def limited_account(api: Api, namespace: str, keep_rule: Callable[[dict], bool] 
     """Apply the example, bind USER to its Role too, and return a token of its ServiceAccount."""
     account, binding, role = example_objects("rbac.yml", namespace)
     role["rules"] = list(filter(keep_rule, role["rules"]))
-    binding["subjects"].append({"kind": "User", "name": USER})
-    for item in (account, role, binding):
-        api.create(item)
-    question = {"user": USER, "resourceAttributes": {"namespace": namespace, "verb": "get", "resource": "configmaps"}}
+    api.create(account)
+    _grant(api, role, binding)
+    return service_account_token(api, namespace, account["metadata"]["name"])
+
+
+def grant_features(api: Api, namespace: str) -> None:
+    binding, role = example_objects("rbac-features.yml", namespace)
+    _grant(api, role, binding)
+
+
+def _grant(api: Api, role: dict, binding: dict) -> None:
+    api.create(role)
+    api.create({**binding, "subjects": [*binding["subjects"], {"kind": "User", "name": USER}]})
+    rule = role["rules"][0]
+    act = {"group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": rule["verbs"][-1]}
+    question = {"user": USER, "resourceAttributes": {"namespace": role["metadata"]["namespace"], **act}}
     path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
     wait_for(lambda: api.request("POST", path, {"spec": question})["status"]["allowed"], what="the Role to apply")
-    return service_account_token(api, namespace, account["metadata"]["name"])
 
 
 def kubeconfig_for(cluster: ClusterAccess, user: dict) -> dict:
