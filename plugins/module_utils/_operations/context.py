@@ -33,7 +33,7 @@ class Rollout:
             )
 
     def trial(self) -> Rollout:
-        """The same rollout in a silent check mode, to learn of a refusal before a write that must come first."""
+        """The same rollout in a silent check mode, to learn of a refusal before an earlier write."""
         cluster = Rehearsal(
             self.cluster.transport, self.cluster.overlay() if isinstance(self.cluster, Rehearsal) else {}
         )

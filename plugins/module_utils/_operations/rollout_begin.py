@@ -12,7 +12,7 @@ from .._model.documents import Json
 from .._model.scope import PIN
 from .._model.templates import same_version
 from .._state.call import Call
-from .._state.record import ABORTING, KEPT, PROMOTED, PROMOTING
+from .._state.record import ABORTING, HANDING_BACK, KEPT, PROMOTED, PROMOTING
 from . import checking, configuration, ending, hooks, opening, pins, primary_release, recovery, results, versions
 from .batch_partition import begin_promotion
 from .context import Rollout
