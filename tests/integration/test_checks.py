@@ -332,6 +332,15 @@ def test_at_a_gate_a_rerun_changes_nothing_and_an_approval_needs_the_provider_an
     assert result["message"] == "Check errors failed: 1 is above the maximum of 0.01."
 
 
+def test_scaling_is_not_followed_once_someone_has_reset_the_route(app):
+    app.install_web(replicas=4).wait_at(50, strategy="replace")
+    app.api.apply(manifests.http_route(app.namespace), manager="owner", force=True)
+    app.patch("Deployment", "web", {"spec": {"replicas": 8}})
+    with pytest.raises(TaskFailed, match="Someone changed HTTPRoute"):
+        app.modules()("rollout_check")
+    assert [app.get("Deployment", name)["spec"]["replicas"] for name in ("web", "web-canary")] == [8, 2]
+
+
 def test_the_module_checks_a_workload_with_no_release(web, real):
     before, call = web.versions(), web.modules(providers=real)
     alive = {"name": "alive", "http": {"service": "${namespace}/${stable_service}:80"}}

@@ -133,6 +133,8 @@ def _follow_scaling(rollout: Rollout) -> None:
     """A percentage is of the replicas that the workload has now. An autoscaler sizes both sides by itself."""
     record, workload = rollout.record, rollout.workload
     if record.batch and not record.scope.autoscaler and not record.rolled and workload.resized():
+        if rollout.routing.drift():
+            return  # the stable pods that look surplus may have all the traffic again
         workload.grow(record.batch)
         workload.make_room(record.traffic)
         rollout.release.note("pods", f"{rollout.ref.name} was scaled; new pods: {record.pods}")
