@@ -303,3 +303,16 @@ def test_an_object_is_created_with_no_traffic_and_loses_it_again_before_it_is_de
         app.wait_at([{"match": MATCH[:1]}], kubeconfig=proxy.kubeconfig)
         ended(app.run("abort", kubeconfig=proxy.kubeconfig), "aborted", succeeded=True)
     assert shares == [("POST", {"web": 100}), ("DELETE", {"web": 100})]
+
+
+def test_under_a_pin_istio_goes_by_host_and_what_cannot_work_is_refused(app):
+    example = EXAMPLES["istio_subset"]
+    app.install(*example.objects(app.namespace), *router_examples.app_mesh(app.namespace))
+    route = {"kind": "virtualservice", "name": "web"}
+    assert "cannot go by subset" in refusal(app, isolation="pin", routes=[{**route, "options": {"by": "subset"}}])
+    assert "a pod may have only one" in refusal(app, isolation="pin", routes="virtualrouter/web")
+    app.wait_at([50], isolation="pin", routes=[route])
+    assert app.get(ISTIO_ROUTE)["spec"]["http"][-1]["route"][1]["destination"] == {"host": "web-canary"}
+    assert ready_pods(app, "web") == {pod["metadata"]["name"] for pod in app.pods("shop:v1")}
+    ended(app.run("release"), "promoted")
+    app.assert_clean("shop:v2")

@@ -33,9 +33,9 @@ class Companions:
         self._release, self._route = release, route
         self._cluster, self._journal = release.cluster, Journal(release)
 
-    def name(self, suffix: str) -> str:
-        """Two workloads behind one route may be released at once, so the name holds both."""
-        names = dict.fromkeys((self._route.name, self._release.ref.name))
+    def name(self, suffix: str, original: str | None = None) -> str:
+        """After the route or another original, and the workload: two behind one route may be released at once."""
+        names = dict.fromkeys((original or self._route.name, self._release.ref.name))
         return marks.suffixed("-".join(names), suffix)
 
     def find(self, kind: Kind, namespace: str) -> dict[Ref, Json]:

@@ -12,7 +12,7 @@ from .._input import values
 from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import POD, SERVICE, Kind, Ref
-from .._model.marks import OWNER, SIDE, suffixed
+from .._model.marks import OWNER, SIDE
 from .._model.metadata import belongs_to
 from .._model.scope import Route, ServicePair
 from .._model.selectors import Labels, of_labels, selects, unmet
@@ -91,7 +91,7 @@ class Subsets:
                     continue
                 host = hosts.renamed(rule["spec"]["host"], pair.of_side(side))
                 spec = {**without(rule["spec"], "subsets"), "host": host, "trafficPolicy": policy}
-                copy = Ref(ref.kind, ref.namespace, suffixed(f"{ref.name}-{self._record.workload.name}", side))
+                copy = Ref(ref.kind, ref.namespace, self._router.companions.name(side, ref.name))
                 copies[copy] = {"metadata": {"labels": copied_labels(rule)}, "spec": spec}
         return copies
 

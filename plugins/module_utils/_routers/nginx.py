@@ -102,7 +102,11 @@ def _match_annotations(entries: Sequence[Json]) -> Json:
     only(entries, "headers", "cookies")
     headers = [test for entry in entries for test in entry.get("headers", {}).items()]
     cookies = [test for entry in entries for test in entry.get("cookies", {}).items()]
-    if len(headers) + len(cookies) > len(entries) or len({name.lower() for name, _ in headers}) > 1 or len(cookies) > 1:
+    if (
+        len(headers) + len(cookies) > len(entries)
+        or len({name.lower() for name, _rule in headers}) > 1
+        or len(cookies) > 1
+    ):
         raise Inexpressible("nginx matches on one header and one cookie. Give each in an entry of its own.")
     if odd := [name for name, _rule in (*headers, *cookies) if not _PLAIN.fullmatch(name)]:
         raise Inexpressible(f"nginx would ignore the name {odd[0]!r}. Use letters, digits and -._~ only.")

@@ -92,7 +92,7 @@ class Traefik(WeightedRouter):
 
     def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
         specs = self._shape(clone(item), traffic)
-        return {Ref(TRAEFIK_SERVICE, self.ref.namespace, name): {"spec": spec} for name, (spec, _) in specs.items()}
+        return {Ref(TRAEFIK_SERVICE, self.ref.namespace, name): {"spec": spec} for name, (spec, _old) in specs.items()}
 
     def lay_groundwork(self, traffic: Traffic) -> None:
         if live := self.cluster.get(self.ref):
@@ -187,7 +187,9 @@ class Traefik(WeightedRouter):
             backends = [*rule.entries, *filter(None, [self._behind(rule)])]
             if self.is_chosen(number, rule) and any(map(self.pair_of, backends)):
                 leading.append((rule.holder, self.canary_of(Rule({"services": backends}, "services"))))
-        others = {traefik_rules.priority(route) for route in routes if all(route is not ours for ours, _ in leading)}
+        others = {
+            traefik_rules.priority(route) for route in routes if all(route is not ours for ours, _canary in leading)
+        }
         for route, canary in leading:
             if (priority := traefik_rules.priority(route) + 1) in others:
                 raise Inexpressible(f"`match` needs the priority {priority}, which another route has. Space them out.")
