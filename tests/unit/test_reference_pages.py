@@ -10,6 +10,7 @@ import yaml
 from ansible_collections.progressive.delivery.plugins.module_utils._input import matches, steps, yaml_text
 from ansible_collections.progressive.delivery.plugins.module_utils._input.waves import wave_sizes
 from ansible_collections.progressive.delivery.plugins.module_utils._operations.results import blank
+from ansible_collections.progressive.delivery.plugins.module_utils._routers import undrivable
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
 from ansible_collections.progressive.delivery.plugins.module_utils._state.record import MAX_HISTORY
 from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import INPUTS, check_names
@@ -72,4 +73,5 @@ def test_the_fleets_page_has_real_variables_and_true_waves():
 def test_the_example_role_lets_discovery_list_every_route_kind():
     rules = [rule for item in example_objects("rbac.yml", "shop") for rule in item.get("rules", [])]
     listed = {(g, r) for rule in rules if "list" in rule["verbs"] for g in rule["apiGroups"] for r in rule["resources"]}
-    assert {(kind.group, kind.plural) for router in DISCOVERED for kind in router.kinds} - listed == set()
+    kinds = [kind for router in (*DISCOVERED, *undrivable.KINDS) for kind in router.kinds]
+    assert {(kind.group, kind.plural) for kind in kinds} - listed == set()
