@@ -130,6 +130,9 @@ class Api:
         """Delete it, if it exists, without waiting."""
         self._unless_absent("DELETE", self._resource(kind).path(namespace, name), {"propagationPolicy": "Background"})
 
+    def delete_all(self, kind: str, namespace: str) -> None:
+        self._unless_absent("DELETE", self._resource(kind).path(namespace), {"propagationPolicy": "Background"})
+
     def serves(self, kind: str) -> bool:
         if not self._candidates(kind):
             self._discover()
@@ -137,7 +140,8 @@ class Api:
 
     def snapshot(self, namespace: str) -> dict[tuple[str, str], dict]:
         """Every object that a release could touch, by (kind, name). Of two with one key, the later's kind is full."""
-        self._discover()
+        if not self._resources:
+            self._discover()
         custom: dict[tuple[str, str], str] = {}
         for resource in self._resources:
             if resource.is_custom and resource.namespaced:

@@ -21,7 +21,11 @@ OWNER = "progressive.delivery/owner"
 RECORD = "progressive.delivery/record"
 # For tests that count failed requests. The sandbox's router lags by 0.5 s, and by more on a busy machine.
 SAFE_SETTLE = 3
-KINDS_THAT_TRAEFIK_READS = ("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService")
+# What goes on costing the router or the controllers time after a test.
+BUSY_KINDS = (
+    *("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService"),
+    *("HorizontalPodAutoscaler", "Service", "Deployment", "StatefulSet", "DaemonSet"),
+)
 
 
 @contextlib.contextmanager
@@ -31,11 +35,9 @@ def temporary_namespace(api: Api) -> Iterator[str]:
     try:
         yield name
     finally:
-        # A namespace takes seconds to go. Its routes go now, so that Traefik stays quick for the other tests.
-        for kind in KINDS_THAT_TRAEFIK_READS:
-            for route in api.list(kind, name):
-                api.delete(kind, name, route["metadata"]["name"])
-        api.delete("Namespace", None, name)
+        # The namespace stays until the sandbox goes: deleting one takes hundreds of API calls.
+        for kind in BUSY_KINDS:
+            api.delete_all(kind, name)
 
 
 class App:
