@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-
-from .._cluster.rehearsal import Rehearsal
 from .._errors import InvalidInput
 from .._input import values
 from .._input.plan import Plan
@@ -80,15 +77,6 @@ def _applied_meanwhile(rollout: Rollout) -> Version | None:
 
 def _rehearse(rollout: Rollout, named: Version, plan: Plan) -> None:
     """A release that would be refused must be refused before the adoption's first write."""
-    silent = dataclasses.replace(
-        rollout.call,
-        cluster=Rehearsal(rollout.cluster.transport, {}),
-        say=lambda _line: None,
-        actions=[],
-        diffs=[],
-        warnings=[],
-        releases=[],
-    )
-    trial = Rollout(silent, rollout.ref)
+    trial = rollout.trial()
     adoption.adopt(trial)
     opening.propose(trial, named, plan)
