@@ -10,7 +10,7 @@ import pytest
 from tests.support import manifests
 from tests.support.app import RECORD, ended
 from tests.support.direct import TaskFailed
-from tests.support.fault_proxy import FaultProxy
+from tests.support.fault_proxy import Answer, FaultProxy
 from tests.support.tools import Chart, CommandFailed, kubectl
 from tests.support.waiting import wait_for, wait_rolled_out
 
@@ -254,3 +254,11 @@ def test_the_workload_is_not_rolled_when_its_route_sends_it_traffic_again(app):
     with pytest.raises(TaskFailed, match="no longer carries weight 100%"):
         app.modules()("batch_partition", state="promoted")
     assert app.image() == "shop:v1"
+
+
+def test_a_route_that_cannot_be_read_does_not_keep_the_others_on_the_canary(app):
+    app.install(*objects(app), manifests.http_route(app.namespace, "second")).wait_at(50)
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.before = lambda call: Answer(403) if call.path.endswith("/httproutes/second") else None
+        assert "second" in ended(app.run("abort", kubeconfig=proxy.kubeconfig), "failed")["message"]
+    assert app.get("HTTPRoute")["spec"] == app.originals["HTTPRoute", "web"]["spec"]

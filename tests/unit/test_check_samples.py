@@ -150,6 +150,13 @@ def test_compare_takes_the_baseline_where_there_is_one(server):
     assert re.findall('p="(.)"', server.seen[-1].params["query"]) == ["c", "c", "b", "b"]
 
 
+@pytest.mark.parametrize("entry", [{"compare": "success_rate"}, {"metric": "success_rate", "min": 99}], ids=str)
+def test_an_empty_result_does_not_pass_on_earlier_counts(server, entry):
+    check = check_at(server.url, entry)
+    server.answer = in_turn(counts(canary=(0, 0), stable=(0, 0)), counts(canary=(0, 5000), stable=(0, 5000)), counts())
+    assert [take_sample(check, SUBJECT).verdict for _look in range(3)] == ["no_data", "pass", "no_data"]
+
+
 def test_the_quantile_is_interpolated_and_knows_its_scale():
     assert quantile(0.99, {100: 90, 300: 100, math.inf: 100}) == (280, False)
     assert quantile(0.99, {100: 90, 300: 95, math.inf: 100}) == (300, True)

@@ -91,7 +91,11 @@ class CountingCheck(SampledCheck):
 
     def growth(self, subject: Subject) -> Growth:
         """What has been counted since the last call."""
-        return self._counters.advance(self._read(subject))
+        reading = self._read(subject)
+        growth = self._counters.advance(reading)
+        if not any(series.labels.get(_PART, "").startswith(CANARY) for series in reading):
+            raise NoData("no request to the canary has been counted")  # which is not the same as no error
+        return growth
 
     def _read(self, subject: Subject) -> list[Series]:
         """One query for all the parts, so that they are read at the same moment."""

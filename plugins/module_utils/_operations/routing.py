@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 from .._errors import ApiError, Drift, OutOfOrder, Refused, RolloutError, Timeout
@@ -57,12 +58,14 @@ class Routing:
         if not self.routers or not self._record.traffic.diverted:
             return
         # The record is written first, so after a kill it may be ahead of the routes.
-        weight = min(self._record.traffic.weight, self.weight(), self._workload.weight_left())
+        weight = min(self._record.traffic.weight, self._workload.weight_left())
+        with contextlib.suppress(ApiError):  # one route that cannot be read must not keep the others as they are
+            weight = min(weight, self.weight())
         if not self._workload.canary().ready and self._workload.stable().ready:
             weight = 0  # too few pods are better than none
         elif self._record.rolled and weight < self._record.traffic.weight:
             self._release.settle(ENDPOINTS)
-        if not self._carried(Traffic(weight)):
+        if weight < self._record.traffic.weight or not self._carried(Traffic(weight)):
             self._write(Traffic(weight))
 
     def finish_moving(self) -> None:
