@@ -33,6 +33,7 @@ _MINIMUM = "minimum"
 def adopt(rollout: Rollout) -> None:
     """Grow, ready, route, settle, shrink. With a primary in place, this mends what others have undone."""
     item, workload = opening.read_workload(rollout), Primary(rollout.release)
+    repair(rollout)  # an outage must not wait for findings to be cleared
     plan = AdoptionPlan(rollout, workload, item)
     plan.check()
     primary, settings = workload.primary, plan.settings
@@ -47,6 +48,8 @@ def adopt(rollout: Rollout) -> None:
     if settings.stage != SERVING:
         primary.follow_size()
         rollout.release.wait(f"{primary.ref.name} to be ready", primary.unready)
+    for ref in workload.configuration.opted_out():
+        rollout.call.warn(f"{ref} has opted out, but the primary reads its old copy until the next promotion.")
     services = workload.services
     services.ensure(primary.read() or item)
     services.turn_to_primary()
@@ -64,7 +67,7 @@ def adopt(rollout: Rollout) -> None:
 
 
 def repair(rollout: Rollout) -> None:
-    """For the watchdog. A main Service that was applied again selects a Deployment with no pods."""
+    """A main Service that was applied again selects a Deployment with no pods."""
     if rollout.record.open and rollout.record.phase != KEPT:
         return  # during a release that is drift, and the abort mends it
     workload = Primary(rollout.release)

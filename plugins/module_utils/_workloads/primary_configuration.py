@@ -53,6 +53,10 @@ class PrimaryConfiguration(Configuration):
         """The copies that the primary is to read when it runs this template."""
         return {ref: self.serving(ref).name for ref in self.applied(template)}
 
+    def opted_out(self) -> list[Ref]:
+        """The objects that opted out after the primary was given a copy."""
+        return [ref for ref in self._primary.copies() if not tracked(self._cluster.get(ref))]
+
     def original_drift(self, canary_ran: bool) -> str | None:
         """The canary must go on reading just what a promotion would copy."""
         record = self._record
