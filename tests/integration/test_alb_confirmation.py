@@ -62,6 +62,7 @@ class Balancer:
             Conditions=[{"Field": "path-pattern", "Values": ["/*"]}],
             Actions=self._forward({"web": 1}),
         )["Rules"][0]["RuleArn"]
+        self._elb.register_targets(TargetGroupArn=self._groups["web"], Targets=[{"Id": "10.0.0.1"}])
         self.registers_targets = True
         self.history: list[dict] = []
         self.publish(balancer["DNSName"])

@@ -242,7 +242,7 @@ def test_a_backend_called_web_canary_is_refused_until_it_is_lent_and_is_then_nev
     route = manifests.http_route(app.namespace)
     backends = route["spec"]["rules"][0]["backendRefs"]
     backends.insert(0, {**backends[0], "name": "web-canary", "weight": 0})
-    app.install_web(route, manifests.service(app.namespace, "web-canary", {"app": "web"}), route=False, replicas=1)
+    app.install_web(manifests.service(app.namespace, "web-canary", {"app": "web"}), route, route=False, replicas=1)
     assert "rollout_services: [{name: web, canary: web-canary}]" in refusal(app)
 
     lent = [{"name": "web", "canary": "web-canary"}]

@@ -205,6 +205,9 @@ def test_nginx_keeps_a_stable_endpoint_under_replace_at_full_weight(app):
 @pytest.mark.parametrize("name", ["ingressroute", "traefikservice"])
 def test_with_its_api_each_change_is_live_in_traefik_when_the_module_returns_even_with_no_settle(app, name):
     EXAMPLES[name].install(app)
+    for version, path in (("v1", "/"), ("o1", "/other")):
+        app.await_share(version, 100, count=8, path=path)
+    app.await_share("v1", 80, path="/mixed")
     routes = [
         {"kind": route["kind"], "name": route["metadata"]["name"], "options": {"api_url": app.sandbox.traefik_api_url}}
         for route in EXAMPLES[name].routes(app.namespace)

@@ -79,13 +79,14 @@ class Alb(WeightedRouter):
 
     def lay_groundwork(self, traffic: Traffic) -> None:
         """A target group is made when it is first listed, and needs time to get healthy. So it starts at weight 0."""
-        receivers = [Destination(0, CANARY)] * traffic.reaches_canary
-        receivers += [replace(entry, weight=0) for entry in traffic.destinations]
         live = self.cluster.get(self.ref) or {}
+        weight = self.read_weight(live)
+        receivers = [Destination(0, CANARY)] if traffic.reaches_canary and not weight else []
+        receivers += [replace(entry, weight=0) for entry in traffic.destinations]
         wanted = {name for pair in self.pairs for name in self.shares(pair, Traffic(destinations=receivers))}
         if wanted - self.backends(live):
             self.release.unsettle(GROUNDWORK)
-            self.write(Traffic(self.read_weight(live), destinations=receivers))
+            self.write(Traffic(weight, destinations=receivers))
         if GROUNDWORK in self.release.record.unsettled:
             self.release.wait("the new target groups", lambda: self._unconfirmed(wanted - set(self.route.services)))
 
@@ -132,6 +133,10 @@ class Alb(WeightedRouter):
 
     def unconfirmed(self) -> str | None:
         return self._unconfirmed(set())
+
+    def stable_unready(self) -> str | None:
+        """After a promotion every stable target is new, and the load balancer has its own health checks."""
+        return self._balancer.unhealthy(set(self.route.services)) if self._balancer.is_readable else None
 
     def evidence(self) -> str:
         return "api" if self._balancer.is_readable else "delay"

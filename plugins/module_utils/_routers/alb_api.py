@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -32,7 +32,7 @@ class LoadBalancer:
         self._call, self._ingress, self._options = call, ingress, options
         addresses = dig(item, "status", "loadBalancer", "ingress", default=[])
         self._hostname: str = next((address["hostname"] for address in addresses if "hostname" in address), "")
-        self._last_difference: tuple[float, str] | None = None
+        self._last_problem: tuple[float, str] | None = None
 
     @property
     def is_readable(self) -> bool:
@@ -48,29 +48,41 @@ class LoadBalancer:
             yield Finding(f"{error}. Mend that, or give the route `options: {{verify: false}}`.")
 
     def difference(self, wanted: Sequence[Forward], services: set[str], must_be_healthy: set[str]) -> str | None:
-        """How the rules for these Services differ from those wanted. A wait asks often, and AWS limits the rate."""
-        if self._last_difference and time.monotonic() - self._last_difference[0] < _POLL_SECONDS:
-            return self._last_difference[1]
+        """How the rules for these Services differ from those wanted."""
+
+        def compare(found: list[Forward], groups: dict[str, str]) -> str | None:
+            if _shares(found, services) != _shares(wanted, services):
+                ours = [dict(forward) for forward in found if forward.keys() & services]
+                return f"{self._ingress}: the load balancer still forwards {ours}"
+            return self._without_healthy_target(must_be_healthy, groups)
+
+        return self._polled(compare)
+
+    def unhealthy(self, services: set[str]) -> str | None:
+        """A Service that no rule lists has no target group to wait for."""
+        return self._polled(lambda _found, groups: self._without_healthy_target(services & {*groups.values()}, groups))
+
+    def _polled(self, judge: Callable[[list[Forward], dict[str, str]], str | None]) -> str | None:
+        """A wait asks often, and AWS limits the rate."""
+        if self._last_problem and time.monotonic() - self._last_problem[0] < _POLL_SECONDS:
+            return self._last_problem[1]
         try:
-            problem = self._compare(wanted, services, must_be_healthy)
+            problem = judge(*self._read())
         except _Unreadable as error:
             problem = str(error)
-        self._last_difference = (time.monotonic(), problem) if problem else None
+        self._last_problem = (time.monotonic(), problem) if problem else None
         return problem
 
-    def _compare(self, wanted: Sequence[Forward], services: set[str], must_be_healthy: set[str]) -> str | None:
-        found, groups = self._read()
-        if _shares(found, services) != _shares(wanted, services):
-            ours = [dict(forward) for forward in found if forward.keys() & services]
-            return f"{self._ingress}: the load balancer still forwards {ours}"
-        for service in sorted(must_be_healthy):
+    def _without_healthy_target(self, services: set[str], groups: dict[str, str]) -> str | None:
+        for service in sorted(services):
             arns = [arn for arn, name in groups.items() if name == service]
-            health = [
-                self._ask("describe_target_health", "TargetHealthDescriptions", TargetGroupArn=arn) for arn in arns
-            ]
-            if not arns or not all(any(t["TargetHealth"]["State"] == "healthy" for t in group) for group in health):
+            if not arns or not all(map(self._has_healthy_target, arns)):
                 return f"{self._ingress}: the load balancer has no healthy target for {service}"
         return None
+
+    def _has_healthy_target(self, group: str) -> bool:
+        targets = self._ask("describe_target_health", "TargetHealthDescriptions", TargetGroupArn=group)
+        return any(target["TargetHealth"]["State"] == "healthy" for target in targets)
 
     @property
     def _verify(self) -> bool | None:

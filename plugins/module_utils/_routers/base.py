@@ -103,6 +103,10 @@ class Router(ABC):
         """What the router has yet to acknowledge."""
         return None
 
+    def stable_unready(self) -> str | None:
+        """Why the router could not send traffic back to stable yet, although its pods are ready."""
+        return None
+
     def evidence(self) -> str:
         """How a change is confirmed: by `status`, by `api`, or only by `delay`."""
         return "delay"
@@ -111,6 +115,10 @@ class Router(ABC):
         """Leave no trace, once the restored route has settled."""
         self.companions.delete(self.companion_kinds())
         self.journal.hand_over(self.ref)
+
+    def is_untouched(self) -> bool:
+        """Once we have written a route, its bad state must not keep a call from taking traffic off it."""
+        return self.release.record.entry_for(self.ref) is None
 
     def leads_here(self, item: Json) -> bool:
         return bool(self.backends(item) & set(self.route.services))

@@ -46,7 +46,9 @@ class Gateway(WeightedRouter):
         yield from gateway_parents.feature_findings(self.cluster, self.ref, item, plan)
         receivers = {name for pair in self.pairs for t in (*plan, Traffic(100)) for name in pair.split(t)}
         yield from gateway_parents.grant_findings(self.cluster, self.ref, self.namespace, receivers)
-        if problem := self.unconfirmed():
+        if rejected := self.is_untouched() and gateway_parents.rejection(self.ref, item):
+            yield Finding(f"{rejected}, so neither a step nor an abort could be confirmed. Mend the route first.")
+        elif problem := self.unconfirmed():
             yield caution(f"{problem}. No step can pass until it is accepted.")
         others = [rule.holder for rule in self.rules(self.unshaped(item)) if not any(map(self.pair_of, rule.entries))]
         if any(traffic.match for traffic in plan) and any(map(gateway_matches.tests_more_than_paths, others)):

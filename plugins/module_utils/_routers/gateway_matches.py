@@ -86,6 +86,13 @@ def _belongs_elsewhere(match: Json, existing: Json, every_rule: Sequence[Json]) 
     """A longer path would take requests from a rule that outranks the one it came from."""
     if match.get("path") == existing.get("path"):
         return False
-    paths = [other["path"] for rule in every_rule for other in rule.get("matches") or [] if other.keys() == {"path"}]
-    between = [path for path in paths if _covers(path, match["path"]) and _covers(existing["path"], path)]
-    return any(path != existing["path"] for path in between)
+    others = [{"path": _ROOT, **other} for rule in every_rule for other in rule.get("matches") or []]
+    between = [o for o in others if _covers(o["path"], match["path"]) and _covers(existing["path"], o["path"])]
+    if any(other.keys() == {"path"} and other["path"] != existing["path"] for other in between):
+        return True
+    if any(other.keys() != {"path"} and other != existing for other in between):
+        raise Inexpressible(
+            f"the path {match['path']['value']} would outrank a rule that tests a method, header or query there, "
+            "and take its requests. Match on a header."
+        )
+    return False

@@ -15,21 +15,24 @@ from .._model.steps import Traffic
 GROUP = "gateway.networking.k8s.io"
 _GATEWAY = Kind(f"{GROUP}/v1", "Gateway", "gateways")
 _GATEWAY_CLASS = Kind(f"{GROUP}/v1", "GatewayClass", "gatewayclasses")
+_GOOD = {"Accepted": "True", "ResolvedRefs": "True", "PartiallyInvalid": "False"}
 _GRANTS = [Kind(f"{GROUP}/{version}", "ReferenceGrant", "referencegrants") for version in ("v1beta1", "v1")]
 
 
 def unaccepted(route: Ref, live: Json) -> str | None:
-    statuses, generation = dig(live, "status", "parents", default=[]), live["metadata"]["generation"]
-    for parent in dig(live, "spec", "parentRefs", default=[]):
-        identity = _identity(route, parent)
-        status: Json = next((entry for entry in statuses if _identity(route, entry["parentRef"]) == identity), {})
-        for name, good in (("Accepted", "True"), ("ResolvedRefs", "True"), ("PartiallyInvalid", "False")):
-            found = condition(status, name)
-            current = found.get("observedGeneration") == generation
-            if not current and good == "True":
-                return f"{route}: {parent['name']} has not reported on generation {generation}"
-            if current and found["status"] != good:
-                return f"{route}: {parent['name']} reports {name}={found['status']} ({found.get('message')})"
+    if problem := rejection(route, live):
+        return problem
+    for parent, conditions in _current_conditions(route, live):
+        if not conditions.keys() >= {"Accepted", "ResolvedRefs"}:
+            return f"{route}: {parent} has not reported on generation {live['metadata']['generation']}"
+    return None
+
+
+def rejection(route: Ref, live: Json) -> str | None:
+    for parent, conditions in _current_conditions(route, live):
+        for name, found in conditions.items():
+            if found["status"] != _GOOD[name]:
+                return f"{route}: {parent} reports {name}={found['status']} ({found.get('message')})"
     return None
 
 
@@ -75,6 +78,16 @@ def grant_findings(cluster: Cluster, route: Ref, namespace: str, services: set[s
             "spec": {"from": [source], "to": [{"group": "", "kind": "Service", "name": name} for name in missing]},
         }
         yield Finding(f"No ReferenceGrant lets {route} use {', '.join(missing)}. Apply this: {json.dumps(grant)}")
+
+
+def _current_conditions(route: Ref, live: Json) -> Iterator[tuple[str, Json]]:
+    """Each parent's name, and what it says about the route's present generation."""
+    statuses, generation = dig(live, "status", "parents", default=[]), live["metadata"]["generation"]
+    for parent in dig(live, "spec", "parentRefs", default=[]):
+        identity = _identity(route, parent)
+        status: Json = next((entry for entry in statuses if _identity(route, entry["parentRef"]) == identity), {})
+        found = {name: condition(status, name) for name in _GOOD}
+        yield parent["name"], {name: c for name, c in found.items() if c.get("observedGeneration") == generation}
 
 
 def _identity(route: Ref, parent: Json) -> tuple[object, ...]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .._model.documents import Json, dig
-from .._model.findings import Finding
+from .._model.findings import Finding, caution
 from .._model.kinds import INGRESS, Ref
 from .._model.marks import OWNER
 from .._model.steps import CANARY, Traffic
@@ -22,6 +22,7 @@ _MATCH_KEYS = ("canary-by-header", "canary-by-header-value", "canary-by-header-p
 # The controller takes every other setting from the main Ingress.
 _INHERITED = ("affinity", "session-cookie-", "load-balance", "upstream-hash-by", "use-regex", "service-upstream")
 _PLAIN = re.compile(r"[A-Za-z0-9\-._~/:]+")  # the controller drops a name or value with anything else
+_NOT_IN_PATTERNS = re.compile(r"[^A-Za-z0-9\-._~/:^$\[\](){}*+?|&=\\]")
 
 
 class Nginx(SiblingRouter):
@@ -43,6 +44,8 @@ class Nginx(SiblingRouter):
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
+        if self._annotation(item, "affinity") == "cookie":
+            yield caution(f"{self.ref} has cookie affinity, so returning clients may stay on stable at any step.")
         places = _places(self.idle(item))
         for other in self.cluster.select(INGRESS, self.ref.namespace):
             theirs = self._annotation(other, "canary") == "true" and OWNER not in labels_of(other)
@@ -97,6 +100,19 @@ def _places(item: Json) -> set[tuple[str | None, str | None]]:
     return {(rule.get("host"), path.get("path")) for rule, paths in rules for path in paths}
 
 
+def _pattern(rule: Json) -> str:
+    pattern = as_regex(rule)
+    if not pattern.isascii():
+        raise Inexpressible("nginx cannot match a header value that is not ASCII. Use another.")
+    if "regex" in rule and (odd := _NOT_IN_PATTERNS.search(pattern)):
+        raise Inexpressible(f"nginx rejects {odd[0]!r} in a regex. Write it as {_in_hex(odd)}.")
+    return _NOT_IN_PATTERNS.sub(_in_hex, pattern)
+
+
+def _in_hex(found: re.Match[str]) -> str:
+    return f"\\x{ord(found[0]):02x}"
+
+
 def _match_annotations(entries: Sequence[Json]) -> Json:
     """One header and one cookie, as alternatives."""
     only(entries, "headers", "cookies")
@@ -120,5 +136,5 @@ def _match_annotations(entries: Sequence[Json]) -> Json:
         if len(headers) == 1 and _PLAIN.fullmatch(rule.get("exact", "")):
             annotations["canary-by-header-value"] = rule["exact"]
         else:
-            annotations["canary-by-header-pattern"] = "|".join(as_regex(rule) for _name, rule in headers)
+            annotations["canary-by-header-pattern"] = "|".join(_pattern(rule) for _name, rule in headers)
     return annotations

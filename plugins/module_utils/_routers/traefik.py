@@ -64,8 +64,8 @@ class Traefik(WeightedRouter):
         yield from super().findings(item, plan)
         if any(map(self.pair_of, _unweighted(item))):
             yield Finding(f"{self.ref} cannot carry weights. Put a weighted TraefikService between it and the Service.")
-        if problem := self._api and self._api.unreadable():
-            yield Finding(f"{problem}. Mend or unset the route's `api_url`.")
+        if problem := self.is_untouched() and self.unconfirmed():
+            yield Finding(f"{problem}, so no step could be confirmed. Mend or unset the route's `api_url`.")
         routes = self.release.record.scope.routes
         fronted = self._has_rules_of_its_own or any(self.ref.name in route.notes.get(_THROUGH, {}) for route in routes)
         if not fronted and any(traffic.match for traffic in plan):

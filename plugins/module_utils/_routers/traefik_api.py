@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import json
+import re
 import time
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -34,7 +35,7 @@ class TraefikApi:
         self._problem: str | None = None
         self._read_at: float | None = None
 
-    def unreadable(self) -> str | None:
+    def _unreadable(self) -> str | None:
         if self._read_at is None or time.monotonic() - self._read_at >= _POLL_SECONDS:
             try:
                 with open_url(f"{self._url}/api/rawdata", timeout=_TIMEOUT_SECONDS) as answer:
@@ -46,7 +47,7 @@ class TraefikApi:
         return self._problem
 
     def difference(self, live: Json) -> str | None:
-        if problem := self.unreadable():
+        if problem := self._unreadable():
             return problem
         if self._route.kind == INGRESS_ROUTE:
             current = self._runs_routes(live["spec"]["routes"])
@@ -57,9 +58,9 @@ class TraefikApi:
 
     def _runs_routes(self, routes: Sequence[Json]) -> bool:
         prefix = f"{self._route.namespace}-{self._route.name}-".replace(".", "-")
-        routers = [
-            router for name, router in dig(self._running, "routers", default={}).items() if name.startswith(prefix)
-        ]
+        # With several entry points, Traefik puts each one's name in front.
+        name = re.compile(rf"(?:.+-)?{re.escape(prefix)}[0-9a-f]{{20}}{_PROVIDER}")
+        routers = [router for key, router in dig(self._running, "routers", default={}).items() if name.fullmatch(key)]
         running = {router["rule"]: router for router in routers if router.get("status") != "disabled"}
         written = {route["match"]: route.get("services") or [] for route in routes}
         narrowings = tuple(f"({rule}) && (" for rule in written)
