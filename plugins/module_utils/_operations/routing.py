@@ -136,7 +136,7 @@ class Routing:
 
     def _stable_short_of(self, traffic: Traffic) -> str | None:
         if self._workload.weight_left() <= 100 - traffic.stable_weight:
-            return None
+            return next(filter(None, (router.stable_unready() for router in self.routers)), None)
         return self._workload.not_whole() or "its pods are being swapped"
 
     def _await_receivers(self, traffic: Traffic) -> None:
