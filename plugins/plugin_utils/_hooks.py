@@ -15,7 +15,7 @@ def problem_with(path: str, beside: Task) -> str | None:
     try:
         _load(beside.get_loader().load_from_file(path), beside)
     except AnsibleError as error:
-        return " ".join(str(error.message).split("\n\n")[0].split())
+        return " ".join(str(error.message).partition("\n\n")[0].split())
     return None
 
 

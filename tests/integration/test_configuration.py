@@ -293,3 +293,13 @@ def all_old_or_all_new(app, promoted):
 
 
 TestKillSweep = kill_sweep(Scenario(install_for_the_sweep, check_end=all_old_or_all_new))
+
+
+def test_an_abort_says_when_someone_else_applied_the_new_data(app):
+    install_configured(app)
+    wait_with(app, settings(app.namespace, "green"))
+    app.api.apply(settings(app.namespace, "green"), "owner")
+    run = app.run("abort")
+    ended(run, "aborted", succeeded=True)
+    assert "Someone else gave ConfigMap" in run.output
+    assert app.get("ConfigMap", "settings")["data"]["colour"] == "green"

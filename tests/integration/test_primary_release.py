@@ -281,3 +281,35 @@ def all_old_or_all_new(app, promoted):
 
 
 TestKillSweep = kill_sweep(Scenario(install_for_the_sweep, check_end=all_old_or_all_new))
+
+
+def test_removal_with_an_unreleased_version_applied_leaves_the_original_whole(app):
+    install_adopted(app)
+    apply(app, web(app.namespace, "shop:v2"))
+    primary_deployment(app, "absent")
+    assert (image_of(app, "web"), app.get("Deployment")["status"]["readyReplicas"]) == ("shop:v1", 2)
+
+
+def test_a_deleted_canary_service_is_drift(app):
+    install_adopted(app)
+    app.wait_at(50)
+    app.api.delete("Service", app.namespace, "web-canary")
+    assert app.modules()("rollout_watchdog")["to_finish"]
+    assert app.record()["reason"] == "drift"
+
+
+def test_an_abort_keeps_the_whole_of_what_the_user_applied_over_a_named_version(app):
+    def with_extra(image, colour):
+        deployment = web(app.namespace, image)
+        pod = deployment["spec"]["template"]["spec"]
+        pod["volumes"] = [{"name": "extra", "configMap": {"name": "extra"}}]
+        pod["containers"][0]["volumeMounts"] = [{"name": "extra", "mountPath": "/extra"}]
+        return settings(app.namespace, colour, "extra"), deployment
+
+    install_adopted(app)
+    app.wait_at(50, image=None, definition=list(with_extra("shop:v2", "green")))
+    apply(app, *with_extra("shop:v3", "red"))
+    theirs = app.get("Deployment")["spec"]["template"]
+    ended(app.run("abort"), "aborted", succeeded=True)
+    assert app.get("Deployment")["spec"]["template"] == theirs
+    assert app.get("ConfigMap", "extra")["data"]["colour"] == "red"

@@ -88,7 +88,9 @@ def test_every_kind_of_test_in_a_match_is_literal_and_whole(app, name):
         *[("v2", {"x-odd": 'a`b") || ("'}), ("v1", {"x-odd": "a"})],
         *[("v2", {"cookie": "b=x+y; c=3; a=1"}), ("v1", {"cookie": "a=1"}), ("v1", {"cookie": "a=1; b=xx"})],
     ]
-    assert [(versions(app, 4, headers=headers), headers) for _, headers in expected] == [({v}, h) for v, h in expected]
+    assert [(versions(app, 4, headers=headers), headers) for _version, headers in expected] == [
+        ({v}, h) for v, h in expected
+    ]
     paths = {"/?beta=1": {"v2"}, "/?beta=2": {"v1"}, "/cart/3": {"v2"}, "/other?beta=1": {"o1"}}
     assert {path: versions(app, 4, path=path) for path in paths} == paths
 

@@ -17,8 +17,8 @@ PARALLEL = {"podManagementPolicy": "Parallel"}
 MARK = "progressive.delivery/"
 
 
-def install(app, *others, spec=PARALLEL, **keywords):
-    return workloads.install(app, "statefulset", *others, spec=spec, **keywords)
+def install(app, *others, **keywords):
+    return workloads.install(app, "statefulset", *others, **{"spec": PARALLEL, **keywords})
 
 
 def partition(app) -> int:

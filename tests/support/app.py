@@ -25,6 +25,7 @@ SAFE_SETTLE = 3
 BUSY_KINDS = (
     *("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService"),
     *("HorizontalPodAutoscaler", "Service", "Deployment", "StatefulSet", "DaemonSet"),
+    *(f"apps.kruise.io/v1beta1/{kind}" for kind in ("CloneSet", "StatefulSet", "DaemonSet")),
 )
 
 

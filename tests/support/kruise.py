@@ -34,7 +34,7 @@ class StandInController:
         self._templates: dict[str, dict] = {}
         self._current: str | None = None
         self._stopped = threading.Event()
-        self._thread = threading.Thread()
+        self._thread = threading.Thread(target=self._run)
 
     def start(self) -> StandInController:
         self._stopped.clear()
@@ -50,11 +50,11 @@ class StandInController:
         while not self._stopped.wait(POLL_SECONDS):
             try:
                 item = self._api.get(self._qualified, self._namespace, self._name)
-                if item is None or self._api.get("Namespace", None, self._namespace)["status"]["phase"] != "Active":
+                if item is None:
                     return
                 self._reconcile(item)
             except ApiError as error:
-                if error.status not in (403, 404, 409):  # a namespace on its way out, or a race that the next pass wins
+                if error.status not in (404, 409):  # a race that the next pass wins
                     raise
 
     def _reconcile(self, item: dict) -> None:

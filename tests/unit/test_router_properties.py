@@ -73,7 +73,7 @@ def test_any_sequence_of_steps_routes_as_asked_and_is_restored(name, data):
 @given(data=st.data())
 def test_a_restore_keeps_what_others_wrote_meanwhile_and_nothing_of_ours(name, data):
     example = ALL[name]
-    release, untouched = (MemoryRelease(example.objects(NAMESPACE)) for _ in range(2))
+    release, untouched = (MemoryRelease(example.objects(NAMESPACE)) for _each in range(2))
     release.set(**data.draw(states(example)))
     add_a_rule(release)
     add_a_rule(untouched)

@@ -86,7 +86,7 @@ class Transport:
         """The response, if there was one, and what was wrong with it."""
         host = self.connection.host
         try:
-            response = self.connection.pool.urlopen(
+            response = self.connection.pool.request(
                 method,
                 host + target,
                 body=None if body is None else json.dumps(body).encode(),

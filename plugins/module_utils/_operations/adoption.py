@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .._errors import Refused
+from .._input.wishes import parse_wishes
 from .._model import marks
 from .._model.documents import Json
 from .._model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, Ref
 from .._model.primary import ADOPTING, LEAVING, SERVING, Settings, primary_labels
-from .._model.scope import PRIMARY, Scope
+from .._model.scope import PRIMARY, Scope, ServicePair
+from .._model.steps import CANARY
 from .._model.templates import annotations_of
+from .._routers.discovery import find_routes
+from .._routers.registry import DISCOVERED
 from .._state import keeping
 from .._state.journal import setting
 from .._state.record import ENDPOINTS, KEPT
@@ -25,7 +30,7 @@ from .._workloads.primary_services import PrimaryServices
 from . import configuration, opening, preflight
 from .adoption_plan import AdoptionPlan
 from .context import Rollout
-from .survey import LEAST_SETTLE
+from .survey import default_settle
 
 _MINIMUM = "minimum"
 
@@ -37,7 +42,7 @@ def adopt(rollout: Rollout) -> None:
     plan = AdoptionPlan(rollout, workload, item)
     plan.check()
     primary, settings = workload.primary, plan.settings
-    _enter(rollout)
+    _enter(rollout, settings)
     if plan.mesh:
         selector = item["spec"]["selector"]
         plan.mesh.ensure(plan.port(), selector, clone_selector(selector, primary_labels(settings.labels)))
@@ -86,7 +91,7 @@ def give_back(rollout: Rollout) -> None:
     primary, settings = workload.primary.read(), workload.primary.settings()
     if primary is None and rollout.record.scope.strategy != PRIMARY:
         return
-    _enter(rollout)
+    _enter(rollout, settings)
     if item:
         settings = settings if primary else AdoptionPlan(rollout, workload, item).settings
         _grow_original(rollout, workload, settings, item)
@@ -116,7 +121,7 @@ def _grow_original(rollout: Rollout, workload: Primary, settings: Settings, item
         rollout.journal.overwrite(autoscaler.ref, autoscaler.unpark)
         # With no traffic yet, the original looks idle.
         rollout.journal.edit(autoscaler.ref, {_MINIMUM: lambda scaler: autoscaler.raise_minimum(scaler, size)})
-    if status.size(item) < size:
+    if workload.copy.size() < size:  # read again: restoring the version may have parked it
         rollout.journal.overwrite(rollout.ref, setting("spec", "replicas", value=size))
     rollout.release.wait(f"{rollout.ref.name} to be ready", workload.copy.unfinished)
 
@@ -141,12 +146,23 @@ def _lasting(rollout: Rollout, workload: Primary) -> Iterator[Ref]:
     yield from filter(None, [find_autoscaler(rollout.cluster, workload.ref)])
 
 
-def _enter(rollout: Rollout) -> None:
+def _enter(rollout: Rollout, settings: Settings) -> None:
     """The record tells later runs and the watchdog that there is a primary, even if it is deleted."""
     if rollout.record.scope.strategy != PRIMARY:
-        rollout.record.scope = Scope(strategy=PRIMARY, settle=LEAST_SETTLE)
+        pairs = [ServicePair(name, marks.suffixed(name, CANARY)) for name in settings.services]
+        rollout.record.scope = Scope(strategy=PRIMARY, services=pairs)
+        rollout.record.scope.settle = _slowest_settle(rollout, settings)
     if item := rollout.cluster.get(rollout.ref):
         rollout.record.uid = item["metadata"]["uid"]
+
+
+def _slowest_settle(rollout: Rollout, settings: Settings) -> float:
+    """An adoption moves no route, but the routers still have to take up the Services' new endpoints."""
+    try:
+        routes = find_routes(rollout.release, list(settings.services), parse_wishes(rollout.options).routes)
+    except Refused:  # there may be a router that we cannot see or drive
+        return max(router.settle for router in DISCOVERED)
+    return default_settle(rollout, routes)
 
 
 def _hand_over(rollout: Rollout) -> None:

@@ -6,7 +6,7 @@ from .._errors import Drift, OutOfOrder
 from .._model.documents import contains, dig
 from .._model.kinds import SERVICE, Ref
 from .._model.revisions import without_pin
-from .._model.scope import ServicePair
+from .._model.scope import PRIMARY, ServicePair
 from .._model.selectors import Labels
 from .._model.steps import BASELINE, CANARY
 from .._state.journal import setting
@@ -60,7 +60,8 @@ def drift(rollout: Rollout) -> str | None:
         if rollout.cluster.get(_ref(rollout, pair.name)) is None:
             return f"Service {pair.name} has been deleted."
         canary = rollout.cluster.get(ref := _ref(rollout, pair.canary))
-        managed = ref in rollout.record.created or rollout.record.entry_for(ref)
+        lasting = rollout.record.scope.strategy == PRIMARY
+        managed = lasting or ref in rollout.record.created or rollout.record.entry_for(ref)
         selector = dig(canary, "spec", "selector", default={})
         if managed and without_pin(selector) != without_pin(_selector(rollout, pair, CANARY)):
             return f"Someone {'changed' if canary else 'deleted'} Service {pair.canary}."

@@ -39,9 +39,15 @@ def survey(rollout: Rollout, workload: Workload, item: Json, wishes: Wishes, ste
     if workload.in_place and wishes.services is None:  # a named route implies its Services, and no others
         scope.services = [pair for pair in scope.services if any(pair.name in r.services for r in scope.routes)]
     workload.plan(found)
-    defaults = [router_for(rollout.release, route).settle for route in scope.routes]
-    scope.settle = wishes.settle if wishes.settle is not None else max([LEAST_SETTLE, *defaults]) * bool(defaults)
+    if wishes.settle is not None:
+        scope.settle = wishes.settle
+    elif scope.routes:
+        scope.settle = default_settle(rollout, scope.routes)
     return found
+
+
+def default_settle(rollout: Rollout, routes: list[Route]) -> float:
+    return max([LEAST_SETTLE, *(router_for(rollout.release, route).settle for route in routes)])
 
 
 def users_services(rollout: Rollout, workload: Workload) -> list[Json]:

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 from .._errors import ApiError, Drift, Refused
 from .._model import marks
-from .._model.documents import Json, compact, put
+from .._model.documents import Json, compact, dig, put
 from .._model.findings import MANAGE, Finding, Permission
 from .._model.kinds import Ref
-from .._model.references import redirected
+from .._model.references import redirected, references
 from .._model.steps import CANARY
 from .._model.templates import annotations_of, labels_of, same_version
 from .._state import keeping
@@ -179,8 +179,16 @@ class Configuration:
 
     def _take_back(self, staged: Staged, target: Ref) -> None:
         if target in self._record.created:
-            self._journal.delete(target)
-        if not self._record.entry_for(target) or self._cluster.get(target) is None:
+            if target == staged.original and self._taken_up(staged):
+                keeping.give_away(self._release, target)
+            else:
+                self._journal.delete(target)
+            return
+        if self._cluster.get(target) is None:
+            return
+        if not self._record.entry_for(target):
+            if target == staged.serving and self._holds(target, staged.copy):
+                self._release.call.warn(f"Someone else gave {target} the new data. It is kept: apply the old again.")
             return
         copy, backup = self._cluster.get(staged.copy), self._cluster.get(staged.backup) if staged.backup else None
         if backup is None:
@@ -194,6 +202,14 @@ class Configuration:
                 self._release.call.warn(f"Someone else changed {target} during the release. Their data is kept.")
 
         self._journal.overwrite(target, shape)
+
+    def _taken_up(self, staged: Staged) -> bool:
+        """Whether the user has put their own data in an object that we made, or applied a template that needs it."""
+        ref = staged.original
+        template = dig(self._cluster.get(self._release.ref), "spec", "template", default={})
+        theirs = not any(same_version(template, known or {}) for known in (self._record.stable, self._record.canary))
+        other_data = self._cluster.get(staged.copy) is not None and not self._holds(ref, staged.copy)
+        return other_data or (theirs and ref in references(template, ref.namespace))
 
     def _discard(self, backup: Ref) -> None:
         try:

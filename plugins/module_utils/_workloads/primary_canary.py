@@ -57,8 +57,10 @@ class OriginalAsCanary(Copy):
     def delete(self) -> None:
         """A version that we wrote goes with an abort. One that the user applied is theirs, and stays."""
         self._autoscale(0)
-        aborting = self._release.record.stage == ABORTING
-        self._journal.edit(self.ref, dict.fromkeys((_SIZE, _VERSION) if aborting else (_SIZE,)))
+        record, item = self._release.record, self.read()
+        ours = item and (record.canary is None or same_version(item["spec"]["template"], record.canary))
+        goes_back = record.stage == ABORTING and ours
+        self._journal.edit(self.ref, dict.fromkeys((_SIZE, _VERSION) if goes_back else (_SIZE,)))
         self._hand_over()
 
     def park(self) -> None:

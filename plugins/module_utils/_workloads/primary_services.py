@@ -86,5 +86,6 @@ class PrimaryServices:
         live, body = self._cluster.get(ref), clone_service(main, selector)
         if live:
             del body["spec"]["type"]  # a router may have needed a node port
+            body["spec"]["selector"] = {**dict.fromkeys(dig(live, "spec", "selector", default={})), **selector}
         if live is None or is_ours(live, self._release.ref):  # else the user lends it to each release
             self._journal.ensure(ref, body, lasting=True)
