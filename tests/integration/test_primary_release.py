@@ -308,7 +308,8 @@ def test_an_abort_keeps_the_whole_of_what_the_user_applied_over_a_named_version(
 
     install_adopted(app)
     app.wait_at(50, image=None, definition=list(with_extra("shop:v2", "green")))
-    apply(app, *with_extra("shop:v3", "red"))
+    for item in with_extra("shop:v3", "red"):
+        app.api.apply(item, "owner", force=True)  # the release owns these fields for now
     theirs = app.get("Deployment")["spec"]["template"]
     ended(app.run("abort"), "aborted", succeeded=True)
     assert app.get("Deployment")["spec"]["template"] == theirs

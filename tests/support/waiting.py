@@ -38,7 +38,7 @@ def _is_rolled_out(workload: dict) -> bool:
         return False
     if workload["kind"] == "DaemonSet":
         wanted = status["desiredNumberScheduled"]
-        counts = ("currentNumberScheduled", "updatedNumberScheduled", "numberReady")
+        counts = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable")
     else:
         wanted = workload["spec"]["replicas"]
         counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")

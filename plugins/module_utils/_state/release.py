@@ -14,7 +14,7 @@ from .._model import marks
 from .._model.kinds import Ref
 from . import events
 from .call import Call, is_ours
-from .record import MAX_HISTORY, Claim, Entry, Record, now
+from .record import ABORTING, MAX_HISTORY, Claim, Entry, Record, now
 from .store import Store, replaced, stored_form
 
 _REMEMBERED_RUNS = 50
@@ -66,7 +66,12 @@ class Release:
         if not record.claim.stamped:
             self._store()
             for ref in [*(entry.ref for entry in record.touched), *record.created]:
-                self._stamp(ref)
+                try:
+                    self._stamp(ref)
+                except ApiError as error:
+                    if record.stage != ABORTING or not error.status:
+                        raise
+                    self.call.warn(str(error))  # one object that is out of reach must not hold up the rest of an abort
             record.claim.stamped = True
 
     def save(self) -> None:

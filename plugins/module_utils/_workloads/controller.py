@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from .._errors import InvalidInput
-from .._model.documents import Json, dig, merged, put
+from .._model.documents import Json, condition, dig, merged, put
 from .._model.findings import Finding, Permission
 from .._model.kinds import POD, Kind
 from .._model.metadata import belongs_to
@@ -15,6 +15,7 @@ from .._model.revisions import REVISION_HASH
 from .._model.steps import Amount, Batch
 from .._model.templates import same_version
 from .._state.journal import Journal, Shape
+from .._state.record import age
 from .._state.release import Release
 from . import pods
 from .base import Survey
@@ -51,9 +52,17 @@ class Controller(ABC):
         alive = pods.alive(counted)
         old, new = self._by_version(item, alive, self.new_revisions(item, revision))
         leaving = [pod for pod in counted if "deletionTimestamp" in pod["metadata"]]
-        warming = ready(pods.alive(own)) - dig(item, "status", self.available_count, default=0)
         missing = replicas - len(alive) - len(leaving)
-        return Census(item, revision, replicas, old, new, leaving, missing, max(warming, 0) * self.warms_up(item))
+        return Census(item, revision, replicas, old, new, leaving, missing, self._warming(item, pods.alive(own)))
+
+    def _warming(self, item: Json, alive: list[Json]) -> int:
+        """The status may still count a pod that has gone, and our clock may be ahead, so both have to agree."""
+        seconds = dig(item, "spec", "minReadySeconds") or dig(item, *ROLLING_UPDATE, "minReadySeconds")
+        if not seconds:
+            return 0
+        since = [condition(pod["status"], "Ready").get("lastTransitionTime") for pod in alive if pods.is_ready(pod)]
+        young = sum(age(moment) < seconds for moment in since if moment)
+        return max(young, ready(alive) - int(dig(item, "status", self.available_count, default=0)))
 
     def new_revisions(self, item: Json, revision: str | None) -> list[str]:
         """Those on record, and the template's own while that is the new version."""
@@ -72,9 +81,6 @@ class Controller(ABC):
     @abstractmethod
     def revision(self, item: Json) -> str | None:
         """The revision of its template, given that the status is current."""
-
-    def warms_up(self, item: Json) -> bool:
-        return bool(dig(item, "spec", "minReadySeconds") or dig(item, *ROLLING_UPDATE, "minReadySeconds"))
 
     def as_written(self, item: Json) -> Json:
         """The workload without our hold."""
