@@ -51,7 +51,7 @@ test: setup
 	$(IN_SANDBOX) sh -c 'pytest tests/integration -n 3 -m "not soak" "$$@" $(if $(ARGS),,&& molecule test --all)' sh $(ARGS)
 
 soak: setup
-	$(IN_SANDBOX) pytest tests/integration -m soak $(ARGS)
+	$(IN_SANDBOX) pytest tests/integration -m soak -n 12 $(ARGS)
 
 demo: setup
 	$(IN_SANDBOX) python -m tests.demo $(ARGS)

@@ -145,7 +145,8 @@ def _liveness(playbook_pid: int | None) -> Callable[[], None]:
     parent = os.getppid()
 
     def check() -> None:
-        if playbook_pid and (os.getppid() != parent or not _running(playbook_pid)):
+        # A worker's parent is the playbook itself. A shipped module's is a shell, which outlives it.
+        if playbook_pid and (os.getppid() != parent or (parent != playbook_pid and not _running(playbook_pid))):
             raise ClaimLost("ansible-playbook has ended, so this task stops.")
 
     return check

@@ -202,9 +202,8 @@ class Journal:
         if not self._release.claimed:
             self._release.save()
             raise _ReadAgain
-        if save:
-            self._release.save()
-        self._release.store.check(fresh=True)
+        if not (save and self._release.save()):
+            self._release.store.check(fresh=True)
 
     def _enter(self, ref: Ref, live: Json, topics: undo.Topics) -> None:
         if not self._release.claimed:

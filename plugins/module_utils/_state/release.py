@@ -74,9 +74,10 @@ class Release:
                     self.call.warn(str(error))  # one object that is out of reach must not hold up the rest of an abort
             record.claim.stamped = True
 
-    def save(self) -> None:
+    def save(self) -> bool:
+        """Whether the record had to be written."""
         self.claim()
-        self._store()
+        return self._store()
 
     def flush(self) -> None:
         """Save what has changed in memory, and publish the Events that go with it."""
@@ -120,7 +121,8 @@ class Release:
                 if (status := pending()) is None:
                     return
                 spent = time.thread_time() - spent
-                self.flush()
+                if said is None or self._unpublished:
+                    self.flush()
                 if not self.call.wait:
                     raise NotYet(f"{what}: {status}")
                 self.call.check_alive()
@@ -165,11 +167,12 @@ class Release:
         self.wait(f"routers to take up the new {what}", pending, timeout=seconds + self.call.wait_timeout)
         del self.record.unsettled[what]
 
-    def _store(self) -> None:
-        self.store.save(self.record)
+    def _store(self) -> bool:
+        written = self.store.save(self.record)
         self._saved = stored_form(self.record)
         if self.noted:
             self.call.acted("record", self.store.ref)
+        return written
 
     def _stamp(self, ref: Ref) -> None:
         """Move the resourceVersion, so that a write which a replaced run has under way is rejected."""

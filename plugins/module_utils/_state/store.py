@@ -47,11 +47,13 @@ class Store:
         self._seen = self._cluster.fetch(self.ref)
         return parse_record(self._seen) if self._seen else Record(self._workload)
 
-    def save(self, record: Record) -> None:
+    def save(self, record: Record) -> bool:
+        """Whether there was anything to write. A write that lands also proves that the claim is still ours."""
         data = stored_form(record)
         while len(data["release"]) > MAX_BYTES and record.history:
             del record.history[: len(record.history) // 2 + 1]
             data = stored_form(record)
+        changed = bool(dig(self._seen, "data") != data)
         while dig(self._seen, "data") != data:
             try:
                 self._seen = self._write(data)
@@ -63,6 +65,7 @@ class Store:
                 if current and current.get("data") not in (data, dig(self._seen, "data")):
                     raise self._overtaken(current) from None
                 self._seen = current
+        return changed
 
     def check(self, fresh: bool = False) -> None:
         """Raise if another run has claimed the record since we read it."""
