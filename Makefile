@@ -48,7 +48,7 @@ unit: tools
 # ARGS narrows the integration tests. Molecule runs only when nothing is narrowed.
 test: setup
 	.venv/bin/pytest tests/unit
-	$(IN_SANDBOX) sh -c 'pytest tests/integration -n 3 -m "not soak" "$$@" $(if $(ARGS),,&& molecule test --all)' sh $(ARGS)
+	$(IN_SANDBOX) sh -c 'pytest tests/integration -n 4 -m "not soak" "$$@" $(if $(ARGS),,&& molecule test --all)' sh $(ARGS)
 
 soak: setup
 	$(IN_SANDBOX) pytest tests/integration -m soak -n 12 $(ARGS)

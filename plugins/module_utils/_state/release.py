@@ -121,8 +121,7 @@ class Release:
                 if (status := pending()) is None:
                     return
                 spent = time.thread_time() - spent
-                if said is None or self._unpublished:
-                    self.flush()
+                self.flush()  # `pending` may have learnt something that a later run needs
                 if not self.call.wait:
                     raise NotYet(f"{what}: {status}")
                 self.call.check_alive()
