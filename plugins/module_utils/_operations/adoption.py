@@ -27,12 +27,11 @@ from .._workloads.primary import Primary
 from .._workloads.primary_canary import give_version
 from .._workloads.primary_mesh import mesh_of
 from .._workloads.primary_services import PrimaryServices
+from .._workloads.stable_size import MINIMUM
 from . import configuration, opening, preflight
 from .adoption_plan import AdoptionPlan
 from .context import Rollout
 from .survey import default_settle
-
-_MINIMUM = "minimum"
 
 
 def adopt(rollout: Rollout) -> None:
@@ -99,7 +98,7 @@ def give_back(rollout: Rollout) -> None:
     services.turn_to_original()
     rollout.release.settle(ENDPOINTS)
     if workload.copy.autoscaler:
-        rollout.journal.edit(workload.copy.autoscaler, {_MINIMUM: None})
+        rollout.journal.edit(workload.copy.autoscaler, {MINIMUM: None})
     _hand_over(rollout)
     keeping.give_away(rollout.release, services.ref(rollout.ref.name))
     if mesh := mesh_of(rollout.release, settings):
@@ -120,7 +119,7 @@ def _grow_original(rollout: Rollout, workload: Primary, settings: Settings, item
     if autoscaler := read_autoscaler(rollout.cluster, workload.copy.autoscaler):
         rollout.journal.overwrite(autoscaler.ref, autoscaler.unpark)
         # With no traffic yet, the original looks idle.
-        rollout.journal.edit(autoscaler.ref, {_MINIMUM: lambda scaler: autoscaler.raise_minimum(scaler, size)})
+        rollout.journal.edit(autoscaler.ref, {MINIMUM: lambda scaler: autoscaler.raise_minimum(scaler, size)})
     if workload.copy.size() < size:  # read again: restoring the version may have parked it
         rollout.journal.overwrite(rollout.ref, setting("spec", "replicas", value=size))
     rollout.release.wait(f"{rollout.ref.name} to be ready", workload.copy.unfinished)

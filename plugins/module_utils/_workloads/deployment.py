@@ -10,6 +10,7 @@ from .._model import capacity, marks
 from .._model.documents import Json, dig
 from .._model.findings import UNHEALTHY, Finding, Permission
 from .._model.kinds import DEPLOYMENT, REPLICA_SET, Ref
+from .._model.revisions import TEMPLATE_HASH
 from .._model.scope import REPLACE, SURGE
 from .._model.selectors import Labels
 from .._model.steps import BASELINE, CANARY, STABLE, Amount, Batch, Step, Traffic
@@ -84,7 +85,7 @@ class Deployment(Workload):
             rolling = self._has_our_template(original) or status.swapping(original)
         else:
             rolling = record.rolled and not record.promoted
-        return {} if rolling else busiest(status.HASH, self.pods(STABLE))
+        return {} if rolling else busiest(TEMPLATE_HASH, self.pods(STABLE))
 
     def unready(self) -> str | None:
         batch = self.record.batch

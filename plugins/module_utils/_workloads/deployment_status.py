@@ -13,7 +13,6 @@ from .._model.templates import labels_of
 from . import pods
 from .base import Side
 
-HASH = TEMPLATE_HASH
 _REVISION = ("metadata", "annotations", "deployment.kubernetes.io/revision")
 
 
@@ -63,7 +62,7 @@ def newest_hash(cluster: Cluster, item: Json) -> str | None:
     if dig(item, "status", "observedGeneration", default=0) < item["metadata"].get("generation", 0):
         return None
     newest = max(replica_sets(cluster, item), key=lambda entry: int(dig(entry, *_REVISION, default=0)), default={})
-    return labels_of(newest).get(HASH)
+    return labels_of(newest).get(TEMPLATE_HASH)
 
 
 def own_pods(cluster: Cluster, item: Json) -> list[Json]:
@@ -73,7 +72,7 @@ def own_pods(cluster: Cluster, item: Json) -> list[Json]:
 
 def newest_pods(cluster: Cluster, item: Json) -> list[Json]:
     wanted = newest_hash(cluster, item)
-    return [pod for pod in own_pods(cluster, item) if pod["metadata"]["labels"][HASH] == wanted]
+    return [pod for pod in own_pods(cluster, item) if pod["metadata"]["labels"][TEMPLATE_HASH] == wanted]
 
 
 def _rehearsed(item: Json) -> bool:

@@ -15,7 +15,7 @@ from .base import Side, Steering
 from .copies import Copy
 
 SIZE = "size"
-_MINIMUM = "minimum"
+MINIMUM = "minimum"
 
 
 class StableSize:
@@ -78,7 +78,7 @@ class StableSize:
             return
         self._record.held = self.whole()
         if pods := capacity.pods_for(weight, self._record.held):
-            self._journal.edit(autoscaler.ref, {_MINIMUM: lambda item: autoscaler.raise_minimum(item, pods)})
+            self._journal.edit(autoscaler.ref, {MINIMUM: lambda item: autoscaler.raise_minimum(item, pods)})
             if self._side().pods < pods:  # sooner than the autoscaler's next pass
                 self._journal.overwrite(self._ref, setting("spec", "replicas", value=pods))
 
@@ -89,7 +89,7 @@ class StableSize:
 
     def let_go(self) -> None:
         if autoscaler := self._record.scope.autoscaler:
-            self._journal.edit(autoscaler, {_MINIMUM: None})
+            self._journal.edit(autoscaler, {MINIMUM: None})
             self._journal.hand_over(autoscaler)
         if self._record.entry_for(self._ref):
             self._journal.edit(self._ref, {SIZE: None})
