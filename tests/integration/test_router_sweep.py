@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import pytest
 
+from tests.sandbox import Cluster
+from tests.sandbox.crds import legacy_app_mesh_crds
 from tests.support.router_contract import MATCH, MATCHING
-from tests.support.router_examples import EXAMPLES, AppMeshController
+from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES, AppMeshController
 from tests.support.sweep import Scenario, kill_sweep
 
 
 def sweep_of(name: str, *steps: object) -> type:
-    example = EXAMPLES[name]
+    example = {**EXAMPLES, **OLDER_EXAMPLES}[name]
 
     def install(app):
         example.install(app)
-        app.variables["steps"] = list(steps)
+        app.variables.update(steps=list(steps), kubeconfig=app.sandbox.kubeconfig)
 
     def receivers(app) -> set[str]:
         outcomes = [example.where(app), example.where(app, headers=MATCHING[0])]
@@ -34,6 +36,7 @@ def running_app_mesh_controller(api):
 BOTH = {"match": MATCH, "weight": 50}
 
 TestGatewayExperiment = sweep_of("httproute", {"experiment": {"pods": 1, "weight": 10}, "match": MATCH})
+TestGrpc = sweep_of("grpcroute", BOTH)
 TestNginx = sweep_of("nginx", BOTH)
 TestAlb = sweep_of("alb", {**BOTH, "sticky": True})
 TestIstioByHost = sweep_of("istio_host", {**BOTH, "mirror": 10})
@@ -43,3 +46,11 @@ TestTraefikService = sweep_of("traefikservice", BOTH)
 TestSmi = sweep_of("smi", {"match": MATCH})
 TestEmissary = sweep_of("emissary", {**BOTH, "mirror": 10})
 TestAppMesh = pytest.mark.usefixtures("app_mesh_controller")(sweep_of("appmesh", BOTH))
+
+
+class TestAppMeshV1beta1(sweep_of("appmesh_v1beta1", 50)):
+    @pytest.fixture(name="sandbox")
+    def legacy_cluster(self):
+        """Its CRDs have the same names as those of v1beta2."""
+        with Cluster(legacy_app_mesh_crds()) as cluster:
+            yield cluster

@@ -37,7 +37,7 @@ def temporary_namespace(api: Api) -> Iterator[str]:
         yield name
     finally:
         # The namespace stays until the sandbox goes: deleting one takes hundreds of API calls.
-        for kind in BUSY_KINDS:
+        for kind in filter(api.serves, BUSY_KINDS):
             api.delete_all(kind, name)
 
 
