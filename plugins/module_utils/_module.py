@@ -103,6 +103,7 @@ class Module:
 
     def _run_once(self, call: Call) -> Json:
         call.releases.clear()
+        call.cluster.forget()
         try:
             result = self.operation(call)
         except NotYet as waiting:

@@ -96,6 +96,10 @@ canary:
   returned: success
   type: dict
   sample: {images: {web: "shop:v2"}, pods: 1, ready: 1}
+needs_services:
+  description: Whether M(progressive.delivery.canary_service) has anything to do for these pods.
+  returned: success
+  type: bool
 surplus:
   description: Whether more pods are running than the batch needs.
   returned: success

@@ -19,10 +19,7 @@ options:
     description: The playbook that was run.
     type: raw
   plan:
-    description: What the first task returned.
-    type: raw
-  errors:
-    description: The results of the tasks that failed.
+    description: What the first task returned, with the results of the tasks that failed in C(errors).
     type: raw
   report:
     description: As C(rollout_report).
@@ -44,7 +41,7 @@ from ..module_utils._operations import rollout_conclude
 
 MODULE = Module(
     rollout_conclude.run,
-    raw("command", "plan", "errors", "report"),
+    raw("command", "plan", "report"),
     on_error=rollout_conclude.unreadable,
 )
 

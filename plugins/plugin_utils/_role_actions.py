@@ -50,4 +50,5 @@ class ConcludingAction(RolloutAction):
         facts = {"rollout_result": releases[0]} if len(releases) == 1 else {}
         # Artifacts of one name add up unless told not to.
         stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
-        return {**result, "ansible_facts": facts, "ansible_stats": stats}
+        notifies = bool(options["plan"].get("id")) and "notify" in options["plan"]["hooks"]
+        return {**result, "notifies": notifies, "ansible_facts": facts, "ansible_stats": stats}

@@ -65,9 +65,9 @@ def run_direct(command: str, variables: dict, check_mode: bool = False) -> Direc
         call.defaults["id"] = plan["id"]
         try:
             for step in plan["steps"]:
-                role.step(step, plan)
+                role.step(step)
             if plan["then"] == "promote":
-                role.promote(plan)
+                role.promote()
         except TaskFailed as failure:
             errors.append(failure.result)
             role.failure(failure.result, plan)
@@ -75,7 +75,7 @@ def run_direct(command: str, variables: dict, check_mode: bool = False) -> Direc
             role.abort()
     except TaskFailed as failure:
         errors.append(failure.result)
-    end = call("rollout_conclude", command=command, plan=plan, errors=errors)
+    end = call("rollout_conclude", command=command, plan={**plan, "errors": errors})
     return DirectRun(
         2 * end["unsuccessful"], "\n".join([*call.lines, end["summary"]]), call.changed, end["releases"][0]
     )
@@ -88,9 +88,9 @@ class _Role:
         self.call, self.options = call, options
         self.settle = {"settle": options.get("settle")}
 
-    def step(self, step: dict, plan: dict) -> None:
+    def step(self, step: dict) -> None:
         if not step["at_gate"]:
-            self.shift(step, plan)
+            self.shift(step)
         self.verify(step)
         if step["baseline"] and step["stop"] != "approval":
             self.call("traffic_weight", **{key: step[key] for key in TRAFFIC[:-1]}, **self.settle)
@@ -98,12 +98,11 @@ class _Role:
             self.call("canary_service")
         self.call("rollout_advance", event="passed", step=step)
 
-    def shift(self, step: dict, plan: dict) -> None:
+    def shift(self, step: dict) -> None:
         batch = {key: step[key] for key in ("pods", "baseline", "nodes")}
-        if plan["pins"]:
-            self.call("canary_service", state="pinned", **self.settle)
         grown = self.call("batch_partition", shrink=False, **batch, **self.settle)
-        self.call("canary_service")
+        if grown["needs_services"]:
+            self.call("canary_service")
         self.call("traffic_weight", **{key: step[key] for key in TRAFFIC}, **self.settle)
         if grown["surplus"]:
             self.call("batch_partition", **batch)
@@ -111,9 +110,9 @@ class _Role:
     def verify(self, step: dict) -> None:
         self.call("rollout_check", pause=step["pause"], checks=step["checks"], providers=self.options.get("providers"))
 
-    def promote(self, plan: dict) -> None:
+    def promote(self) -> None:
         for stage in self.call("rollout_advance", event="promote")["stages"]:
-            self.shift(stage, plan)
+            self.shift(stage)
         self.call("batch_partition", state="promoted", **self.settle)
         self.hand_back()
 

@@ -31,6 +31,7 @@ class Cluster:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self.changed = threading.Event()
+        self.explaining = True  # whether to read what would only explain a wait, and not end it
         self._views: dict[tuple[Kind, str, str, str], View] | None = None
         self._recent: dict[Ref, Json | None] = {}
         self._served: dict[str, set[str]] = {}
@@ -45,12 +46,14 @@ class Cluster:
             raise
 
     def get(self, ref: Ref) -> Json | None:
-        """The object as it was since our last write or wait. Treat it as read-only."""
+        """The object as it was since our last wait, or write to its kind. Treat it as read-only."""
         if self._views is None:
             if ref not in self._recent:
                 self._recent[ref] = self.fetch(ref)
             return self._recent[ref]
-        return next(iter(self._view(ref.kind, ref.namespace, "", f"metadata.name={ref.name}").objects()), None)
+        view = self._view(ref.kind, ref.namespace, "", f"metadata.name={ref.name}")
+        self._recent[ref] = next(iter(view.objects()), None)
+        return self._recent[ref]
 
     def select(self, kind: Kind, namespace: str, selector: Json | None = None) -> list[Json]:
         """The objects that a label selector selects. Treat them as read-only."""
@@ -85,7 +88,7 @@ class Cluster:
             if error.status != 404:
                 raise
         finally:
-            self._forget(ref.kind)
+            self._outdate(ref.kind)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -97,13 +100,25 @@ class Cluster:
             yield
         finally:
             self._views = None
-            self._recent.clear()
             for view in views.values():
                 view.stop()
+
+    @contextlib.contextmanager
+    def explaining_if(self, wanted: bool) -> Iterator[None]:
+        before, self.explaining = self.explaining, wanted
+        try:
+            yield
+        finally:
+            self.explaining = before
+
+    def forget(self) -> None:
+        """Read everything afresh from now on."""
+        self._recent.clear()
 
     def await_change(self, timeout: float) -> None:
         for view in (self._views or {}).values():
             view.start()
+        self.forget()
         self.changed.wait(timeout)
         self.changed.clear()
 
@@ -117,11 +132,11 @@ class Cluster:
         try:
             return self.transport.request(method, path, ref, body, query=query, content_type=content_type)
         finally:
-            self._forget(ref.kind)
+            self._outdate(ref.kind)
 
-    def _forget(self, kind: Kind) -> None:
+    def _outdate(self, kind: Kind) -> None:
         """A watch may lag behind our own write, so the next read lists again."""
-        self._recent.clear()
+        self._recent = {ref: item for ref, item in self._recent.items() if ref.kind != kind}
         views = self._views or {}
         for key in [key for key in views if key[0] == kind]:
             views.pop(key).stop()

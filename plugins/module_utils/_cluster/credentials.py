@@ -45,6 +45,7 @@ _LOADING = threading.Lock()  # the library's loader has global state, and a watc
 class Connection:
     host: str
     pool: Any
+    watch_pool: Any  # a watch ends by cutting its connection, which must not cost the next call a handshake
     headers: list[tuple[str, str]]
     namespace: str | None  # the context's
 
@@ -60,11 +61,16 @@ def connect(options: Json) -> Connection:
         tls = _tls_context(configuration)
     configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
     configuration.connection_pool_maxsize = 32  # each watch holds a connection
-    pool = client.rest.RESTClientObject(configuration).pool_manager
-    pool.connection_pool_kw["ssl_context"] = tls
     if not configuration.verify_ssl:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    return Connection(configuration.host.rstrip("/"), pool, _headers(settings, configuration), namespace)
+    pool, watch_pool = _pool(configuration, tls), _pool(configuration, tls)
+    return Connection(configuration.host.rstrip("/"), pool, watch_pool, _headers(settings, configuration), namespace)
+
+
+def _pool(configuration: Any, tls: ssl.SSLContext) -> Any:
+    pool = client.rest.RESTClientObject(configuration).pool_manager
+    pool.connection_pool_kw["ssl_context"] = tls
+    return pool
 
 
 def _with_environment(options: Json) -> Json:

@@ -84,9 +84,9 @@ class Transport:
         self, method: str, target: str, headers: list[tuple[str, str]], body: Any, stream_for: float | None
     ) -> tuple[Any, str]:
         """The response, if there was one, and what was wrong with it."""
-        host = self.connection.host
+        host, pool = self.connection.host, self.connection.watch_pool if stream_for else self.connection.pool
         try:
-            response = self.connection.pool.request(
+            response = pool.request(
                 method,
                 host + target,
                 body=None if body is None else json.dumps(body).encode(),

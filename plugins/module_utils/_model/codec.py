@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import json
 import typing
 from typing import Any, TypeVar
 
@@ -23,6 +24,11 @@ def encode(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {name: encode(getattr(value, name)) for name in value.__dataclass_fields__}
     return value
+
+
+def as_text(value: Any) -> str:
+    """`encode` as compact JSON, several times faster. A wait does this to the record on every turn."""
+    return json.dumps(value, default=vars, sort_keys=True, separators=(",", ":"))
 
 
 def learn(shape: Any) -> None:

@@ -10,7 +10,7 @@ from .._model.documents import Json
 from .._model.steps import Batch
 from .._state.call import Call
 from .._state.record import ABORTING, ENDPOINTS, HANDING_BACK, PROGRESSING, PROMOTING, STEPPING
-from . import ending, opening, pins, primary_release, results
+from . import ending, opening, pins, primary_release, results, services
 from .context import Rollout
 
 _STATES = ("present", "promoted", "reverted", "absent")
@@ -31,8 +31,9 @@ def run(call: Call) -> Json:
         promoted(rollout, version, write)
     elif rollout.record.open:
         (ending.revert if state == "reverted" else ending.remove_pods)(rollout)
-    surplus = bool(batch) and rollout.record.open and rollout.workload.surplus()
-    return {**results.brief(rollout), **results.sides(rollout), "surplus": surplus}
+    grown = bool(batch) and rollout.record.open
+    to_do = {"surplus": grown and rollout.workload.surplus(), "needs_services": grown and services.due(rollout)}
+    return {**results.brief(rollout), **results.sides(rollout), **to_do}
 
 
 def _batch(options: Json, state: str) -> Batch | None:

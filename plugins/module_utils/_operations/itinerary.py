@@ -70,6 +70,7 @@ def _task_variables(record: Record, number: int, until: int | None, replicas: in
         "checks": [] if shut and at_gate else [*record.checks, *step.checks],
         "stop": "approval" if shut else stops,
         "at_gate": at_gate,
+        "tasks_from": "experiment" if step.batch.baseline else "gate" if at_gate else "main",
     }
 
 

@@ -9,7 +9,6 @@ from .._input.plan import Plan, named_step, on_failure, parse_plan
 from .._input.version import Version, parse_version
 from .._input.wishes import parse_wishes
 from .._model.documents import Json
-from .._model.scope import PIN
 from .._model.templates import same_version
 from .._state.call import Call
 from .._state.record import ABORTING, HANDING_BACK, KEPT, PROMOTED, PROMOTING
@@ -36,7 +35,6 @@ def run(call: Call) -> Json:
         "steps": itinerary.steps,
         "then": itinerary.then,
         "on_failure": failure_policy,
-        "pins": rollout.record.scope.isolation == PIN,
         "release": results.describe(rollout),
     }
 

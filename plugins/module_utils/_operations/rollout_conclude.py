@@ -16,7 +16,8 @@ from .overview import overview
 
 
 def run(call: Call) -> Json:
-    plan, errors = call.options.get("plan") or {}, call.options.get("errors") or []
+    plan = call.options["plan"]
+    errors = plan.get("errors", [])
     if "releases" in plan and not errors:  # status and watchdog, which may cover many
         return {"releases": plan["releases"], "summary": overview(plan["releases"]), "unsuccessful": False}
     if not plan.get("release"):
@@ -53,7 +54,7 @@ def run(call: Call) -> Json:
 
 def unreadable(options: Json, problem: str | RolloutError) -> Json:
     """The result from what the run already knows, because it was refused or the cluster cannot be read."""
-    errors = [*(options.get("errors") or []), *([{"msg": str(problem)}] if problem else [])]
+    errors = [*dig(options, "plan", "errors", default=[]), *([{"msg": str(problem)}] if problem else [])]
     known = dig(options, "plan", "release")
     result = dict(known or results.blank(str(options.get("namespace") or ""), str(options.get("name") or "")))
     reason, message = _cause(errors if known else errors[:1])

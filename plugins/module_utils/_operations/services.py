@@ -18,7 +18,6 @@ from .context import Rollout
 
 def ensure(rollout: Rollout) -> None:
     record, release = rollout.record, rollout.release
-    node_port = any(router.needs_node_port() for router in rollout.routing.routers)
     for pair in record.scope.services:
         original = rollout.cluster.get(_ref(rollout, pair.name))
         if original is None:
@@ -30,13 +29,26 @@ def ensure(rollout: Rollout) -> None:
             if pair.borrowed and side == CANARY:
                 rollout.journal.edit(ref, {SELECTOR_TOPIC: setting("spec", "selector", value=selector)})
             else:
-                rollout.journal.ensure(ref, clone_service(original, selector, node_port))
+                rollout.journal.ensure(ref, clone_service(original, selector, _needs_node_port(rollout)))
         baseline = _ref(rollout, pair.of_side(BASELINE))
         if baseline in record.created and BASELINE not in _sides(rollout) and not record.traffic.destinations:
             rollout.routing.finish_moving()
             rollout.journal.delete(baseline)
     if rollout.workload.canary().ready:
         release.start_settling(ENDPOINTS)
+
+
+def due(rollout: Rollout) -> bool:
+    """False only where `ensure` would surely write nothing."""
+    for pair in rollout.record.scope.services:
+        original = rollout.cluster.get(_ref(rollout, pair.name))
+        experiment = BASELINE in _sides(rollout) or _ref(rollout, pair.of_side(BASELINE)) in rollout.record.created
+        if original is None or pair.borrowed or experiment:
+            return True
+        wanted = clone_service(original, _selector(rollout, pair, CANARY), _needs_node_port(rollout))
+        if not rollout.journal.holds(_ref(rollout, pair.canary), wanted):
+            return True
+    return False
 
 
 def remove(rollout: Rollout) -> None:
@@ -70,6 +82,10 @@ def drift(rollout: Rollout) -> str | None:
 
 def _ref(rollout: Rollout, name: str) -> Ref:
     return Ref(SERVICE, rollout.ref.namespace, name)
+
+
+def _needs_node_port(rollout: Rollout) -> bool:
+    return any(router.needs_node_port() for router in rollout.routing.routers)
 
 
 def _sides(rollout: Rollout) -> tuple[str, ...]:

@@ -9,8 +9,6 @@ import time
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from ansible.module_utils.urls import open_url
-
 from .._cluster.client import Cluster
 from .._errors import InvalidInput
 from .._model.documents import Json, dig
@@ -36,6 +34,8 @@ class TraefikApi:
         self._read_at: float | None = None
 
     def _unreadable(self) -> str | None:
+        from ansible.module_utils.urls import open_url  # slow to import, and few releases need it
+
         if self._read_at is None or time.monotonic() - self._read_at >= _POLL_SECONDS:
             try:
                 with open_url(f"{self._url}/api/rawdata", timeout=_TIMEOUT_SECONDS) as answer:

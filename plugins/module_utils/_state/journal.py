@@ -153,6 +153,13 @@ class Journal:
 
         return self._retrying(ref, attempt)
 
+    def holds(self, ref: Ref, wanted: Json) -> bool:
+        """Whether `ensure` would find nothing to do."""
+        live = self._cluster.get(ref)
+        if live is None or not is_ours(live, self._release.ref) or dig(live, "metadata", "deletionTimestamp"):
+            return False
+        return (marks.LASTING in labels_of(live) or ref in self._release.record.created) and contains(live, wanted)
+
     def delete(self, ref: Ref) -> bool:
         """Delete an object of our own. One without our label is left alone."""
 

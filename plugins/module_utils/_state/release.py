@@ -19,6 +19,7 @@ from .store import Store, replaced, stored_form
 
 _REMEMBERED_RUNS = 50
 _TICK = 0.25
+_BRIEF = 2.0
 _REPEAT_PROGRESS = 15.0
 _QUIET_PROGRESS = 1.0
 
@@ -73,6 +74,7 @@ class Release:
                         raise
                     self.call.warn(str(error))  # one object that is out of reach must not hold up the rest of an abort
             record.claim.stamped = True
+            self.cluster.forget()  # the replaced run may have written since we read
 
     def save(self) -> bool:
         """Whether the record had to be written."""
@@ -115,17 +117,22 @@ class Release:
         timeout = self.call.wait_timeout if timeout is None else timeout
         started = said_at = time.monotonic()
         said = None
+        # Most waits are soon over. Until then a watch on the pods or on the claim would cost more than it tells.
+        brief_until = started + min(_BRIEF, timeout / 2) if self.call.wait and not alarm else started
         with self.cluster.watching():
             while True:
-                spent = time.thread_time()
-                if (status := pending()) is None:
+                spent, lasting = time.thread_time(), time.monotonic() >= brief_until
+                with self.cluster.explaining_if(lasting):
+                    status = pending()
+                if status is None:
                     return
                 spent = time.thread_time() - spent
                 self.flush()  # `pending` may have learnt something that a later run needs
                 if not self.call.wait:
                     raise NotYet(f"{what}: {status}")
                 self.call.check_alive()
-                self.store.check()
+                if lasting:
+                    self.store.check()
                 moment = time.monotonic()
                 if moment - started >= timeout:
                     raise Timeout(

@@ -7,8 +7,8 @@ import json
 from .._cluster.client import Cluster
 from .._errors import ApiError, ClaimLost, RecordChanged, Refused
 from .._model import marks
-from .._model.codec import decode, encode
-from .._model.documents import Json, compact, dig
+from .._model.codec import as_text, decode
+from .._model.documents import Json, dig
 from .._model.kinds import CONFIG_MAP, Ref
 from .._model.templates import labels_of
 from .record import Record
@@ -34,7 +34,7 @@ def parse_record(config_map: Json) -> Record:
 
 def stored_form(record: Record) -> Json:
     # The run stands apart so that a wait can check its claim without parsing the rest.
-    return {"format": str(marks.FORMAT), "run": record.claim.run, "release": compact(encode(record))}
+    return {"format": str(marks.FORMAT), "run": record.claim.run, "release": as_text(record)}
 
 
 class Store:

@@ -71,6 +71,9 @@ def own_pods(cluster: Cluster, item: Json) -> list[Json]:
 
 
 def newest_pods(cluster: Cluster, item: Json) -> list[Json]:
+    """Only for saying why a Deployment is not ready."""
+    if not cluster.explaining:
+        return []
     wanted = newest_hash(cluster, item)
     return [pod for pod in own_pods(cluster, item) if pod["metadata"]["labels"][TEMPLATE_HASH] == wanted]
 

@@ -1,10 +1,5 @@
 ---
 # A whole run. The first module says which steps remain and what follows them.
-- name: run | Forget any earlier run on this host
-  ansible.builtin.set_fact:
-    __rollout_plan: {}
-    __rollout_errors: []
-
 - name: run | Run
   module_defaults:
     group/progressive.delivery.k8s: "{{ __rollout_target }}"
@@ -12,6 +7,7 @@
     - name: run | Plan, check and claim the release
       progressive.delivery.rollout_begin:
         command: "{{ __rollout_command }}"
+        id: "{{ __rollout_id }}"
         image: "{{ rollout_image }}"
         patch: "{{ rollout_patch }}"
         src: "{{ rollout_src }}"
@@ -45,40 +41,36 @@
         rollout_result: "{{ __rollout_plan.release }}"
       when: __rollout_plan.started and 'notify' in __rollout_plan.hooks
 
-    - name: run | Go forward
+    - name: run | Follow the plan
       block:
         - name: run | Take the steps
           ansible.builtin.include_role:
             name: progressive.delivery.rollout_step
+            tasks_from: "{{ rollout_step.tasks_from }}"
           loop: "{{ __rollout_plan.steps }}"
           loop_control:
             loop_var: rollout_step
             label: "step {{ rollout_step.name }}"
 
-        - name: run | Promote
+        - name: run | Promote or abort
           ansible.builtin.include_role:
             name: progressive.delivery.rollout_finish
-            tasks_from: promote
-          when: __rollout_plan.then == 'promote'
+            tasks_from: "{{ __rollout_plan.then }}"
+          when: __rollout_plan.then in ('promote', 'abort')
       rescue:
         - name: run | Remember the failure
           ansible.builtin.set_fact:
-            __rollout_errors: ["{{ __rollout_error }}"]
+            __rollout_plan: "{{ __rollout_plan_and_error }}"
 
         - name: run | Go back after the failure
           ansible.builtin.include_role:
             name: progressive.delivery.rollout_finish
             tasks_from: failure
-
-    - name: run | Abort
-      ansible.builtin.include_role:
-        name: progressive.delivery.rollout_finish
-        tasks_from: abort
-      when: __rollout_plan.then == 'abort'
+          when: __rollout_plan.then != 'abort'
   rescue:
     - name: run | Remember what stopped the run
       ansible.builtin.set_fact:
-        __rollout_errors: "{{ __rollout_errors + [__rollout_error] }}"
+        __rollout_plan: "{{ __rollout_plan_and_error }}"
 
 - name: run | Conclude
   ansible.builtin.import_tasks: conclude.yml

@@ -3,13 +3,9 @@
   vars:
     __rollout_command: watchdog
   block:
-    - name: watchdog | Forget any earlier run on this host
-      ansible.builtin.set_fact:
-        __rollout_plan: {}
-        __rollout_errors: []
-
     - name: watchdog | Take the traffic off those that are unhealthy, drifted or overdue
       progressive.delivery.rollout_watchdog:
+        id: "{{ __rollout_id }}"
         deadline: "{{ rollout_deadline }}"
         hooks: "{{ rollout_hooks }}"
         report: "{{ rollout_report }}"
@@ -19,7 +15,7 @@
   rescue:
     - name: watchdog | Remember what stopped the run
       ansible.builtin.set_fact:
-        __rollout_errors: ["{{ __rollout_error }}"]
+        __rollout_plan: "{{ __rollout_plan_and_error }}"
   always:
     - name: watchdog | Report on the others
       ansible.builtin.import_tasks: conclude.yml

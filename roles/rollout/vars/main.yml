@@ -16,3 +16,6 @@ __rollout_error:
   msg: "{{ ansible_failed_result.msg | default('') }}"
   reason: "{{ ansible_failed_result.reason | default('') if 'refused' in ansible_failed_result else '' }}"
   refused: "{{ ansible_failed_result.refused | default(false) }}"
+
+# Errors are kept in the plan, so that the next run on this host starts with none.
+__rollout_plan_and_error: "{{ __rollout_plan | combine({'errors': [__rollout_error]}, list_merge='append') }}"

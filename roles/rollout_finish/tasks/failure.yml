@@ -2,7 +2,7 @@
 - name: failure | Record the abort and take the traffic off the new pods
   progressive.delivery.rollout_advance:
     event: failed
-    error: "{{ __rollout_errors[0] }}"
+    error: "{{ __rollout_plan.errors[0] }}"
   register: __rollout_finish_failure
 
 - name: failure | Keep the new pods

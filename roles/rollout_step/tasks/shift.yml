@@ -1,11 +1,5 @@
 ---
-# One order, always: grow, ready, route, confirm, settle, shrink.
-- name: shift | Keep the new pods out of the stable Services
-  progressive.delivery.canary_service:
-    state: pinned
-    settle: "{{ rollout_settle }}"
-  when: __rollout_plan.pins
-
+# One order, always: grow, ready, route, confirm, settle, shrink. Where there is a pin, the first task sets it first.
 - name: shift | Bring up the new pods
   progressive.delivery.batch_partition:
     pods: "{{ rollout_step.pods }}"
@@ -17,6 +11,7 @@
 
 - name: shift | Give them Services
   progressive.delivery.canary_service:
+  when: __rollout_step_batch.needs_services
 
 - name: shift | Run the pre_traffic hook
   ansible.builtin.include_tasks: "{{ __rollout_plan.hooks.pre_traffic }}"
