@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -16,7 +17,7 @@ from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
 from ..module_utils._module import Module, missing_library
-from . import _files
+from . import _files, _role_options
 from ._run import Run
 from ._warm_up import warm_up
 
@@ -28,6 +29,7 @@ warm_up()
 
 class RolloutAction(ActionBase):  # type: ignore[misc]
     module: ClassVar[Module]
+    role_variables: ClassVar[Collection[str]] = _role_options.FOR_EVERY_TASK  # without their prefix
     _supports_check_mode = True
     _supports_async = True
 
@@ -36,7 +38,8 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         self.host = str(self.variables["inventory_hostname"])
         self.playbook_run = Run()
         try:
-            options = {str(name): plain(value, str(name)) for name, value in self._task.args.items()}
+            given = {**self._role_options(), **self._task.args}
+            options = {str(name): plain(value, str(name)) for name, value in given.items()}
             self.prepare(options)
         except Refused as error:
             return {"failed": True, "changed": False, "msg": str(error), "reason": error.reason, "refused": True}
@@ -47,7 +50,7 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
                 Display().warning(self._labelled(warning))
         overlay = result.pop("overlay", None)
         # A rehearsal goes on from task to task under --check and within the role, but not for a lone checked task.
-        continues = self.variables.get("ansible_check_mode") or "__rollout_command" in self.variables
+        continues = self.variables.get("ansible_check_mode") or _role_options.in_role(self.variables)
         if overlay is not None or not self._task.check_mode:
             self.playbook_run.keep_overlay(self.host, (overlay or {}) if continues else {})
         if not (self._task.diff and result.get("diff")):
@@ -70,6 +73,12 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
     def say(self, line: str) -> None:
         if not self._task.no_log:
             Display().display(self._labelled(line))
+
+    def _role_options(self) -> Json:
+        if not _role_options.in_role(self.variables):
+            return {}
+        names = [name for name in self.role_variables if name == "workload" or name in self.module.argument_spec]
+        return _role_options.from_variables(names, self.variables, self._templar.template)
 
     def _labelled(self, line: str) -> str:
         return f"[{self.host}] {line}" if len(self.variables.get("ansible_play_hosts_all") or ()) > 1 else line

@@ -9,7 +9,9 @@ from ._action import RolloutAction
 
 
 class OpeningAction(RolloutAction):
-    """Refuses bad variables before the first write."""
+    """Takes every variable that its module has an option for, and refuses bad ones before the first write."""
+
+    role_variables = _variables.NAMES
 
     def prepare(self, options: Json) -> None:
         _variables.check_names(self.variables)

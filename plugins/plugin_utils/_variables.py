@@ -11,12 +11,12 @@ from ..module_utils._input import values
 from ..module_utils._model.documents import Json
 from ._run import Run
 
-_NAMES = """
+NAMES = """
     namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
     tolerance primary deadline ignore reason report
-"""
-INPUTS = frozenset(f"rollout_{name}" for name in _NAMES.split())
+""".split()  # noqa: SIM905
+INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
 PLAY_VARIABLES = ("rollout_hosts", "rollout_serial")
 _OUTPUTS = ("rollout_result", "rollout_results", "rollout_step", "rollout_event")  # the last two are for hooks
 _HOOKS = ("pre_traffic", "post_step", "apply", "notify")

@@ -149,3 +149,21 @@ def test_a_switched_service_that_is_applied_again_selects_stable(app):
     assert_endpoints(app, {"web": {"web-canary": 2}})
     kubectl(app.namespace, "apply", objects=[manifests.service(app.namespace)])
     assert_endpoints(app, {"web": {"web": 2}})
+
+
+def test_batch_partition_says_when_the_canary_services_need_work(app):
+    app.install_web(replicas=2)
+    call = app.modules()
+
+    def needs_services() -> bool:
+        return call("batch_partition", image="shop:v2", pods=1)["needs_services"]
+
+    assert needs_services()
+    for disturb in (
+        lambda: app.api.delete("Service", app.namespace, "web-canary"),
+        lambda: app.patch("Service", "web", {"spec": {"ports": [{"name": "http", "port": 80, "targetPort": 8081}]}}),
+    ):
+        assert call("canary_service")["changed"]
+        assert not needs_services()
+        disturb()
+        assert needs_services()

@@ -35,13 +35,15 @@ class Modules:
 
     def __init__(self, check_mode: bool = False, **defaults: object) -> None:
         self.defaults, self.check_mode = defaults, check_mode
+        self.shared: dict = {}  # for the modules that have such an option
         self.lines: list[str] = []
         self.changed = 0
         self._session: dict = {"run": secrets.token_hex(8)}
 
     def __call__(self, module_name: str, /, **options: object) -> dict:
         module = importlib.import_module(f"{PACKAGE}.modules.{module_name}").MODULE
-        options = {**self.defaults, **options}
+        shared = {name: value for name, value in self.shared.items() if name in module.argument_spec}
+        options = {**self.defaults, **shared, **options}
         if unknown := options.keys() - module.argument_spec.keys():
             raise TypeError(f"{module_name} has no option {unknown}")
         result = module.execute(options, self._session, self.check_mode, self.lines.append)
@@ -58,6 +60,7 @@ def run_direct(command: str, variables: dict, check_mode: bool = False) -> Direc
     options = {name.removeprefix("rollout_"): value for name, value in variables.items()}
     common = {name: options.pop(name) for name in COMMON if name in options}
     call = Modules(check_mode, name=options.pop("workload", None), **common)
+    call.shared = {"settle": options.get("settle")}
     role = _Role(call, options)
     plan, errors = {}, []
     try:
@@ -86,24 +89,23 @@ class _Role:
 
     def __init__(self, call: Modules, options: dict) -> None:
         self.call, self.options = call, options
-        self.settle = {"settle": options.get("settle")}
 
     def step(self, step: dict) -> None:
         if not step["at_gate"]:
             self.shift(step)
         self.verify(step)
         if step["baseline"] and step["stop"] != "approval":
-            self.call("traffic_weight", **{key: step[key] for key in TRAFFIC[:-1]}, **self.settle)
+            self.call("traffic_weight", **{key: step[key] for key in TRAFFIC[:-1]})
             self.call("batch_partition", pods=step["pods"])
             self.call("canary_service")
         self.call("rollout_advance", event="passed", step=step)
 
     def shift(self, step: dict) -> None:
         batch = {key: step[key] for key in ("pods", "baseline", "nodes")}
-        grown = self.call("batch_partition", shrink=False, **batch, **self.settle)
+        grown = self.call("batch_partition", shrink=False, **batch)
         if grown["needs_services"]:
             self.call("canary_service")
-        self.call("traffic_weight", **{key: step[key] for key in TRAFFIC}, **self.settle)
+        self.call("traffic_weight", **{key: step[key] for key in TRAFFIC})
         if grown["surplus"]:
             self.call("batch_partition", **batch)
 
@@ -113,21 +115,21 @@ class _Role:
     def promote(self) -> None:
         for stage in self.call("rollout_advance", event="promote")["stages"]:
             self.shift(stage)
-        self.call("batch_partition", state="promoted", **self.settle)
+        self.call("batch_partition", state="promoted")
         self.hand_back()
 
     def failure(self, error: dict, plan: dict) -> None:
         if not self.call("rollout_advance", event="failed", error=error)["aborting"]:
             return
         if plan["on_failure"] == "keep":
-            self.call("rollout_advance", event="keep", **self.settle)
+            self.call("rollout_advance", event="keep")
         else:
             self.abort()
 
     def abort(self) -> None:
-        self.call("batch_partition", state="reverted", **self.settle)
+        self.call("batch_partition", state="reverted")
         self.hand_back()
 
     def hand_back(self) -> None:
-        self.call("finalise_routing", **self.settle)
+        self.call("finalise_routing")
         self.call("batch_partition", state="absent")

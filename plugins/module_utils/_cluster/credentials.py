@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import base64
+import functools
 import logging.handlers
 import os
 import re
 import ssl
 import tempfile
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,10 +46,18 @@ _LOADING = threading.Lock()  # the library's loader has global state, and a watc
 @dataclass(repr=False)
 class Connection:
     host: str
-    pool: Any
-    watch_pool: Any  # a watch ends by cutting its connection, which must not cost the next call a handshake
     headers: list[tuple[str, str]]
     namespace: str | None  # the context's
+    new_pool: Callable[[], Any]
+
+    @functools.cached_property
+    def pool(self) -> Any:
+        return self.new_pool()
+
+    @functools.cached_property
+    def watch_pool(self) -> Any:
+        """A watch ends by cutting its connection, which must not cost the next call a handshake."""
+        return self.new_pool()
 
 
 def connect(options: Json) -> Connection:
@@ -63,8 +73,8 @@ def connect(options: Json) -> Connection:
     configuration.connection_pool_maxsize = 32  # each watch holds a connection
     if not configuration.verify_ssl:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    pool, watch_pool = _pool(configuration, tls), _pool(configuration, tls)
-    return Connection(configuration.host.rstrip("/"), pool, watch_pool, _headers(settings, configuration), namespace)
+    headers = _headers(settings, configuration)
+    return Connection(configuration.host.rstrip("/"), headers, namespace, lambda: _pool(configuration, tls))
 
 
 def _pool(configuration: Any, tls: ssl.SSLContext) -> Any:

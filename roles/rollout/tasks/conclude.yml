@@ -5,7 +5,7 @@
     plan: "{{ __rollout_plan }}"
     report: "{{ rollout_report }}"
   module_defaults:
-    group/progressive.delivery.k8s: "{{ __rollout_target }}"
+    group/progressive.delivery.k8s: {}
   register: __rollout_conclusion
 
 - name: conclude | Notify, and fail if the release did

@@ -1,37 +1,13 @@
 ---
-# A whole run. The first module says which steps remain and what follows them.
+# A whole run. The first module reads the rollout_* variables, and says which steps remain and what follows them.
+# The later ones read the workload and the connection from those variables too, so no task repeats them.
 - name: run | Run
-  module_defaults:
-    group/progressive.delivery.k8s: "{{ __rollout_target }}"
+  module_defaults:  # not the play's, which may name another workload
+    group/progressive.delivery.k8s: {}
   block:
     - name: run | Plan, check and claim the release
       progressive.delivery.rollout_begin:
         command: "{{ __rollout_command }}"
-        id: "{{ __rollout_id }}"
-        image: "{{ rollout_image }}"
-        patch: "{{ rollout_patch }}"
-        src: "{{ rollout_src }}"
-        definition: "{{ rollout_definition }}"
-        strategy: "{{ rollout_strategy }}"
-        isolation: "{{ rollout_isolation }}"
-        services: "{{ rollout_services }}"
-        routes: "{{ rollout_routes }}"
-        steps: "{{ rollout_steps }}"
-        pause: "{{ rollout_pause }}"
-        checks: "{{ rollout_checks }}"
-        providers: "{{ rollout_providers }}"
-        hooks: "{{ rollout_hooks }}"
-        settle: "{{ rollout_settle }}"
-        on_failure: "{{ rollout_on_failure }}"
-        until_step: "{{ rollout_until_step }}"
-        approve: "{{ rollout_approve }}"
-        supersede: "{{ rollout_supersede }}"
-        abort_steps: "{{ rollout_abort_steps }}"
-        tolerance: "{{ rollout_tolerance }}"
-        primary: "{{ rollout_primary }}"
-        deadline: "{{ rollout_deadline }}"
-        ignore: "{{ rollout_ignore }}"
-        report: "{{ rollout_report }}"
       register: __rollout_plan
 
     - name: run | Tell of the start

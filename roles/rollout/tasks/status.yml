@@ -5,9 +5,9 @@
   block:
     - name: status | Read the records
       progressive.delivery.rollout_info:
-        id: "{{ __rollout_id }}"
+        id: "{{ rollout_id }}"
       module_defaults:
-        group/progressive.delivery.k8s: "{{ __rollout_target }}"
+        group/progressive.delivery.k8s: {}
       register: __rollout_plan
   rescue:
     - name: status | Remember what stopped the run

@@ -5,12 +5,8 @@
   block:
     - name: watchdog | Take the traffic off those that are unhealthy, drifted or overdue
       progressive.delivery.rollout_watchdog:
-        id: "{{ __rollout_id }}"
-        deadline: "{{ rollout_deadline }}"
-        hooks: "{{ rollout_hooks }}"
-        report: "{{ rollout_report }}"
       module_defaults:
-        group/progressive.delivery.k8s: "{{ __rollout_target }}"
+        group/progressive.delivery.k8s: {}
       register: __rollout_plan
   rescue:
     - name: watchdog | Remember what stopped the run

@@ -1,11 +1,8 @@
 ---
 - name: watchdog_abort | Keep one release's trouble from stopping the others
   block:
-    - name: watchdog_abort | Abort
+    - name: watchdog_abort | Abort the release in __rollout_doomed
       ansible.builtin.import_tasks: abort.yml
-      vars:
-        __rollout_workload: "{{ __rollout_doomed.workload }}"
-        __rollout_id: "{{ __rollout_doomed.id }}"
   rescue:
     - name: watchdog_abort | Remember it
       ansible.builtin.set_fact:

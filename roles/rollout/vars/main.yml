@@ -1,16 +1,4 @@
 ---
-# The options that every module gets. The watchdog overrides the workload and the id for each release that it ends.
-__rollout_workload: "{{ rollout_workload }}"
-__rollout_id: "{{ rollout_id }}"
-__rollout_target:
-  kubeconfig: "{{ rollout_kubeconfig }}"
-  context: "{{ rollout_context }}"
-  namespace: "{{ rollout_namespace }}"
-  name: "{{ __rollout_workload }}"
-  id: "{{ __rollout_plan.id | default(__rollout_id) }}"
-  reason: "{{ rollout_reason }}"
-  wait_timeout: "{{ rollout_wait_timeout }}"
-
 # Of a failed task, only this goes on to the record: the rest of a hook's result may be large or secret.
 __rollout_error:
   msg: "{{ ansible_failed_result.msg | default('') }}"

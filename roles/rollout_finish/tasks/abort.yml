@@ -2,7 +2,6 @@
 - name: abort | Make the workload whole at the old version
   progressive.delivery.batch_partition:
     state: reverted
-    settle: "{{ rollout_settle }}"
 
 - name: abort | Hand back
   ansible.builtin.import_tasks: hand_back.yml

@@ -2,7 +2,6 @@
 - name: apply | Record that the workload is about to roll
   progressive.delivery.rollout_advance:
     event: apply
-    settle: "{{ rollout_settle }}"
   register: __rollout_finish_roll
 
 - name: apply | Run the apply hook

@@ -8,7 +8,6 @@
 - name: failure | Keep the new pods
   progressive.delivery.rollout_advance:
     event: keep
-    settle: "{{ rollout_settle }}"
   when: __rollout_finish_failure.aborting and __rollout_plan.on_failure == 'keep'
 
 - name: failure | Abort

@@ -21,7 +21,6 @@
   progressive.delivery.batch_partition:
     state: promoted
     external: "{{ 'apply' in __rollout_plan.hooks }}"
-    settle: "{{ rollout_settle }}"
 
 - name: promote | Hand back
   ansible.builtin.import_tasks: hand_back.yml

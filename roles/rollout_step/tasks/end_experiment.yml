@@ -5,7 +5,6 @@
     match: "{{ rollout_step.match }}"
     mirror: "{{ rollout_step.mirror }}"
     sticky: "{{ rollout_step.sticky }}"
-    settle: "{{ rollout_settle }}"
 
 - name: end_experiment | Remove its pods
   progressive.delivery.batch_partition:

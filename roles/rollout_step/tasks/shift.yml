@@ -6,7 +6,6 @@
     baseline: "{{ rollout_step.baseline }}"
     nodes: "{{ rollout_step.nodes }}"
     shrink: false
-    settle: "{{ rollout_settle }}"
   register: __rollout_step_batch
 
 - name: shift | Give them Services
@@ -26,7 +25,6 @@
     mirror: "{{ rollout_step.mirror }}"
     sticky: "{{ rollout_step.sticky }}"
     destinations: "{{ rollout_step.destinations }}"
-    settle: "{{ rollout_settle }}"
 
 - name: shift | Remove the pods that are no longer needed
   progressive.delivery.batch_partition:
