@@ -108,4 +108,8 @@ def test_a_step_down_regrows_a_shrunken_stable_side_without_counting_the_copy(au
     use(app, "1m", canary="1m")
     wait_for(lambda: app.get("Deployment")["status"]["replicas"] == 2, 60, "the autoscaler to shrink stable")
     result = ended(app.run("release", until_step=2), "waiting")
-    assert (result["weight"]["effective"], app.get(HPA)["spec"]["minReplicas"], app.record()["held"]) == (25, 5, 6)
+    assert (result["weight"]["effective"], app.get(HPA)["spec"]["minReplicas"], app.record()["whole_size"]) == (
+        25,
+        5,
+        6,
+    )

@@ -113,8 +113,8 @@ class _Role:
         self.call("rollout_check", pause=step["pause"], checks=step["checks"], providers=self.options.get("providers"))
 
     def promote(self) -> None:
-        for stage in self.call("rollout_advance", event="promote")["stages"]:
-            self.shift(stage)
+        for step in self.call("rollout_advance", event="promote")["steps"]:
+            self.shift(step)
         self.call("batch_partition", state="promoted")
         self.hand_back()
 

@@ -8,7 +8,7 @@ import json
 import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
-from ansible_collections.progressive.delivery.plugins.module_utils._routers import alb_api, traefik_api
+from ansible_collections.progressive.delivery.plugins.module_utils._routers import alb_api
 from tests.support import routing_model
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
 from tests.support.router_examples import EXAMPLES
@@ -32,7 +32,7 @@ def test_traefik_is_asked_about_this_route_under_any_entry_point_and_before_the_
         "routers": {f"{name}-{'0a' * 10}@kubernetescrd": {"rule": route["match"], "service": "found"}},
         "services": {"found@kubernetescrd": {"loadBalancer": {"servers": [{"url": "http://192.0.2.1"}]}}},
     }
-    monkeypatch.setattr(traefik_api, "open_url", lambda _url, timeout: io.StringIO(json.dumps(running)))
+    monkeypatch.setattr("ansible.module_utils.urls.open_url", lambda _url, timeout: io.StringIO(json.dumps(running)))
     release = MemoryRelease(
         objects, routes=[{"kind": "ingressroute", "name": "web", "options": {"api_url": "http://127.0.0.1"}}]
     )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .documents import digest
+from .documents import Json, digest
 from .kinds import Ref
+from .selectors import of_labels
 
 FORMAT = 1
 FIELD_MANAGER = "progressive.delivery"
@@ -13,6 +14,9 @@ OWNER = PREFIX + "owner"  # label on all that we create: the workload that it be
 LASTING = PREFIX + "lasting"  # label on what we create that outlives the release
 RECORD = PREFIX + "record"  # label on a record
 SIDE = PREFIX + "side"  # label on the pods of a copy: the name of that copy
+RELEASE = PREFIX + "release"  # label on a pod that was updated in place: the release's id
+BATCH = PREFIX + "batch"  # and the number of its batch
+NO_NEED_UPDATE = PREFIX + "no-need-update"  # label on a pod that a batched rollback leaves alone
 STAMP = PREFIX + "stamp"  # label whose only job is to move a resourceVersion
 UNDO = PREFIX + "undo"  # annotation with the original values of the fields that we changed
 COPY_OF = PREFIX + "copy-of"  # annotation on a copy of a ConfigMap or Secret: the original's name
@@ -38,3 +42,8 @@ def owner_of(workload: Ref) -> str:
     """The value of the owner label. A Kruise StatefulSet may share its name with a native one."""
     prefix = "" if workload.kind.group == "apps" else workload.kind.group.split(".")[1] + "-"
     return suffixed(workload.name, prefix + workload.kind.name.lower())
+
+
+def made_for(workload: Ref) -> Json:
+    """The selector of all that we have created for this workload."""
+    return of_labels({OWNER: owner_of(workload)})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import marks
 from .documents import Json, dig
+from .revisions import TEMPLATE_HASH
 from .templates import annotations_of, labels_of
 
 # With these a copy would be adopted, pruned or reported by the tool that manages the original.
@@ -16,6 +17,7 @@ _TRACKING = (
 )
 # With these a copy of a Service would compete for the original's DNS name or load balancer.
 _EXPOSURE = ("external-dns.", "service.beta.kubernetes.io/", "cloud.google.com/neg-status", "metallb.")
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _INSTANCE = "app.kubernetes.io/instance"
 
 
@@ -34,6 +36,6 @@ def belongs_to(pod: Json, workload: Json) -> bool:
     """Whether this workload controls the pod, directly or through a ReplicaSet. A selector may also match others."""
     owner: Json = next((entry for entry in pod["metadata"].get("ownerReferences") or [] if entry.get("controller")), {})
     if owner.get("kind") == "ReplicaSet":
-        revision = dig(pod, "metadata", "labels", "pod-template-hash")
+        revision = dig(pod, "metadata", "labels", TEMPLATE_HASH)
         return bool(owner["name"] == f"{workload['metadata']['name']}-{revision}")
     return bool(owner.get("uid") == workload["metadata"]["uid"])

@@ -20,8 +20,8 @@ def service_ports(template: Json, port: int | None, discover: bool) -> list[Json
     target = next((entry for entry in declared if entry["port"] == port), declared[0])
     name = target["name"] if isinstance(target["targetPort"], str) else "http"
     ports = [{**target, "name": name, "port": port or target["port"]}]
-    for entry in declared if discover else ():
-        if entry is not target and not any(_collide(entry, other) for other in ports):
+    for entry in declared:
+        if discover and entry is not target and not any(_collide(entry, other) for other in ports):
             ports.append(entry)
     return ports
 

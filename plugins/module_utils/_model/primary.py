@@ -34,7 +34,7 @@ class Settings:
     stage: str = ADOPTING
     labels: Labels = field(default_factory=dict)  # the original's values of the labels that the primary changes
     services: list[str] = field(default_factory=list)  # the main ones, which are turned to the primary
-    lent: list[str] = field(default_factory=list)  # the user's own canary Services, which are not
+    borrowed: list[str] = field(default_factory=list)  # the user's own canary Services, which are not
     port: int | None = None
     port_discovery: bool = False
     track_config: bool = True

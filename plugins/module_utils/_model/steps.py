@@ -74,8 +74,8 @@ class Traffic:
     def __str__(self) -> str:
         parts = [f"weight {self.weight}%"]
         parts += [f"{entry.weight}% to {entry.side or entry.service}" for entry in self.destinations]
-        parts += ["matching requests"] * bool(self.match) + [f"mirror {self.mirror}%"] * bool(self.mirror)
-        return ", ".join(parts + ["sticky"] * self.sticky)
+        extras = {"matching requests": self.match, f"mirror {self.mirror}%": self.mirror, "sticky": self.sticky}
+        return ", ".join([*parts, *(text for text, used in extras.items() if used)])
 
 
 @dataclass(frozen=True)

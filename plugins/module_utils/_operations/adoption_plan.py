@@ -12,15 +12,8 @@ from .._input.wishes import parse_wishes
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
-from .._model.kinds import (
-    CONFIG_MAP,
-    DEPLOYMENT,
-    POD,
-    REPLICA_SET,
-    RESOURCE_QUOTA,
-    SERVICE,
-)
-from .._model.metadata import GITOPS
+from .._model.kinds import CONFIG_MAP, DEPLOYMENT, POD, REPLICA_SET, RESOURCE_QUOTA, SERVICE
+from .._model.metadata import GITOPS, LAST_APPLIED
 from .._model.ports import service_ports
 from .._model.primary import LEAVING, Settings, primary_labels
 from .._model.references import references
@@ -39,7 +32,7 @@ from . import preflight
 from .context import Rollout
 from .survey import is_stranger, selects_pods, users_services
 
-_APPLIERS = (*GITOPS, "kubectl.kubernetes.io/last-applied-configuration", "meta.helm.sh/")
+_APPLIERS = (*GITOPS, LAST_APPLIED, "meta.helm.sh/")
 
 
 class AdoptionPlan:
@@ -51,15 +44,15 @@ class AdoptionPlan:
         self._template = workload.stable_template(item)
         self._pod_labels = labels_of(self._template)
 
-        lent = sorted({*self._stored.lent, *filter(None, (self._wishes.services or {}).values())})
-        selecting = self._selecting(lent)
+        borrowed = sorted({*self._stored.borrowed, *filter(None, (self._wishes.services or {}).values())})
+        selecting = self._selecting(borrowed)
         self._shared = [service for service in selecting if self._is_shared(service)]
         self._mains = [service for service in selecting if service not in self._shared]
         self.settings: Settings = replace(
             self._stored,
             labels=self._stored.labels or self._choose_labels(),
             services=[_name(service) for service in self._mains] or [self._ref.name],
-            lent=lent,
+            borrowed=borrowed,
             **{key: value for key, value in self._given.items() if key != "selector_label"},
         )
         self.mesh = mesh_of(rollout.release, self.settings)
@@ -82,9 +75,9 @@ class AdoptionPlan:
             findings.append(Finding(f"A primary needs permissions that this account lacks: {'; '.join(missing)}."))
         preflight.judge(self._rollout, findings, self._wishes.ignore)
 
-    def _selecting(self, lent: list[str]) -> list[Json]:
+    def _selecting(self, borrowed: list[str]) -> list[Json]:
         services = users_services(self._rollout, self._workload)
-        return [s for s in services if selects_pods(s, self._pod_labels) and _name(s) not in lent]
+        return [s for s in services if selects_pods(s, self._pod_labels) and _name(s) not in borrowed]
 
     def _is_shared(self, service: Json) -> bool:
         if _name(service) in self._stored.services:
@@ -159,7 +152,7 @@ class AdoptionPlan:
         for name in set(self.settings.services) - set(self._stored.services):
             for ref in (self._workload.services.ref(marks.suffixed(name, side)) for side in (PRIMARY, CANARY)):
                 holder = self._cluster.get(ref)
-                if holder and not is_ours(holder, self._ref) and ref.name not in self.settings.lent:
+                if holder and not is_ours(holder, self._ref) and ref.name not in self.settings.borrowed:
                     yield Finding(f"{ref} exists, and the primary strategy needs that name. Rename it.")
 
     def _users_service(self, service: Json) -> Iterator[Finding]:

@@ -17,12 +17,12 @@ from .._input.plan import Plan
 from .._model.documents import Json, dig
 from .._model.findings import Finding, caution
 from .._model.kinds import POD, SERVICE, Ref
-from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, STABLE, Step
 from .._model.templates import labels_of
 from . import opening
 from .context import Rollout
 from .preflight import judge
+from .survey import selects_pods
 
 
 def validate(options: Json, plan: Plan) -> None:
@@ -37,7 +37,8 @@ def preflight(rollout: Rollout) -> None:
     record, providers = rollout.record, parse_providers(rollout.options)
     findings: list[Finding] = []
     tried: list[tuple[Json, bool]] = []
-    for step in record.steps[record.passed :] if record.scope.replicas else ():
+    remaining = record.steps[record.passed :] if record.scope.replicas else []
+    for step in remaining:
         entries = [*record.checks, *step.checks]
         for entry, check in zip(entries, parse_checks(entries, providers), strict=True):
             if (entry, step.batch.baseline) not in tried:
@@ -74,11 +75,8 @@ def subject_of(rollout: Rollout, baseline: bool) -> Subject:
 def subject_at_rest(rollout: Rollout) -> Subject:
     """With no release open there is only the stable side."""
     cluster, namespace, spec = rollout.cluster, rollout.ref.namespace, opening.read_workload(rollout)["spec"]
-    services = [
-        service["metadata"]["name"]
-        for service in cluster.select(SERVICE, namespace)
-        if (selector := dig(service, "spec", "selector")) and selects(of_labels(selector), labels_of(spec["template"]))
-    ]
+    labels = labels_of(spec["template"])
+    services = [item["metadata"]["name"] for item in cluster.select(SERVICE, namespace) if selects_pods(item, labels)]
     pods = [pod["metadata"]["name"] for pod in cluster.select_metadata(POD, namespace, spec["selector"])]
     return Subject(cluster, namespace, rollout.ref.name, services={STABLE: services}, pods={STABLE: pods})
 

@@ -13,7 +13,6 @@ from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import CONFIG_MAP, SECRET, Kind, Ref
 from .._model.references import references
-from .._model.selectors import of_labels
 from .._model.templates import annotations_of, labels_of, restarted, same_version
 from .._state.record import Record, Staged, Touched
 from .._workloads.base import Workload
@@ -70,7 +69,9 @@ def stage(rollout: Rollout, version: Version | None) -> None:
 def previous(rollout: Rollout) -> list[Json] | None:
     """What the last promotion replaced, as manifests. A release that is ending no longer needs them."""
     record, manifests = rollout.record, []
-    for staged in record.replaced if not (record.open and record.promoted) else ():
+    if record.open and record.promoted:
+        return None
+    for staged in record.previous_configuration:
         backup = rollout.cluster.get(staged.backup) if staged.backup else None
         if backup is None:
             raise Refused(f"{staged.backup} is gone, so undo cannot bring it back. Release the old manifests instead.")
@@ -110,8 +111,7 @@ def _written_by_us(rollout: Rollout, ref: Ref) -> bool:
 
 def ours(rollout: Rollout, kind: Kind) -> list[Json]:
     try:
-        ours = of_labels({marks.OWNER: marks.owner_of(rollout.ref)})
-        return rollout.cluster.select_metadata(kind, rollout.ref.namespace, ours)
+        return rollout.cluster.select_metadata(kind, rollout.ref.namespace, marks.made_for(rollout.ref))
     except ApiError as error:
         if error.status != 403 or kind != SECRET:
             raise

@@ -111,7 +111,8 @@ def close_if_clean(rollout: Rollout) -> None:
     if record.stage == HANDING_BACK:
         record.phase, record.reason, record.previous = PROMOTED, "", record.stable
         record.message = f"{rollout.ref} now runs {', '.join(dict.fromkeys(images(record.canary or {}).values()))}."
-        record.message += " It has no pods, so nothing was checked." * (not record.scope.replicas)
+        if not record.scope.replicas:
+            record.message += " It has no pods, so nothing was checked."
     else:
         record.phase, record.reason = ABORTED, record.reason or "requested"
     record.stage, record.unsettled = CLOSED, {}

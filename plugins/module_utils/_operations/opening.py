@@ -41,13 +41,10 @@ def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | N
         rollout.ref, item["metadata"]["uid"], number=last.number + 1, claim=last.claim, history=last.history
     )
     record.phase, record.stage, record.started, record.stable = PROGRESSING, STEPPING, now(), stable
-    record.previous, record.replaced, record.tried = last.previous, last.replaced, last.tried
-    record.steps, record.checks, record.abort_steps, record.deadline = (
-        plan.steps,
-        plan.checks,
-        plan.abort_steps,
-        plan.deadline,
-    )
+    record.previous, record.previous_configuration = last.previous, last.previous_configuration
+    record.tried = last.tried
+    record.steps, record.checks = plan.steps, plan.checks
+    record.abort_steps, record.deadline = plan.abort_steps, plan.deadline
     if version:
         record.canary = versions.resolve(rollout, workload, item, stable, version)
         record.request = versions.request_digest(version)

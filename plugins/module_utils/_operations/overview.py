@@ -38,7 +38,7 @@ def _urgency(release: Json) -> tuple[int, str]:
 
 def _row(release: Json) -> tuple[str, ...]:
     is_open, weight, history = release["phase"] in _OPEN, release["weight"], release["history"]
-    asked = f" (asked {weight['requested']}%)" * (weight["requested"] != weight["effective"])
+    asked = f" (asked {weight['requested']}%)" if weight["requested"] != weight["effective"] else ""
     verdicts = Counter(check["verdict"].replace("_", " ") for check in release["checks"])
     return (
         release["workload"],
@@ -57,10 +57,10 @@ def _side(side: Json) -> str:
     """The first image without its registry, and with a digest cut short."""
     images = list(dict.fromkeys(side["images"].values())) or ["-"]
     name, at, digest = images[0].rpartition("/")[2].partition("@")
-    more = f" +{len(images) - 1}" * (len(images) > 1)
+    more = f" +{len(images) - 1}" if len(images) > 1 else ""
     return f"{side['ready']}/{side['pods']} {name}{at}{digest.rpartition(':')[2][:7]}{more}"
 
 
 def _note(release: Json) -> str:
     message = " ".join(release["message"].split())
-    return f"{release['workload']}: {message[:_LONGEST_NOTE]}{'...' * (len(message) > _LONGEST_NOTE)}"
+    return f"{release['workload']}: {message[:_LONGEST_NOTE]}{'...' if len(message) > _LONGEST_NOTE else ''}"

@@ -56,8 +56,10 @@ def judge(rollout: Rollout, findings: Sequence[Finding], ignore: Sequence[str]) 
     for finding in dict.fromkeys(findings):
         if not finding.refuses or finding.word in ignore:
             rollout.call.warn(finding.message)
+        elif finding.word:
+            refusals.append(f"{finding.message} To accept this: rollout_ignore={finding.word}.")
         else:
-            refusals.append(finding.message + (f" To accept this: rollout_ignore={finding.word}." * bool(finding.word)))
+            refusals.append(finding.message)
     if refusals:
         lines = "".join(f"\n- {refusal}" for refusal in refusals)
         raise Refused(f"Refused for {rollout.ref}; nothing was changed:{lines}", "preflight")
@@ -111,25 +113,22 @@ def _services(rollout: Rollout, survey: Survey, steps: Sequence[Step]) -> Iterat
     sides = (CANARY, BASELINE) if any(step.batch.baseline for step in steps) else (CANARY,)
     for pair in record.scope.services:
         lend = f"`rollout_services: [{{name: {pair.name}, canary: {pair.canary}}}]`"
-        for side in sides[pair.borrowed :]:
+        for side in sides:
+            if side == CANARY and pair.borrowed:
+                continue
             existing = rollout.cluster.get(Ref(SERVICE, namespace, pair.of_side(side)))
             if existing and not is_ours(existing, rollout.ref):
                 fix = f"To use it as the canary Service: {lend}" if side == CANARY else "Rename it"
                 yield Finding(f"Service {pair.of_side(side)} exists, and the release needs that name. {fix}.")
-        for router in rollout.routing.routers if not pair.borrowed else ():
-            if pair.canary in router.backends(rollout.cluster.get(router.ref) or {}):
+        for router in rollout.routing.routers:
+            if not pair.borrowed and pair.canary in router.backends(rollout.cluster.get(router.ref) or {}):
                 yield Finding(f"{router.ref} already has a backend {pair.canary}. To use that Service: {lend}.")
 
 
 def _plan(rollout: Rollout, steps: Sequence[Step]) -> Iterator[Finding]:
     record = rollout.record
-    for step in steps if record.scope.replicas and not record.scope.routes else ():
-        traffic = step.traffic_for(record.scope.replicas)
-        share = capacity.share(*rollout.workload.preview(step.batch, traffic))
-        if abs(share - traffic.weight) > _WEIGHT_SLACK and record.scope.services:
-            yield caution(
-                f"With no route traffic follows pod counts: step {step.name} gets {share}%, not {traffic.weight}%."
-            )
+    if record.scope.replicas and record.scope.services and not record.scope.routes:
+        yield from _missed_weights(rollout, steps)
     probed = any("readinessProbe" in container for container in containers(record.canary or record.stable))
     if not (probed or record.checks or any(step.checks for step in steps)):
         yield caution("There is no readiness probe and no check, so only a crash would fail this release.")
@@ -138,6 +137,16 @@ def _plan(rollout: Rollout, steps: Sequence[Step]) -> Iterator[Finding]:
         if len(compact(part)) > _LARGEST_PART:
             yield Finding(
                 f"{what} is past the limit of {_LARGEST_PART // 1000} kB that the record can hold. Shorten it."
+            )
+
+
+def _missed_weights(rollout: Rollout, steps: Sequence[Step]) -> Iterator[Finding]:
+    for step in steps:
+        traffic = step.traffic_for(rollout.record.scope.replicas)
+        share = capacity.share(*rollout.workload.preview(step.batch, traffic))
+        if abs(share - traffic.weight) > _WEIGHT_SLACK:
+            yield caution(
+                f"With no route traffic follows pod counts: step {step.name} gets {share}%, not {traffic.weight}%."
             )
 
 

@@ -48,10 +48,10 @@ def _promoted(rollout: Rollout) -> Json:
     if rollout.record.advancing:
         batch_partition.begin_promotion(rollout, "promoting")
         with ending.aborting_on_failure(rollout):
-            for stage in rollout.workload.promotion():
-                batch_partition.present(rollout, None, stage.batch, shrink=False)
+            for step in rollout.workload.promotion():
+                batch_partition.present(rollout, None, step.batch, shrink=False)
                 services.ensure(rollout)
-                rollout.routing.move(stage.traffic)
+                rollout.routing.move(step.traffic)
     batch_partition.promoted(rollout, None, write=True)
     ending.finalise_routing(rollout)
     if rollout.record.open:

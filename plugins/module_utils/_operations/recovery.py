@@ -7,7 +7,6 @@ from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import AUTOSCALER, DEPLOYMENT, SCALED_OBJECT, SERVICE, Kind, Ref
 from .._model.scope import PIN, REPLACE, Route, Wishes
-from .._model.selectors import of_labels
 from .._model.steps import CANARY, Amount, Batch, Traffic
 from .._model.templates import labels_of
 from .._routers.base import TOPIC
@@ -59,7 +58,8 @@ def recover(rollout: Rollout) -> bool:
             record.canary, record.rolled = record.stable, True
             before = rollout.journal.without(workload.ref, rollout.cluster.get(workload.ref) or item, TEMPLATE)
             record.stable = workload.version_in(before)
-    record.traffic = Traffic(100 if switched else rollout.routing.weight() * bool(record.scope.routes))
+    if record.scope.routes:
+        record.traffic = Traffic(100 if switched else rollout.routing.weight())
     rollout.release.note("recovered", f"found the remains of a release of {rollout.ref} that has no open record")
     return True
 
@@ -70,7 +70,7 @@ def _changed_since_last_record(rollout: Rollout, item: Json) -> bool:
 
 
 def _created(rollout: Rollout, *kinds: Kind) -> list[Ref]:
-    namespace, ours = rollout.ref.namespace, of_labels({marks.OWNER: marks.owner_of(rollout.ref)})
+    namespace, ours = rollout.ref.namespace, marks.made_for(rollout.ref)
     return [
         Ref(kind, namespace, item["metadata"]["name"])
         for kind in dict.fromkeys(kinds)

@@ -47,12 +47,12 @@ def _wait(rollout: Rollout, reason: str, message: str) -> None:
 def _promote(rollout: Rollout) -> Json:
     record = rollout.record
     if record.stage == HANDING_BACK:
-        return {"stages": []}
+        return {"steps": []}
     opening.require_advancing(record)
     begin_promotion(rollout, "every step has passed; promoting")
     with ending.aborting_on_failure(rollout):
         workload = rollout.workload
-        return {"stages": [itinerary.options_of(stage, workload.replicas()) for stage in workload.promotion()]}
+        return {"steps": [itinerary.options_of(step, workload.replicas()) for step in workload.promotion()]}
 
 
 def _apply(rollout: Rollout) -> Json:

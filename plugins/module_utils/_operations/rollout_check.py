@@ -94,7 +94,8 @@ class _Pause:
 
     def _wait(self) -> None:
         call, longest = self._rollout.call, max([self._seconds, *(check.initial_delay for check in self._checks)])
-        self._refresh_pods()
+        if self._health:
+            self._refresh_pods()
         self.panel.start()
         try:
             self._rollout.release.wait("the pause", self._pending, longest + call.wait_timeout, self.panel.alarm)
@@ -124,7 +125,7 @@ class _Pause:
 
     def _refresh_pods(self) -> None:
         used = {name for check in self._checks for name in check.placeholders}
-        for side in self._subject.pods if self._health else ():
+        for side in self._subject.pods:
             if f"{side}_pods" in used or side == BASELINE:
                 self._subject.pods[side] = [pod["metadata"]["name"] for pod in self._rollout.workload.pods(side)]
 

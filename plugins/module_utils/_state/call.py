@@ -10,9 +10,8 @@ from .._cluster.client import Cluster
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import SECRET, Ref
+from .._model.metadata import LAST_APPLIED
 from .undo import content
-
-_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(repr=False)
@@ -50,7 +49,7 @@ def _for_diff(ref: Ref, item: Json | None) -> Json:
     if item is None:
         return {}
     shown = content(item)
-    shown["metadata"]["annotations"].pop(_APPLIED, None)
+    shown["metadata"]["annotations"].pop(LAST_APPLIED, None)
     shown["metadata"] = {key: value for key, value in shown["metadata"].items() if value}
     if ref.kind == SECRET:
         shown["data"] = dict.fromkeys([*dig(shown, "data", default={}), *shown.pop("stringData", {})], "(hidden)")

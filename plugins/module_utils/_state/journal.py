@@ -13,7 +13,7 @@ from .._errors import ApiError, ClaimLost, Drift, RecordChanged, Refused
 from .._model import marks
 from .._model.documents import Json, clone, contains, dig, merge_patch, merged, put
 from .._model.kinds import Ref
-from .._model.templates import labels_of
+from .._model.templates import annotations_of, labels_of
 from . import ownership, undo
 from .call import is_ours
 from .record import Touched
@@ -118,7 +118,7 @@ class Journal:
             self._fence()
             metadata: Json = {"labels": {marks.STAMP: None}, "annotations": {marks.UNDO: None}}
             if managed := live["metadata"].get("managedFields"):
-                metadata["managedFields"] = ownership.hand_back(entry.owners, managed)
+                metadata["managedFields"] = ownership.handed_over(entry.owners, managed)
             self._cluster.patch(ref, _conditional(live, {"metadata": metadata}))
             self._call.acted("hand_over", ref)
             return True
@@ -188,6 +188,14 @@ class Journal:
             return True
 
         return self._retrying(ref, attempt)
+
+    def unmark(self, ref: Ref) -> None:
+        """Take off an undo annotation that a controller has copied here."""
+
+        def send(_live: Json) -> None:
+            self._cluster.patch(ref, {"metadata": {"annotations": {marks.UNDO: None}}})
+
+        self.write(ref, lambda live: marks.UNDO in annotations_of(live), send, "hand_over")
 
     def _retrying(self, ref: Ref, attempt: _Attempt) -> bool:
         for failures in range(_ATTEMPTS):

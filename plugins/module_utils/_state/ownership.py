@@ -20,7 +20,7 @@ def remember(saved: list[Json], live: list[Json]) -> list[Json]:
     return _combine(others, [(entry, _fields(entry) - claimed) for entry in saved])
 
 
-def hand_back(saved: list[Json], live: list[Json]) -> list[Json]:
+def handed_over(saved: list[Json], live: list[Json]) -> list[Json]:
     """`live` without our entry, each of our fields back with its earlier owners."""
     ours = {path for entry in live if _ours(entry) for path in _fields(entry)}
     gains = [(entry, _fields(entry) & ours) for entry in saved]

@@ -97,7 +97,7 @@ class Record:
     previous: Json | None = None  # what the last promotion replaced
     request: str = ""  # a digest of how the user named the new version
     configuration: list[Staged] = field(default_factory=list)
-    replaced: list[Staged] = field(default_factory=list)  # the configuration that goes with `previous`
+    previous_configuration: list[Staged] = field(default_factory=list)
     found: str = ""  # under a primary: a digest of the original's template when the release began
     tried: str = ""  # and a fingerprint of the last version that the user applied and that was not promoted
 
@@ -123,7 +123,7 @@ class Record:
     confirmed_by: dict[str, str] = field(default_factory=dict)  # by route
     rolled: bool = False  # the workload itself has been, or is being, given the new template
     promoted: bool = False  # and has been seen to run it
-    held: int | None = None  # the size that an autoscaled workload is held at for the hand-back
+    whole_size: int | None = None  # the pods that an autoscaled workload needs to take all the traffic back
     pinned: bool = False  # the user's Services are, or are about to be, narrowed to one revision
     swaps: Swaps = field(default_factory=Swaps)
     unsettled: dict[str, float | None] = field(default_factory=dict)  # since when, by this run's clock

@@ -73,8 +73,8 @@ class Autoscaler:
     def clone_for(self, target: str, suffix: str, minimum: int | None = None) -> Json:
         """The same autoscaler for another Deployment."""
         spec, (low, high) = clone(self.item["spec"]), self._bounds
-        for trigger in spec.get("triggers") or [] if suffix == PRIMARY else ():
-            if query := dig(trigger, "metadata", "query"):
+        for trigger in spec.get("triggers") or []:
+            if suffix == PRIMARY and (query := dig(trigger, "metadata", "query")):
                 trigger["metadata"]["query"] = query_for(query, spec["scaleTargetRef"]["name"], target)
         spec["scaleTargetRef"]["name"] = target
         if minimum is not None:
@@ -97,8 +97,8 @@ def query_for(query: str, name: str, target: str) -> str:
 
 def find_autoscaler(cluster: Cluster, workload: Ref) -> Ref | None:
     """KEDA comes first: it makes an HPA of its own, and would undo a change to that."""
-    for kind in (SCALED_OBJECT, AUTOSCALER):
-        for item in cluster.select(kind, workload.namespace) if cluster.serves(kind) else []:
+    for kind in filter(cluster.serves, (SCALED_OBJECT, AUTOSCALER)):
+        for item in cluster.select(kind, workload.namespace):
             target = dig(item, "spec", "scaleTargetRef", default={})
             if (target.get("kind", "Deployment"), target.get("name")) == (workload.kind.name, workload.name):
                 return Ref(kind, workload.namespace, item["metadata"]["name"])

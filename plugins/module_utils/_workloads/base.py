@@ -9,13 +9,15 @@ from typing import ClassVar, Protocol
 
 from .._cluster.client import STRATEGIC
 from .._errors import ApiError, Drift, InvalidInput
+from .._model import marks
 from .._model.documents import Json, dig, merge_patch
 from .._model.findings import Finding, Permission
-from .._model.kinds import Kind
+from .._model.kinds import Kind, Ref
+from .._model.metadata import belongs_to
 from .._model.scope import Wishes
 from .._model.selectors import Labels
 from .._model.steps import Batch, Step, Traffic
-from .._model.templates import same_version
+from .._model.templates import annotations_of, same_version
 from .._state.journal import Journal
 from .._state.record import Record
 from .._state.release import Release
@@ -129,6 +131,14 @@ class Workload(ABC):
         """Write: bring the pins, if there are any, up to date with the pods."""
         if self.record.pinned:
             Pins(self.release).move(self.pin(), claim)
+
+    def unmark_revisions(self, kind: Kind, item: Json | None) -> None:
+        """Write: controllers copy our annotation to each revision, and `kubectl rollout undo` would copy it back."""
+        if item is None:
+            return
+        for revision in self.cluster.select_metadata(kind, self.ref.namespace, item["spec"]["selector"]):
+            if belongs_to(revision, item) and marks.UNDO in annotations_of(revision):
+                self.journal.unmark(Ref(kind, self.ref.namespace, revision["metadata"]["name"]))
 
     # Before the first write.
 

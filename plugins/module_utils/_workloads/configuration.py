@@ -90,8 +90,9 @@ class Configuration:
         return redirected(template, self._release.ref.namespace, names)
 
     def drift(self) -> str | None:
-        # Check mode does not carry Secret data from task to task, so there is nothing to compare.
-        for staged in self._record.configuration if not self._cluster.rehearsing else ():
+        if self._cluster.rehearsing:
+            return None  # check mode does not carry Secret data from task to task, so there is nothing to compare
+        for staged in self._record.configuration:
             for ref in filter(None, (staged.copy, staged.backup)):
                 if self._cluster.get(ref) is None:
                     return f"{ref}, which the release needs, is gone."
@@ -152,10 +153,10 @@ class Configuration:
                 if ref in record.created:
                     keeping.keep(self._release, ref)
         current = [staged.backup for staged in record.configuration]
-        for staged in record.replaced:
+        for staged in record.previous_configuration:
             if staged.backup and staged.backup not in current:
                 self._discard(staged.backup)
-        record.replaced = [staged for staged in record.configuration if staged.backup]
+        record.previous_configuration = [staged for staged in record.configuration if staged.backup]
 
     def _holds(self, ref: Ref, source: Ref | None) -> bool:
         return same_data(self._cluster.get(ref), self._cluster.get(source) if source else None)

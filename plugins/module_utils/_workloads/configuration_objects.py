@@ -10,7 +10,7 @@ from .._errors import ApiError
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.findings import Finding
-from .._model.kinds import DEPLOYMENT, POD, Kind, Ref
+from .._model.kinds import DAEMON_SET, DEPLOYMENT, POD, STATEFUL_SET, Kind, Ref
 from .._model.metadata import belongs_to
 from .._model.references import references
 from .._model.templates import annotations_of, labels_of
@@ -21,12 +21,7 @@ from . import pods
 _DATA = ("data", "binaryData")
 # The cluster fills these in, so a copy would not work.
 _ISSUED = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
-_POD_OWNERS = (
-    DEPLOYMENT,
-    Kind("apps/v1", "StatefulSet", "statefulsets"),
-    Kind("apps/v1", "DaemonSet", "daemonsets"),
-    Kind("batch/v1", "CronJob", "cronjobs"),
-)
+_POD_OWNERS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, Kind("batch/v1", "CronJob", "cronjobs"))
 
 
 def data_of(item: Json | None) -> Json:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .._model.capacity import rolling_limit
 from .._model.documents import Json, dig, merged, put
 from .._model.findings import Finding, caution
-from .._model.kinds import Kind
+from .._model.kinds import DAEMON_SET
 from .._model.metadata import belongs_to
 from .._model.revisions import REVISION_HASH
 from .._model.steps import Batch
@@ -84,6 +84,6 @@ class DaemonSetController(PerNodeController):
 
 
 class DaemonSet(InPlace):
-    kinds = (Kind("apps/v1", "DaemonSet", "daemonsets"),)
+    kinds = (DAEMON_SET,)
     spellings = ("daemonset", "daemonsets", "ds")
     controlled_by = DaemonSetController

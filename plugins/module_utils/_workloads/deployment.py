@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from .._errors import Drift, InvalidInput, OutOfOrder
-from .._model import capacity, marks
-from .._model.documents import Json, dig
+from .._model import capacity
+from .._model.documents import Json
 from .._model.findings import UNHEALTHY, Finding, Permission
-from .._model.kinds import DEPLOYMENT, REPLICA_SET, Ref
+from .._model.kinds import DEPLOYMENT, REPLICA_SET
 from .._model.revisions import TEMPLATE_HASH
 from .._model.scope import REPLACE, SURGE
 from .._model.selectors import Labels
 from .._model.steps import BASELINE, CANARY, STABLE, Amount, Batch, Step, Traffic
-from .._model.templates import annotations_of, images, same_version, with_restart_mark
+from .._model.templates import images, same_version, with_restart_mark
 from .._state.record import ABORTING, ENDPOINTS
 from .._state.release import Release
 from .._state.sides import side_selector
@@ -47,9 +47,8 @@ class Deployment(Workload):
         return deployment_plan.permissions(self.record)
 
     def preview(self, batch: Batch, traffic: Traffic) -> tuple[int, int]:
-        return batch.pods.of(self.record.scope.replicas), self._size.for_step(
-            self.record.scope.replicas, batch, traffic
-        )
+        replicas = self.record.scope.replicas
+        return batch.pods.of(replicas), self._size.for_step(replicas, batch, traffic)
 
     def check_batch(self, batch: Batch) -> None:
         if batch.nodes:
@@ -121,16 +120,16 @@ class Deployment(Workload):
         if not self.record.scope.routes or self.record.rolled or not replicas:
             return []
         sizes = capacity.climb(self.copy.size(), replicas, self._size.stride()) if self._size.shrinks else [replicas]
-        stages = [(Amount(pods), 100 * pods // replicas) for pods in sizes[:-1]] + [(Amount(100, percent=True), 100)]
+        shares = [(Amount(pods), 100 * pods // replicas) for pods in sizes[:-1]] + [(Amount(100, percent=True), 100)]
         return [
-            Step("promotion", Batch(pods), Traffic(max(weight, self.record.traffic.weight))) for pods, weight in stages
+            Step("promotion", Batch(pods), Traffic(max(weight, self.record.traffic.weight))) for pods, weight in shares
         ]
 
     def grow(self, batch: Batch) -> None:
         original, replicas = self.live(), self.replicas()
         pods = batch.pods.of(replicas)
         if self.record.scope.autoscaler and pods < self.record.pods:
-            self.record.held = replicas  # the copy's surplus must not be taken for load
+            self.record.whole_size = replicas  # the copy's surplus must not be taken for load
         self.record.batch, self.record.pods, self.record.counted = batch, pods, replicas
         self.copy.grow(original, self.configuration.for_canary(self.record.canary or {}), pods)
         if batch.baseline:
@@ -142,7 +141,8 @@ class Deployment(Workload):
     def surplus(self) -> bool:
         batch = self.record.batch or Batch(Amount(0))
         stable = self._size.shrinks and self.stable().pods > self._size.for_step(self.replicas(), batch, Traffic(100))
-        return stable or self.copy.exceeds(self.record.pods) or self.baseline.exceeds(self.record.pods * batch.baseline)
+        baseline_pods = self.record.pods if batch.baseline else 0
+        return stable or self.copy.exceeds(self.record.pods) or self.baseline.exceeds(baseline_pods)
 
     def shrink(self) -> None:
         batch, traffic = self.record.batch or Batch(Amount(0)), self.record.traffic
@@ -150,7 +150,7 @@ class Deployment(Workload):
         baseline_goes = not batch.baseline and any(entry.side == BASELINE for entry in traffic.destinations)
         if last_canary_goes or baseline_goes:
             raise OutOfOrder("The pods to remove still get traffic. Take it off them with traffic_weight first.")
-        self.copy.shrink(max(self.record.pods, traffic.reaches_canary))
+        self.copy.shrink(max(self.record.pods, 1 if traffic.reaches_canary else 0))
         if batch.baseline:
             self.baseline.shrink(self.record.pods)
         else:
@@ -163,7 +163,7 @@ class Deployment(Workload):
             steering.finish_moving()
             if drift := self.drift():
                 raise Drift(drift)
-            self._size.hold()
+            self._size.keep_up()
             self.record.rolled = True
             self.release.unsettle(ENDPOINTS)
         self.repin()
@@ -189,7 +189,7 @@ class Deployment(Workload):
     def make_whole(self, steering: Steering) -> None:
         if self._original() is None:
             return
-        self._size.hold()
+        self._size.keep_up()
         self._size.regrow(steering)
         if self.record.traffic.diverted or (self.canary().ready and not self.record.scope.routes):
             self.release.wait(f"{self.ref.name} to be whole", lambda: self._follow(steering))
@@ -201,7 +201,7 @@ class Deployment(Workload):
         self._size.let_go()
         if self.record.entry_for(self.ref):
             self.journal.hand_over(self.ref)
-            self._clean_replica_sets(self._original())
+            self.unmark_revisions(REPLICA_SET, self._original())
 
     @property
     def _size(self) -> StableSize:
@@ -255,10 +255,3 @@ class Deployment(Workload):
         if problem and self.record.stage == ABORTING:
             return f"{problem} (to go back all the same: rollout_ignore={UNHEALTHY})"
         return problem
-
-    def _clean_replica_sets(self, original: Json | None) -> None:
-        """The controller copies annotations to ReplicaSets, and `kubectl rollout undo` would copy ours back."""
-        for item in status.replica_sets(self.cluster, original) if original else []:
-            ref = Ref(REPLICA_SET, self.ref.namespace, dig(item, "metadata", "name"))
-            if marks.UNDO in annotations_of(item):
-                self.cluster.patch(ref, {"metadata": {"annotations": {marks.UNDO: None}}})

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from .._cluster.client import Cluster
 from .._model import capacity
 from .._model.documents import Json, condition, dig
-from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, caution
+from .._model.findings import EDIT, MANAGE, READ, UNHEALTHY, Finding, Permission, caution
 from .._model.kinds import DEPLOYMENT, DISRUPTION_BUDGET, NETWORK_POLICY, POD, REPLICA_SET, RESOURCE_QUOTA
 from .._model.scope import LABEL, REPLACE, SURGE
 from .._model.selectors import Labels, of_labels, placement_selectors, selects
@@ -76,7 +76,7 @@ def state_findings(cluster: Cluster, record: Record, item: Json) -> Iterator[Fin
     if status.swapping(item) and not stalled:
         yield Finding(f"{ref} is in the middle of a rollout. Let it finish, or run `kubectl rollout undo`.")
     elif problem := status.unfinished(cluster, item, record.scope.tolerance.of(status.size(item))):
-        yield Finding(f"Stable is not healthy, so traffic could not safely return to it: {problem}.", word="unhealthy")
+        yield Finding(f"Stable is not healthy, so traffic could not safely return to it: {problem}.", word=UNHEALTHY)
 
 
 def _selection(cluster: Cluster, record: Record, survey: Survey) -> Iterator[Finding]:

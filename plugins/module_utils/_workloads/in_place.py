@@ -6,26 +6,24 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from .._errors import Drift, OutOfOrder
-from .._model import capacity, marks
+from .._model import capacity
 from .._model.batches import EVERYTHING
 from .._model.documents import Json
 from .._model.findings import Finding, Permission
-from .._model.kinds import Ref
-from .._model.metadata import belongs_to
 from .._model.revisions import REVISION_HASH
 from .._model.scope import REPLACE
 from .._model.selectors import Labels
 from .._model.steps import CANARY, STABLE, Amount, Batch, Step, Traffic
-from .._model.templates import annotations_of, same_version
+from .._model.templates import same_version
 from .._state import undo
 from .._state.record import ABORTING, ENDPOINTS
 from .._state.release import Release
 from . import in_place_plan, pods
-from .advance import Advance
 from .base import Side, Steering, Survey, Workload
 from .census import ready, side_of
 from .controller import CONTROLLER_REVISION, HOLD, UNKNOWN_REVISION, Controller
 from .pinning import Pins, busiest
+from .roll_forward import RollForward
 from .rollback import Rollback, stride
 
 
@@ -145,7 +143,7 @@ class InPlace(Workload):
 
     def grow(self, batch: Batch) -> None:
         """This waits too: new pods come only as old ones go, and some controllers need help with each."""
-        Advance(self, self.controller, batch).run()
+        RollForward(self, self.controller, batch).run()
 
     def make_room(self, traffic: Traffic) -> None:
         if traffic.weight < self.record.traffic.weight and traffic.weight < self.weight_left():
@@ -179,7 +177,7 @@ class InPlace(Workload):
                 self.release.wait(f"{self.ref.name} to be applied", lambda: "its owner has yet to apply it")
         self.repin()
         self.release.settle(ENDPOINTS)
-        Advance(self, self.controller, Batch(EVERYTHING), adopt=not write).run()
+        RollForward(self, self.controller, Batch(EVERYTHING), adopt=not write).run()
 
     def revert(self, steering: Steering) -> None:
         Rollback(self, self.controller, steering).run()
@@ -206,17 +204,5 @@ class InPlace(Workload):
             return
         if item := self.controller.census().item:
             self.journal.edit(self.ref, {HOLD: None})
-            self._clean_revisions(item)
+            self.unmark_revisions(CONTROLLER_REVISION, item)
         self.journal.hand_over(self.ref)
-
-    def _clean_revisions(self, item: Json) -> None:
-        """The controller copies the workload's annotations, ours among them, to each revision that it makes."""
-        for revision in self.cluster.select_metadata(CONTROLLER_REVISION, self.ref.namespace, item["spec"]["selector"]):
-            if belongs_to(revision, item) and marks.UNDO in annotations_of(revision):
-                self._unmark(Ref(CONTROLLER_REVISION, self.ref.namespace, revision["metadata"]["name"]))
-
-    def _unmark(self, ref: Ref) -> None:
-        def send(_live: Json) -> None:
-            self.cluster.patch(ref, {"metadata": {"annotations": {marks.UNDO: None}}})
-
-        self.journal.write(ref, lambda live: marks.UNDO in annotations_of(live), send, "hand_over")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from .._errors import InvalidInput, Refused
-from .._model.findings import EDIT, READ, Finding, Permission, caution
+from .._model.findings import EDIT, READ, UNHEALTHY, Finding, Permission, caution
 from .._model.kinds import DISRUPTION_BUDGET, POD
 from .._model.scope import LABEL, PIN, REPLACE
 from .._model.steps import Batch, Step
@@ -66,7 +66,7 @@ def _state(controller: Controller, census: Census) -> Iterator[Finding]:
             "Let it finish, or run `kubectl rollout undo`."
         )
     elif problem := census.shortfall(census.alive, census.replicas, tolerated):
-        yield Finding(f"Stable is not healthy, and a batch takes more of its pods away: {problem}.", word="unhealthy")
+        yield Finding(f"Stable is not healthy, and a batch takes more of its pods away: {problem}.", word=UNHEALTHY)
     if reserved := controller.reserved(census):
         yield caution(f"{ref} has a partition of its own, so {reserved} pods stay as they are, even at promotion.")
 

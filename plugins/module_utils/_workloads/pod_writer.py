@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from .._cluster.client import Cluster
 from .._errors import ApiError
-from .._model import marks
 from .._model.batches import open_places
 from .._model.documents import Json, dig
 from .._model.kinds import DISRUPTION_BUDGET, POD, Ref
+from .._model.marks import BATCH, RELEASE
 from .._model.selectors import Labels, selects
 from .._model.templates import labels_of
 from .._state.journal import Journal
@@ -18,9 +18,6 @@ from .._state.release import Release
 from .census import uids
 from .pods import is_ready
 
-RELEASE = marks.PREFIX + "release"
-BATCH = marks.PREFIX + "batch"
-NO_NEED_UPDATE = marks.PREFIX + "no-need-update"
 _TOO_MANY_REQUESTS = 429
 
 

@@ -45,10 +45,9 @@ def explain(pod: Json) -> str:
     for container in _containers(pod):
         waiting, ended = dig(container, "state", "waiting"), dig(container, "lastState", "terminated")
         if waiting or ended:
-            last = [f"last exit code {ended.get('exitCode')} ({ended.get('reason')})"] if ended else []
-            return (
-                f"{name}, container {container['name']}: {'; '.join([*([_quote(waiting)] if waiting else []), *last])}"
-            )
+            now = waiting and _quote(waiting)
+            last = ended and f"last exit code {ended.get('exitCode')} ({ended.get('reason')})"
+            return f"{name}, container {container['name']}: {'; '.join(filter(None, (now, last)))}"
     failing = [entry for entry in dig(pod, "status", "conditions", default=[]) if entry["status"] == "False"]
     told = next((entry for entry in failing if entry.get("reason")), None)
     return f"{name}: {_quote(told) if told else dig(pod, 'status', 'phase', default='Pending')}"

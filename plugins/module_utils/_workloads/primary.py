@@ -12,7 +12,7 @@ from dataclasses import replace
 from .._errors import Drift, Refused
 from .._model.documents import Json, dig, digest
 from .._model.findings import MANAGE, Finding, Permission
-from .._model.kinds import SERVICE
+from .._model.kinds import REPLICA_SET, SERVICE
 from .._model.primary import SERVING, for_primary, primary_labels, turned, version_of
 from .._model.references import redirected
 from .._model.scope import LABEL, PIN, PRIMARY
@@ -147,7 +147,7 @@ class Primary(Deployment):
         self.services.hand_over()
         self.primary.follow_size()
         self.copy.park()
-        self._clean_replica_sets(self.copy.read())
+        self.unmark_revisions(REPLICA_SET, self.copy.read())
         if record.stage == HANDING_BACK and (primary := self.primary.read()):
             self.primary.copy_autoscaler(refresh=True)
             self.services.ensure(primary)

@@ -11,7 +11,7 @@ from .._model.findings import Finding, caution
 from .._model.kinds import DISRUPTION_BUDGET, NETWORK_POLICY, Kind
 from .._model.selectors import Labels, of_labels, selects
 from .isolation import policy_selectors
-from .primary_mesh import NODE
+from .primary_mesh import VIRTUAL_NODE
 
 _DESTINATION_RULE = Kind("networking.istio.io/v1beta1", "DestinationRule", "destinationrules")
 
@@ -42,7 +42,9 @@ def label_findings(cluster: Cluster, namespace: str, original: Labels, changed: 
     for subset, selector in subsets(cluster, namespace).items():
         if selects(selector, original) and differs(selector):
             yield Finding(f"{subset} would miss the primary's pods, which have {labels}. Set another selector_label.")
-    nodes = [n["spec"]["podSelector"] for n in _visible(cluster, NODE, namespace) if dig(n, "spec", "podSelector")]
+    nodes = [
+        n["spec"]["podSelector"] for n in _visible(cluster, VIRTUAL_NODE, namespace) if dig(n, "spec", "podSelector")
+    ]
     if any(selects(node, original) for node in nodes) and not any(selects(node, primary) for node in nodes):
         yield Finding(f"No VirtualNode selects {labels}, so the primary's pods would be outside the mesh. Create one.")
 

@@ -59,9 +59,11 @@ class PrimaryConfiguration(Configuration):
 
     def original_drift(self, canary_ran: bool) -> str | None:
         """The canary must go on reading just what a promotion would copy."""
+        if self._cluster.rehearsing:
+            return None
         record = self._record
         changing = {staged.original: staged for staged in record.configuration}
-        for ref, item in self.applied(record.canary or {}).items() if not self._cluster.rehearsing else ():
+        for ref, item in self.applied(record.canary or {}).items():
             staged = changing.get(ref)
             as_found = staged and not canary_ran and staged.found == fingerprint(item)
             if not (as_found or self._holds(ref, staged.copy if staged else self.serving(ref))):

@@ -24,11 +24,11 @@ from .._state.release import Release
 
 _API = "appmesh.k8s.aws/v1beta2"
 _MESH = Kind(_API, "Mesh", "meshes")
-NODE = Kind(_API, "VirtualNode", "virtualnodes")
-_ROUTER = Kind(_API, "VirtualRouter", "virtualrouters")
-_SERVICE = Kind(_API, "VirtualService", "virtualservices")
+VIRTUAL_NODE = Kind(_API, "VirtualNode", "virtualnodes")
+_VIRTUAL_ROUTER = Kind(_API, "VirtualRouter", "virtualrouters")
+_VIRTUAL_SERVICE = Kind(_API, "VirtualService", "virtualservices")
 _NAMESPACE = Kind("v1", "Namespace", "namespaces")
-_KINDS = (_SERVICE, _ROUTER, NODE)  # each refers to the next, and must be deleted before it
+_KINDS = (_VIRTUAL_SERVICE, _VIRTUAL_ROUTER, VIRTUAL_NODE)  # each refers to the next, and must be deleted before it
 
 
 class PrimaryMesh:
@@ -41,14 +41,14 @@ class PrimaryMesh:
         return [Permission(kind, self._namespace, MANAGE) for kind in _KINDS]
 
     def findings(self, pod_labels: Labels) -> Iterator[Finding]:
-        if not self._cluster.serves(_ROUTER):
+        if not self._cluster.serves(_VIRTUAL_ROUTER):
             yield Finding(f"This cluster does not serve {_API}. Install the App Mesh controller, or unset the mesh.")
             return
         yield from self._membership()
         for ref in (*self._applications(), *self._sides()):
             if (holder := self._cluster.get(ref)) and not is_ours(holder, self._release.ref):
                 yield Finding(f"{ref} exists, and `mesh` sets App Mesh up from nothing. Delete it, or unset the mesh.")
-        for node in self._cluster.select(NODE, self._namespace):
+        for node in self._cluster.select(VIRTUAL_NODE, self._namespace):
             selector = dig(node, "spec", "podSelector")
             if selector is not None and selects(selector, pod_labels) and not is_ours(node, self._release.ref):
                 yield Finding(
@@ -62,18 +62,18 @@ class PrimaryMesh:
         for name, pods in ((self._main, None), (self._primary, primary_pods), (self._canary, original_pods)):
             discovery = {"dns": {"hostname": f"{name}.{self._namespace}.svc.cluster.local"}}
             self._write(
-                NODE, name, listeners=listeners, serviceDiscovery=discovery, backends=backends, podSelector=pods
+                VIRTUAL_NODE, name, listeners=listeners, serviceDiscovery=discovery, backends=backends, podSelector=pods
             )
         for name in (self._main, self._canary):
-            self._write(_ROUTER, name, listeners=listeners, routes=self._routes(name))
+            self._write(_VIRTUAL_ROUTER, name, listeners=listeners, routes=self._routes(name))
             provider = {"virtualRouter": {"virtualRouterRef": {"name": name}}}
-            self._write(_SERVICE, name, awsName=f"{name}.{self._namespace}", provider=provider)
+            self._write(_VIRTUAL_SERVICE, name, awsName=f"{name}.{self._namespace}", provider=provider)
 
     def join_original(self, original_pods: Json) -> None:
         """Before the original's pods come back for good: they belong to the application's node."""
         for name, pods in ((self._canary, None), (self._main, original_pods)):
-            if (node := self._cluster.get(self._ref(NODE, name))) and is_ours(node, self._release.ref):
-                self._write(NODE, name, podSelector=pods)
+            if (node := self._cluster.get(self._ref(VIRTUAL_NODE, name))) and is_ours(node, self._release.ref):
+                self._write(VIRTUAL_NODE, name, podSelector=pods)
 
     def remove(self) -> None:
         """Clients go on calling the application's virtual service, so that becomes the user's own."""
@@ -89,7 +89,7 @@ class PrimaryMesh:
         return [self._ref(kind, self._main) for kind in _KINDS]
 
     def _sides(self) -> list[Ref]:
-        return [*(self._ref(kind, self._canary) for kind in _KINDS), self._ref(NODE, self._primary)]
+        return [*(self._ref(kind, self._canary) for kind in _KINDS), self._ref(VIRTUAL_NODE, self._primary)]
 
     def _write(self, kind: Kind, name: str, **spec: object) -> None:
         self._journal.ensure(self._ref(kind, name), {"spec": spec}, lasting=True)
@@ -98,7 +98,7 @@ class PrimaryMesh:
         """A router that exists keeps its targets and weights, and any routes that were added to it."""
         action = {"weightedTargets": [{"virtualNodeRef": {"name": name}, "weight": 100}]}
         first = [{"name": name, "httpRoute": {"action": action}}]
-        routes: list[Json] = dig(self._cluster.fetch(self._ref(_ROUTER, name)), "spec", "routes") or first
+        routes: list[Json] = dig(self._cluster.fetch(self._ref(_VIRTUAL_ROUTER, name)), "spec", "routes") or first
         routes = [dict(route) for route in routes]
         for route in routes:
             if route["name"] == name and (http := route.get("httpRoute")):

@@ -18,10 +18,8 @@ def shortfalls(quotas: list[Json], template: Json, extra_pods: int) -> Iterator[
         if dig(quota, "spec", "scopeSelector") or {*dig(quota, "spec", "scopes", default=[])} - {"NotTerminating"}:
             continue  # it may not apply to these pods; if it does, the wait for them quotes it
         for resource, hard in dig(quota, "spec", "hard", default={}).items():
-            used, needed = (
-                dig(quota, "status", "used", resource, default="0"),
-                extra_pods * _per_pod(template, resource),
-            )
+            used = dig(quota, "status", "used", resource, default="0")
+            needed = extra_pods * _per_pod(template, resource)
             if needed and parse_quantity(used) + needed > parse_quantity(hard):
                 name = quota["metadata"]["name"]
                 yield f"ResourceQuota {name} allows {hard} of {resource}, {used} is used and {needed:f} more is needed"

@@ -5,14 +5,13 @@ from __future__ import annotations
 from .._model import capacity
 from .._model.batches import EVERYTHING, left_after
 from .._model.documents import Json
-from .._model.marks import suffixed
+from .._model.marks import NO_NEED_UPDATE, suffixed
 from .._model.steps import Amount
 from .._model.templates import labels_of, same_version
 from .._state.record import ENDPOINTS, Record
 from .base import TEMPLATE, Steering, Workload
 from .census import Census, Move, uids
 from .controller import HOLD, Controller
-from .pod_writer import NO_NEED_UPDATE
 
 
 def stride(record: Record, replicas: int) -> int:

@@ -1,4 +1,4 @@
-"""How large a Deployment's stable side should be: shrunk under `replace`, and held up under an autoscaler."""
+"""How large a Deployment's stable side should be: shrunk under `replace`, and kept up under an autoscaler."""
 
 from __future__ import annotations
 
@@ -40,8 +40,9 @@ class StableSize:
         # The copy's minimum says nothing about the load; only what its autoscaler has added does. Once we have
         # raised either side ourselves, adding them up would count that too.
         grown = copy if copy > record.pods else 0
-        needed = max(record.scope.replicas, stable + grown) if record.held is None else max(record.held, stable, grown)
-        return min(needed, autoscaler.maximum)
+        if record.whole_size is None:
+            return min(max(record.scope.replicas, stable + grown), autoscaler.maximum)
+        return min(max(record.whole_size, stable, grown), autoscaler.maximum)
 
     def stride(self) -> int:
         return capacity.stride([step.batch.pods for step in self._record.steps], self.whole())
@@ -65,19 +66,19 @@ class StableSize:
         if record.batch is None or self._cluster.get(self._ref) is None:
             return
         if traffic.stable_weight > record.traffic.stable_weight:
-            self.hold(traffic.stable_weight)
+            self.keep_up(traffic.stable_weight)
         needed = self.for_step(self.whole(), record.batch, traffic)
         if self.shrinks and not record.rolled and (needed > self._side().pods or self._copy.exceeds(record.pods)):
             self.resize(max(needed, self._side().pods))
             self._release.wait(f"{self._ref.name} to grow back", lambda: self._short_of(needed))
 
-    def hold(self, weight: int = 100) -> None:
+    def keep_up(self, weight: int = 100) -> None:
         """Size an autoscaled original for this share of the load, and keep it there until the end."""
         autoscaler = read_autoscaler(self._cluster, self._record.scope.autoscaler)
         if autoscaler is None or self._record.batch is None:
             return
-        self._record.held = self.whole()
-        if pods := capacity.pods_for(weight, self._record.held):
+        self._record.whole_size = self.whole()
+        if pods := capacity.pods_for(weight, self._record.whole_size):
             self._journal.edit(autoscaler.ref, {MINIMUM: lambda item: autoscaler.raise_minimum(item, pods)})
             if self._side().pods < pods:  # sooner than the autoscaler's next pass
                 self._journal.overwrite(self._ref, setting("spec", "replicas", value=pods))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._model.documents import Json, dig, put
 from .._model.findings import Finding, caution
-from .._model.kinds import Kind
+from .._model.kinds import STATEFUL_SET
 from .._model.scope import PIN
 from .._state.record import ABORTING
 from .base import Survey
@@ -85,6 +85,6 @@ class StatefulSetController(Controller):
 
 
 class StatefulSet(InPlace):
-    kinds = (Kind("apps/v1", "StatefulSet", "statefulsets"),)
+    kinds = (STATEFUL_SET,)
     spellings = ("statefulset", "statefulsets", "sts")
     controlled_by = StatefulSetController

@@ -8,7 +8,7 @@
   ansible.builtin.include_role:
     name: progressive.delivery.rollout_step
     tasks_from: shift
-  loop: "{{ __rollout_finish_promotion.stages }}"
+  loop: "{{ __rollout_finish_promotion.steps }}"
   loop_control:
     loop_var: rollout_step
     label: "weight {{ rollout_step.weight }}"

@@ -13,7 +13,7 @@ from .census import Census, Move, runs
 from .controller import HOLD, Controller
 
 
-class Advance:
+class RollForward:
     def __init__(self, workload: Workload, controller: Controller, batch: Batch, adopt: bool = False) -> None:
         """With `adopt`, a template that someone else has applied counts as the new version if its images are."""
         self._workload, self._controller, self._batch, self._adopt = workload, controller, batch, adopt
