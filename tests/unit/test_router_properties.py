@@ -18,7 +18,7 @@ from tests.support.router_contract import MATCH, assert_routed, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
 
 ALL = {**EXAMPLES, **OLDER_EXAMPLES}
-IN_PLACE = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary")]
+EDITING = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary")]
 
 
 @st.composite
@@ -68,7 +68,7 @@ def test_any_sequence_of_steps_routes_as_asked_and_is_restored(name, data):
     assert release.contents() == original
 
 
-@pytest.mark.parametrize("name", IN_PLACE)
+@pytest.mark.parametrize("name", EDITING)
 @settings(max_examples=25)
 @given(data=st.data())
 def test_a_restore_keeps_what_others_wrote_meanwhile_and_nothing_of_ours(name, data):
@@ -83,7 +83,7 @@ def test_a_restore_keeps_what_others_wrote_meanwhile_and_nothing_of_ours(name, d
     assert release.contents() == untouched.contents()
 
 
-@pytest.mark.parametrize("name", IN_PLACE)
+@pytest.mark.parametrize("name", EDITING)
 @settings(max_examples=25)
 @given(data=st.data())
 def test_strip_undoes_shape_with_no_journal_to_help(name, data):

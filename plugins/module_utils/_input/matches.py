@@ -1,7 +1,7 @@
 """A step's `match`, normalised so that routers read one form.
 
-Each entry may have `headers`, `cookies` and `query_params` (name -> rule), `path` (a rule) and `method`.
-A rule is a map with exactly one of `exact`, `prefix` and `regex`.
+Each entry may have `headers`, `cookies` and `query_params` (name -> test), `path` (a test) and `method`.
+A test is a map with exactly one of `exact`, `prefix` and `regex`.
 """
 
 from __future__ import annotations
@@ -32,11 +32,11 @@ def parse_matches(value: Any, what: str) -> list[Json]:
 
 def _entry(value: Any, what: str) -> Json:
     given = values.mapping(value, what, (*_BY_NAME, "method", "path"))
-    entry: Json = {key: _rules(given[key], f"{what}: {key}") for key in _BY_NAME if given.get(key)}
+    entry: Json = {key: _tests(given[key], f"{what}: {key}") for key in _BY_NAME if given.get(key)}
     if "method" in given:
         entry["method"] = values.choice(given["method"], f"{what}: method", _METHODS).upper()
     if "path" in given:
-        entry["path"] = _rule(given["path"], f"{what}: path")
+        entry["path"] = _test(given["path"], f"{what}: path")
         if not all(how == "regex" or text.startswith("/") for how, text in entry["path"].items()):
             raise InvalidInput(f"{what}: path: a path starts with a slash. Add one.")
     headers = [name.lower() for name in entry.get("headers", {})] + ["cookie"] * ("cookies" in entry)
@@ -47,19 +47,19 @@ def _entry(value: Any, what: str) -> Json:
     return entry
 
 
-def _rules(value: Any, what: str) -> Json:
-    rules = {name.strip(): _rule(rule, f"{what}: {name}") for name, rule in values.mapping(value, what).items()}
-    for name in rules:
+def _tests(value: Any, what: str) -> Json:
+    tests = {name.strip(): _test(test, f"{what}: {name}") for name, test in values.mapping(value, what).items()}
+    for name in tests:
         if not _TOKEN.fullmatch(name):
             raise InvalidInput(f"{what}: {values.shown(name)} is not a valid name. Leave out spaces and separators.")
-    return rules
+    return tests
 
 
-def _rule(value: Any, what: str) -> Json:
-    rule = values.mapping(value, what, ("exact", "prefix", "regex")) if isinstance(value, dict) else {"exact": value}
-    if len(rule) != 1:
+def _test(value: Any, what: str) -> Json:
+    test = values.mapping(value, what, ("exact", "prefix", "regex")) if isinstance(value, dict) else {"exact": value}
+    if len(test) != 1:
         raise InvalidInput(f"{what}: give exactly one of exact, prefix and regex.")
-    ((how, wanted),) = rule.items()
+    ((how, wanted),) = test.items()
     wanted = values.text(wanted, what)
     if not wanted.isprintable():
         raise InvalidInput(f"{what}: {values.shown(wanted)} holds a control character. Remove it.")

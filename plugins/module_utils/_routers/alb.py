@@ -19,6 +19,7 @@ from .alb_api import OPTIONS, LoadBalancer
 from .base import GROUNDWORK, Inexpressible
 from .weighted import Rule, WeightedRouter
 
+_CONTROLLER = "ingress.k8s.aws/alb"
 _PREFIX = "alb.ingress.kubernetes.io/"
 _ACTION, _CONDITIONS = _PREFIX + "actions.", _PREFIX + "conditions."
 _BY_ANNOTATION = {"name": "use-annotation"}
@@ -53,18 +54,19 @@ class Alb(WeightedRouter):
         return {**entry, "serviceName": service}
 
     def shares(self, pair: ServicePair, traffic: Traffic) -> dict[str, int]:
+        """A destination is listed at weight 0 too, for `lay_groundwork`."""
         waiting = {entry.service or pair.of_side(entry.side or ""): 0 for entry in traffic.destinations}
         return {pair.name: 0, **waiting, **pair.split(traffic)}
 
     def backends(self, item: Json) -> set[str]:
-        direct = {b["name"] for b in ingress.service_backends(item) if b.get("port") != _BY_ANNOTATION}
-        return super().backends(item) | (direct if self.ref.namespace == self.namespace else set())
+        if self.ref.namespace != self.namespace:
+            return set()
+        return super().backends(item) | _direct_services(item)
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
-        ours = self.leads_here(item) and (
-            chosen or ingress.is_served_by(self.cluster, item, "ingress.k8s.aws/alb", "alb")
-        )
-        return self.backends(item) if ours else set()
+    def recognise(self, item: Json, named: bool) -> set[str]:
+        if self.leads_here(item) and (named or ingress.is_served_by(self.cluster, item, _CONTROLLER, "alb")):
+            return self.backends(item)
+        return set()
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
@@ -96,24 +98,19 @@ class Alb(WeightedRouter):
         rules = self.our_rules(item)
         if traffic.match:
             self._add_paths(item, rules, traffic.match)
-        groups_are_sticky = "stickiness.enabled=true" in annotations_of(item).get(
-            _PREFIX + "target-group-attributes", ""
-        )
+        group_attributes = annotations_of(item).get(_PREFIX + "target-group-attributes", "")
+        # AWS rejects an action over several sticky groups unless it is sticky itself.
+        sticky = traffic.sticky or "stickiness.enabled=true" in group_attributes
         for rule in rules:
             self.split(rule, traffic)
             if len(rule.entries) > _MOST_GROUPS:
                 raise Inexpressible(f"action {rule.name} would be past the limit of {_MOST_GROUPS} target groups.")
-            # AWS rejects an action over several sticky groups unless it is sticky itself.
-            if (
-                len(rule.entries) > 1
-                and (traffic.sticky or groups_are_sticky)
-                and not dig(rule.holder, _STICKINESS, "enabled")
-            ):
+            if sticky and len(rule.entries) > 1 and not dig(rule.holder, _STICKINESS, "enabled"):
                 rule.holder[_STICKINESS] = _STICKY
                 rule.save()
 
     def strip(self, item: Json) -> None:
-        for paths in ingress.path_lists(item):
+        for _host, paths in ingress.rules_with_paths(item):
             paths[:] = [path for path in paths if not _action_of(path).startswith(self._match_prefix)]
         prefixes = {_direct_prefix(pair.name): pair.name for pair in self.pairs}
         for backend in ingress.service_backends(item):
@@ -152,12 +149,11 @@ class Alb(WeightedRouter):
     def _unconfirmed(self, must_be_healthy: set[str]) -> str | None:
         if (live := self.cluster.get(self.ref)) is None or not self._balancer.is_readable:
             return None
-        forwards = [{b["name"]: 1} for b in ingress.service_backends(live) if b.get("port") != _BY_ANNOTATION]
+        forwards = [{service: 1} for service in _direct_services(live)]
         for rule in self.rules(live):
             weighted = zip(map(self.service_of, rule.entries), self.weights_of(rule.entries), strict=True)
             forwards.append({service: weight for service, weight in weighted if service})
-        ours = {name for pair in self.pairs for name in (pair.name, *self.receivers(pair))}
-        return self._balancer.difference(forwards, ours, must_be_healthy)
+        return self._balancer.difference(forwards, self.our_services(), must_be_healthy)
 
     def _turn_backends_into_actions(self, item: Json) -> None:
         annotations = item["metadata"].setdefault("annotations", {})
@@ -175,9 +171,9 @@ class Alb(WeightedRouter):
         """Conditions do not raise a rule, so each of ours goes just before the path that it narrows."""
         annotations = item["metadata"]["annotations"]
         canaries = {rule.name: self.with_weight(self.canary_of(rule), 100) for rule in rules}
-        if not any(_action_of(path) in canaries for paths in ingress.path_lists(item) for path in paths):
+        if not any(_action_of(path) in canaries for path in ingress.paths(item)):
             raise Inexpressible("`match` needs a path, and only the default backend leads here. Add one.")
-        for host, paths in zip(item["spec"]["rules"], ingress.path_lists(item), strict=True):
+        for host, paths in ingress.rules_with_paths(item):
             for path in [path for path in paths if _action_of(path) in canaries]:
                 source = _action_of(path)
                 for entry in entries:
@@ -188,6 +184,11 @@ class Alb(WeightedRouter):
                     annotations[_CONDITIONS + name] = compact(conditions)
                     backend = {"service": {"name": name, "port": dict(_BY_ANNOTATION)}}
                     paths.insert(paths.index(path), {**path, "backend": backend})
+
+
+def _direct_services(item: Json) -> set[str]:
+    """The Services that are plain backends, with no action between."""
+    return {backend["name"] for backend in ingress.service_backends(item) if backend.get("port") != _BY_ANNOTATION}
 
 
 def _direct_prefix(service: str) -> str:

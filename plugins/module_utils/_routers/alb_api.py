@@ -132,9 +132,9 @@ class LoadBalancer:
         if arn is None:
             raise _Unreadable(f"This AWS account has no load balancer {self._hostname}, which serves {self._ingress}")
         listeners = self._ask("describe_listeners", "Listeners", LoadBalancerArn=arn)
-        rules = [
-            r for found in listeners for r in self._ask("describe_rules", "Rules", ListenerArn=found["ListenerArn"])
-        ]
+        rules: list[Json] = []
+        for listener in listeners:
+            rules += self._ask("describe_rules", "Rules", ListenerArn=listener["ListenerArn"])
         actions = [_weights(action) for rule in rules for action in rule["Actions"] if action["Type"] == "forward"]
         groups = self._services_of(sorted({group for action in actions for group in action}))
         return [{groups[g]: weight for g, weight in action.items() if g in groups} for action in actions], groups
@@ -142,9 +142,8 @@ class LoadBalancer:
     def _services_of(self, arns: list[str]) -> dict[str, str]:
         prefix, services = f"{self._ingress.namespace}/{self._ingress.name}-", {}
         for start in range(0, len(arns), _TAGS_PER_CALL):
-            for found in self._ask(
-                "describe_tags", "TagDescriptions", ResourceArns=arns[start : start + _TAGS_PER_CALL]
-            ):
+            some = arns[start : start + _TAGS_PER_CALL]
+            for found in self._ask("describe_tags", "TagDescriptions", ResourceArns=some):
                 resource = next((tag["Value"] for tag in found["Tags"] if tag["Key"] == _RESOURCE_TAG), "")
                 if resource.startswith(prefix):
                     services[found["ResourceArn"]] = resource.removeprefix(prefix).rpartition(":")[0]
@@ -157,5 +156,6 @@ def _weights(action: Json) -> dict[str, int]:
 
 
 def _shares(forwards: Sequence[Forward], services: set[str]) -> set[frozenset[tuple[str, Fraction]]]:
+    """How the rules divide traffic among these Services, whatever the rules' order and the weights' scale."""
     ours = [{name: weight for name, weight in forward.items() if name in services and weight} for forward in forwards]
     return {frozenset((name, Fraction(w, sum(found.values()))) for name, w in found.items()) for found in ours if found}

@@ -16,7 +16,7 @@ from .._model.steps import BASELINE, CANARY, Traffic
 from .._model.templates import labels_of
 from .._state.sides import side_labels
 from . import appmesh_matches, hosts
-from .base import Inexpressible
+from .base import Inexpressible, receiving_sides
 from .companions import copied_labels, is_temporary
 from .matching import without
 from .weighted import Rule, WeightedRouter
@@ -35,12 +35,14 @@ class _AppMesh(WeightedRouter):
     hostname_key: ClassVar[str]
 
     def rules(self, item: Json) -> list[Rule]:
-        routes = [(route, key) for route in dig(item, "spec", "routes", default=[]) for key in self.protocols]
         return [
-            Rule(route[key]["action"], "weightedTargets", route.get("name")) for route, key in routes if key in route
+            Rule(route[protocol]["action"], "weightedTargets", route.get("name"))
+            for route in dig(item, "spec", "routes", default=[])
+            for protocol in self.protocols
+            if protocol in route
         ]
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
+    def recognise(self, item: Json, named: bool) -> set[str]:
         found = {}
         for node in self.cluster.select(self.node_kind, self.namespace):
             service = hosts.service_named(self._hostname(node), self.namespace, self.namespace)
@@ -53,8 +55,7 @@ class _AppMesh(WeightedRouter):
         return [(self.node_kind, self.namespace)]
 
     def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
-        sides = [CANARY] * traffic.reaches_canary + [entry.side for entry in traffic.destinations if entry.side]
-        return self._new_nodes(sides)
+        return self._new_nodes(receiving_sides(traffic))
 
     def before_pods(self, sides: Sequence[str]) -> None:
         """A pod gets its sidecar only if its node exists when it is created."""
@@ -123,7 +124,7 @@ class AppMesh(_AppMesh):
         selector = {"matchLabels": side_labels(self.release.record, side)}
         return {**without(spec, "awsName", "meshRef"), "podSelector": selector}
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
+    def recognise(self, item: Json, named: bool) -> set[str]:
         references = [entry.get("virtualNodeRef", {}) for rule in self.rules(item) for entry in rule.entries]
         here = {ref.get("name") for ref in references if ref.get("namespace", self.ref.namespace) == self.namespace}
         for name in sorted(filter(None, here)):
@@ -134,7 +135,7 @@ class AppMesh(_AppMesh):
                     f"{self.ref} leads to this workload through VirtualNode {name}, which uses Cloud Map, so no "
                     "Service stands for it. Discover it by DNS, or give `rollout_routes: []` to go by pod count."
                 )
-        return super().recognise(item, chosen)
+        return super().recognise(item, named)
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)

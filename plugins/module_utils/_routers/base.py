@@ -11,19 +11,25 @@ from .._model.documents import Json, clone, merge_patch
 from .._model.findings import EDIT, MANAGE, Finding, Permission
 from .._model.kinds import Kind, Ref
 from .._model.scope import Route, ServicePair
-from .._model.steps import Traffic
+from .._model.steps import CANARY, Traffic
 from .._state import undo
 from .._state.journal import Journal
 from .._state.release import Release
 from .companions import Companions
 
 TOPIC = "traffic"
-GROUNDWORK = "routing objects"  # what routers must have taken up before a route refers to it
+GROUNDWORK = "routing objects"  # the settle for what routers must have taken up before a route refers to it
 FEATURES = ("match", "mirror", "sticky", "destinations")
 
 
 class Inexpressible(Refused):
     """This route cannot carry this state. The message says why, and what to do."""
+
+
+def receiving_sides(traffic: Traffic) -> list[str]:
+    """The sides beside stable that this state sends requests to."""
+    sides = [CANARY] if traffic.reaches_canary else []
+    return sides + [destination.side for destination in traffic.destinations if destination.side]
 
 
 class Router(ABC):
@@ -48,8 +54,8 @@ class Router(ABC):
     def backends(self, item: Json) -> set[str]:
         """The Services in the workload's namespace that this object sends traffic to."""
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
-        """`backends` for discovery, which may fill in the route's notes. `chosen`: the user named this router."""
+    def recognise(self, item: Json, named: bool) -> set[str]:
+        """`backends` for discovery, which may fill in the route's notes. `named`: the user named this router."""
         return self.backends(item)
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
@@ -58,7 +64,9 @@ class Router(ABC):
         for feature in lacking:
             what = "an `experiment` with a weight, or `destinations`" if feature == "destinations" else f"`{feature}`"
             yield Finding(f"{self.ref}: the {self.name} router cannot express {what}. Take it out of the steps.")
-        for traffic in () if lacking else (*plan, Traffic(100)):
+        if lacking:
+            return
+        for traffic in (*plan, Traffic(100)):  # the last is the promotion's
             try:
                 self.rehearse(item, traffic)
             except Inexpressible as error:
@@ -81,6 +89,7 @@ class Router(ABC):
         return [Permission(self.ref.kind, self.ref.namespace, EDIT), *managed]
 
     def needs_node_port(self) -> bool:
+        """Whether the Services that we create must be reachable on the nodes."""
         return False
 
     def before_pods(self, sides: Sequence[str]) -> None:
@@ -127,8 +136,8 @@ class Router(ABC):
         return Drift(f"{self.ref} no longer sends traffic to {', '.join(self.route.services)}.")
 
 
-class InPlaceRouter(Router):
-    """A router whose state is in the user's own object. Its companions carry no traffic until that names them."""
+class EditingRouter(Router):
+    """A router that edits the user's own object. Its companions carry no traffic until that names them."""
 
     @abstractmethod
     def shape(self, item: Json, traffic: Traffic) -> None:
@@ -143,6 +152,7 @@ class InPlaceRouter(Router):
         """The canary's percentage of this workload's traffic."""
 
     def unshaped(self, live: Json) -> Json:
+        """The owner's version of the object."""
         return self.journal.without(self.ref, live, TOPIC, self.strip)
 
     def rehearse(self, item: Json, traffic: Traffic) -> None:
@@ -163,9 +173,10 @@ class InPlaceRouter(Router):
 
     def lay_groundwork(self, traffic: Traffic) -> None:
         """Write what the route is about to refer to."""
-        live = self.cluster.get(self.ref)
-        for ref, body in self.companions_for(self.unshaped(live), traffic).items() if live else ():
-            if not self.companions.matches(ref, body):
+        if (live := self.cluster.get(self.ref)) is None:
+            return
+        for ref, body in self.companions_for(self.unshaped(live), traffic).items():
+            if not self.companions.is_current(ref, body):
                 self.release.unsettle(GROUNDWORK)
                 self.companions.write(ref, body)
 

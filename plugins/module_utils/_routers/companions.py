@@ -47,7 +47,7 @@ class Companions:
             if (live := self._cluster.get(ref)) and not is_ours(live, self._release.ref):
                 raise Refused(f"{ref} exists, and the release needs that name. Rename it.", "preflight")
 
-    def matches(self, ref: Ref, body: Json) -> bool:
+    def is_current(self, ref: Ref, body: Json) -> bool:
         live = self._cluster.get(ref)
         return live is not None and contains(live, body)
 
@@ -65,11 +65,11 @@ class Companions:
                 self._journal.delete(ref)
 
     def _labels(self) -> dict[str, str]:
-        route, workload = self._route, self._release.ref
-        return {_ROUTE: digest([str(route), str(workload)])}
+        return {_ROUTE: digest([str(self._route), str(self._release.ref)])}
 
 
 def _with_removals(wanted: Json, patch: Json) -> Json:
+    """`wanted` with a None for each key that the patch removes."""
     result = dict(wanted)
     for key, change in patch.items():
         if change is None:

@@ -29,15 +29,17 @@ def find_routes(release: Release, services: list[str], named: list[NamedRoute] |
     if not release.record.scope.services:
         return []
     search = _Search(release)
-    routes = []
+    routes: list[Route] = []
     for router, kind in _served_routers(release.cluster):
-        for ref, item in (
-            search.visible(kind, router.crosses_namespaces) if services or router.tells_workloads_apart else ()
-        ):
-            if all(route.ref != ref for route in routes):
-                routes += filter(None, [_recognised(release, router, Route(ref, router.name, services), item, False)])
-    problems = list(_undrivable(search, services, {route.ref for route in routes})) if services else []
-    if problems := search.problems() + problems:
+        if not (services or router.tells_workloads_apart):
+            continue
+        for ref, item in search.visible(kind, router.crosses_namespaces):
+            if any(route.ref == ref for route in routes):  # two routers drive an Ingress
+                continue
+            if route := _recognised(release, router, Route(ref, router.name, services), item, named=False):
+                routes.append(route)
+    undriven = list(_undrivable(search, services, {route.ref for route in routes})) if services else []
+    if problems := search.problems() + undriven:
         raise Refused(" ".join(problems), "preflight")
     return routes
 
@@ -48,8 +50,8 @@ class _Search:
     def __init__(self, release: Release) -> None:
         self.release, self.namespace = release, release.ref.namespace
         self._found: dict[Kind, list[Json]] = {}
-        self._forbidden: list[str] = []
-        self._confined: list[str] = []
+        self._forbidden: list[str] = []  # kinds that we may not list at all
+        self._confined: list[str] = []  # kinds that we may not list in other namespaces
 
     def visible(self, kind: Kind, everywhere: bool) -> Iterator[tuple[Ref, Json]]:
         if kind not in self._found:
@@ -70,14 +72,21 @@ class _Search:
         return []
 
     def _list(self, kind: Kind, everywhere: bool) -> list[Json]:
-        for place in ["", self.namespace] if everywhere else [self.namespace]:
-            try:
-                return self.release.cluster.select(kind, place)
-            except ApiError as error:
-                if error.status != 403:
-                    raise
-                (self._forbidden if place else self._confined).append(kind.resource if place else kind.plural)
-        return []
+        if everywhere:
+            if (items := self._list_if_allowed(kind, "")) is not None:
+                return items
+            self._confined.append(kind.plural)
+        if (items := self._list_if_allowed(kind, self.namespace)) is None:
+            self._forbidden.append(kind.resource)
+        return items or []
+
+    def _list_if_allowed(self, kind: Kind, namespace: str) -> list[Json] | None:
+        try:
+            return self.release.cluster.select(kind, namespace)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
 
 
 def _served(cluster: Cluster, kinds: Iterable[Kind]) -> list[Kind]:
@@ -92,13 +101,14 @@ def _served_routers(cluster: Cluster) -> list[tuple[type[Router], Kind]]:
     return [(router, kind) for router in DISCOVERED for kind in _served(cluster, router.kinds)]
 
 
-def _recognised(release: Release, router: type[Router], route: Route, item: Json, chosen: bool) -> Route | None:
+def _recognised(release: Release, router: type[Router], route: Route, item: Json, named: bool) -> Route | None:
     if router.tells_workloads_apart:
         route.services = [*route.services, *(pair.name for pair in release.record.scope.services if pair.shared)]
-    if topics := undo.from_annotation(item)[1]:  # left by a release whose record is lost
+    _release_id, topics = undo.from_annotation(item)
+    if topics:  # left by a release whose record is lost
         item = undo.content(item)
         undo.revert(item, topics.get(TOPIC, []))
-    ours = router(release, route).recognise(item, chosen) & set(route.services)
+    ours = router(release, route).recognise(item, named) & set(route.services)
     return replace(route, services=sorted(ours)) if ours else None
 
 
@@ -129,12 +139,12 @@ def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
     if named.router and named.router not in drivers:
         hint = did_you_mean(named.router, drivers)
         raise InvalidInput(f"routes: {named.router!r} does not drive {named.kind}. {hint}")
-    place = named.namespace or release.ref.namespace
+    namespace = named.namespace or release.ref.namespace
     for router, kind in served:
-        ref = Ref(kind, place, named.name)
+        ref = Ref(kind, namespace, named.name)
         item = cluster.fetch(ref) if named.router in (None, router.name) else None
         candidate = Route(ref, router.name, services, named.rules, named.options)
-        if item and (route := _recognised(release, router, candidate, item, bool(named.router))):
+        if item and (route := _recognised(release, router, candidate, item, named=bool(named.router))):
             if unknown := named.options.keys() - set(router.option_names):
                 offered = ", ".join(router.option_names) or "none"
                 raise InvalidInput(
@@ -143,7 +153,7 @@ def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
             return route
     unsure = len(drivers) > 1 and not named.router
     raise Refused(
-        f"routes: there is no {named.kind} {place}/{named.name} that sends traffic to "
+        f"routes: there is no {named.kind} {namespace}/{named.name} that sends traffic to "
         f"{' or '.join(services) or 'a Service of this workload'}. Check its name and namespace"
         + (f", or give its `router`: {' or '.join(drivers)}." if unsure else ".")
     )

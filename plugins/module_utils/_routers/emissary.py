@@ -15,20 +15,19 @@ from .._model.templates import labels_of
 from . import hosts
 from .base import Inexpressible
 from .companions import copied_labels
-from .matching import as_regex, narrowed, only, without
+from .matching import allow_only, as_regex, narrowed, without
 from .sibling import SiblingRouter
 
 _ADDRESS = re.compile(r"(?P<scheme>\w+://)?(?P<host>[^:/]*)(?P<rest>.*)", re.DOTALL)
 _TESTS = {"headers": "headers", "query_params": "query_parameters"}
-_GROUP = (
-    *("prefix", "prefix_regex", "prefix_exact", "method", "host", "hostname", "precedence", "ambassador_id"),
-    *("headers", "regex_headers", "query_parameters", "regex_query_parameters"),
-)
+_REQUEST_KEYS = ("prefix", "prefix_regex", "prefix_exact", "method", "host", "hostname")
+_TEST_KEYS = ("headers", "regex_headers", "query_parameters", "regex_query_parameters")
+_GROUP_KEYS = (*_REQUEST_KEYS, *_TEST_KEYS, "precedence", "ambassador_id")  # Mappings alike in these form a group
 _SHARE = "share"  # a note: the percentage of its group that the Mapping had
 
 
 def service_of(item: Json, namespace: str) -> str | None:
-    host = _parts(dig(item, "spec", "service", default=""))[1]
+    _scheme, host, _rest = _parts(dig(item, "spec", "service", default=""))
     return hosts.service_named(host, item["metadata"]["namespace"], namespace)
 
 
@@ -40,10 +39,10 @@ class Emissary(SiblingRouter):
     features = ("match", "mirror", "destinations")
 
     def backends(self, item: Json) -> set[str]:
-        service = item and service_of(item, self.namespace)
+        service = service_of(item, self.namespace) if item else None
         return {service} if service and not dig(item, "spec", "shadow") else set()
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
+    def recognise(self, item: Json, named: bool) -> set[str]:
         if self.leads_here(item):
             taken = sum(other.get("weight", 0) for other in self._group(item) if not other.get("shadow"))
             self.route.notes[_SHARE] = max(100 - taken, 0)
@@ -61,10 +60,10 @@ class Emissary(SiblingRouter):
             yield Finding(f"{self.ref} has a shadow already, and Emissary allows one. Take `mirror` out of the steps.")
 
     def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
-        only(traffic.match, "headers", "cookies", "query_params", "method")
+        allow_only(traffic.match, "headers", "cookies", "query_params", "method")
         pair, specs = self._pair(item), {}
         for service, percent in without(pair.split(traffic), pair.name).items():
-            weight = max(round(percent * self._share / 100), min(self._share, 1))
+            weight = max(round(percent * self._share / 100), min(self._share, 1))  # never rounded to 0
             specs[CANARY if service == pair.canary else digest(service, 8)] = self._spec(item, service, weight=weight)
         for entry in traffic.match:
             if (tests := _tests(item["spec"], entry)) is not None:
@@ -105,7 +104,7 @@ class Emissary(SiblingRouter):
         """The specs of the user's other Mappings for the same requests."""
         others = self.cluster.select(self.ref.kind, self.ref.namespace)
         specs = [o["spec"] for o in others if o["metadata"]["name"] != self.ref.name and OWNER not in labels_of(o)]
-        return [spec for spec in specs if all(spec.get(key) == item["spec"].get(key) for key in _GROUP)]
+        return [spec for spec in specs if all(spec.get(key) == item["spec"].get(key) for key in _GROUP_KEYS)]
 
 
 def _parts(address: str) -> tuple[str, str, str]:
@@ -118,6 +117,7 @@ def _mapping(original: Json, spec: Json) -> Json:
 
 
 def _tests(spec: Json, entry: Json) -> Json | None:
+    """The fields that narrow a Mapping to the requests that meet this entry. None if no request can."""
     existing: Json = {"method": spec["method"]} if "method" in spec else {}
     if "method" in entry and spec.get("method_regex"):
         raise Inexpressible("it tests the method with a regex already. Match on a header.")
@@ -128,8 +128,8 @@ def _tests(spec: Json, entry: Json) -> Json | None:
         return None
     fields = without(tests, *_TESTS)
     for part, key in _TESTS.items():
-        for name, rule in tests.get(part, {}).items():
-            field, value = (key, rule["exact"]) if "exact" in rule else (f"regex_{key}", as_regex(rule))
+        for name, test in tests.get(part, {}).items():
+            field, value = (key, test["exact"]) if "exact" in test else (f"regex_{key}", as_regex(test))
             fields.setdefault(field, dict(spec.get(field, {})))[name] = value
     if all(spec.get(key) == value for key, value in fields.items()):
         return {"weight": 100}  # every request of this Mapping matches

@@ -11,13 +11,13 @@ from .._model.steps import Traffic
 from . import gateway_matches, gateway_parents
 from .base import Inexpressible
 from .gateway_parents import GROUP
-from .matching import only, without
+from .matching import allow_only, without
 from .weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
 
 HTTP_ROUTE = Kind(f"{GROUP}/v1", "HTTPRoute", "httproutes")
 GRPC_ROUTE = Kind(f"{GROUP}/v1", "GRPCRoute", "grpcroutes")
 _MIRROR = "RequestMirror"
-_LIMITS = {"backendRefs": 16, "filters": 16, "matches": 64}
+_MOST_IN_A_RULE = {"backendRefs": 16, "filters": 16, "matches": 64}
 _MOST_RULES, _MOST_MATCHES = 16, 128
 
 
@@ -50,24 +50,25 @@ class Gateway(WeightedRouter):
             yield Finding(f"{rejected}, so neither a step nor an abort could be confirmed. Mend the route first.")
         elif problem := self.unconfirmed():
             yield caution(f"{problem}. No step can pass until it is accepted.")
-        others = [rule.holder for rule in self.rules(self.unshaped(item)) if not any(map(self.pair_of, rule.entries))]
+        others = [rule.holder for rule in self.rules(self.unshaped(item)) if not self.sends_here(rule)]
         if any(traffic.match for traffic in plan) and any(map(gateway_matches.tests_more_than_paths, others)):
             yield caution(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
 
     def shape(self, item: Json, traffic: Traffic) -> None:
-        if self.ref.kind == GRPC_ROUTE:
-            only(traffic.match, "headers", "cookies")
+        is_http = self.ref.kind != GRPC_ROUTE
+        if not is_http:
+            allow_only(traffic.match, "headers", "cookies")
         rules = item["spec"]["rules"]
         as_written = list(rules)
         for rule in self.our_rules(item):
             canary = self.canary_of(rule)
-            matches = gateway_matches.derived(rule.holder, as_written, traffic.match, self.ref.kind != GRPC_ROUTE)
+            matches = gateway_matches.derived(rule.holder, as_written, traffic.match, is_http)
             # A rule that replaces a prefix may have only one match.
             groups = [[match] for match in matches] if gateway_matches.replaces_prefix(rule.holder) else [matches]
             added = {**without(rule.holder, "name"), "backendRefs": [self.with_weight(canary, ADDED_RULE_WEIGHT)]}
             # Of two rules that are equally specific, the first wins.
-            place = next(index for index, other in enumerate(rules) if other is rule.holder)
-            rules[place:place] = [{**added, "matches": group} for group in groups if group]
+            position = next(index for index, other in enumerate(rules) if other is rule.holder)
+            rules[position:position] = [{**added, "matches": group} for group in groups if group]
             if traffic.mirror:
                 rule.holder["filters"] = [*rule.holder.get("filters", []), _mirror(canary, traffic.mirror)]
             self.split(rule, traffic)
@@ -99,9 +100,10 @@ def _mirror(canary: Json, percent: int) -> Json:
 
 
 def _check_limits(rules: list[Json]) -> None:
-    counts = [("rules", len(rules), _MOST_RULES)]
-    counts += [("matches", sum(len(rule.get("matches") or []) for rule in rules), _MOST_MATCHES)]
-    counts += [(f"{key} in a rule", len(rule.get(key) or []), most) for rule in rules for key, most in _LIMITS.items()]
+    matches = sum(len(rule.get("matches") or []) for rule in rules)
+    counts = [("rules", len(rules), _MOST_RULES), ("matches", matches, _MOST_MATCHES)]
+    for rule in rules:
+        counts += [(f"{key} in a rule", len(rule.get(key) or []), most) for key, most in _MOST_IN_A_RULE.items()]
     for what, count, most in counts:
         if count > most:
             raise Inexpressible(f"a step needs {count} {what}, past the limit of {most}. Choose fewer with `rules`.")

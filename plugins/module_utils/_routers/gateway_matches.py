@@ -13,13 +13,13 @@ _HOW = {"Exact": "exact", "PathPrefix": "prefix", "RegularExpression": "regex"}
 _LISTS = {"headers": "headers", "query_params": "queryParams"}
 
 
-def derived(rule: Json, every_rule: Sequence[Json], entries: Sequence[Json], http: bool) -> list[Json]:
+def derived(rule: Json, every_rule: Sequence[Json], entries: Sequence[Json], is_http: bool) -> list[Json]:
     """The matches for the requests of `rule` that meet one of the entries."""
     if replaces_prefix(rule) and any("path" in entry for entry in entries):
         raise Inexpressible(PATH_IS_REWRITTEN)
     result: list[Json] = []
     for existing in rule.get("matches") or [{}]:
-        existing = {"path": _ROOT, **existing} if http else existing
+        existing = {"path": _ROOT, **existing} if is_http else existing
         for entry in entries:
             match = _combined(existing, entry)
             if match and match not in result and not _belongs_elsewhere(match, existing, every_rule):
@@ -39,13 +39,13 @@ def tests_more_than_paths(rule: Json) -> bool:
 def _combined(existing: Json, entry: Json) -> Json | None:
     if "regex" in entry.get("path", {}):
         raise Inexpressible("each gateway ranks a regex path in its own way. Use an exact path or a prefix.")
-    if (tests := narrowed(_neutral(existing), entry)) is None:
+    if (tests := narrowed(_as_entry(existing), entry)) is None:
         return None
     match = dict(existing)
     for part, key in _LISTS.items():
         if part in tests:
-            kept = [test for test in existing.get(key, []) if test["name"] not in tests[part]]
-            match[key] = [*kept, *({"name": name, **_value(rule)} for name, rule in sorted(tests[part].items()))]
+            kept = [matcher for matcher in existing.get(key, []) if matcher["name"] not in tests[part]]
+            match[key] = [*kept, *({"name": name, **_matcher(test)} for name, test in sorted(tests[part].items()))]
     if "method" in tests:
         match["method"] = tests["method"]
     if "path" in tests:
@@ -60,18 +60,22 @@ def _path_of(entry: Json) -> Json:
     return {"type": "Exact" if how == "exact" else "PathPrefix", "value": value}
 
 
-def _neutral(match: Json) -> Json:
-    def rule(test: Json, default: str) -> Json:
-        return {_HOW[test.get("type", default)]: test["value"]}
+def _as_entry(match: Json) -> Json:
+    """A Gateway API match in the form of a step's."""
+    entry = {**match, "path": _test({**_ROOT, **match.get("path", {})})}
+    for part, key in _LISTS.items():
+        entry[part] = {matcher["name"]: _test(matcher) for matcher in match.get(key, [])}
+    return entry
 
-    neutral = {part: {test["name"]: rule(test, "Exact") for test in match.get(key, [])} for part, key in _LISTS.items()}
-    return {**match, **neutral, "path": rule({**_ROOT, **match.get("path", {})}, "PathPrefix")}
+
+def _test(matcher: Json) -> Json:
+    return {_HOW[matcher.get("type", "Exact")]: matcher["value"]}
 
 
-def _value(rule: Json) -> Json:
-    if "exact" in rule:
-        return {"type": "Exact", "value": rule["exact"]}
-    return {"type": "RegularExpression", "value": as_regex(rule)}
+def _matcher(test: Json) -> Json:
+    if "exact" in test:
+        return {"type": "Exact", "value": test["exact"]}
+    return {"type": "RegularExpression", "value": as_regex(test)}
 
 
 def _covers(wide: Json, narrow: Json) -> bool:

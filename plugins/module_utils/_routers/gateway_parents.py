@@ -20,6 +20,7 @@ _GRANTS = [Kind(f"{GROUP}/{version}", "ReferenceGrant", "referencegrants") for v
 
 
 def unaccepted(route: Ref, live: Json) -> str | None:
+    """A parent's rejection of the route's present generation, or else its silence about it."""
     if problem := rejection(route, live):
         return problem
     for parent, conditions in _current_conditions(route, live):
@@ -46,7 +47,9 @@ def feature_findings(cluster: Cluster, route: Ref, item: Json, plan: Sequence[Tr
         "HTTPRouteMethodMatching": any("method" in entry for entry in entries),
     }
     needed = [feature for feature, used in uses.items() if used]
-    for parent in dig(item, "spec", "parentRefs", default=[]) if needed else ():
+    if not needed:
+        return
+    for parent in dig(item, "spec", "parentRefs", default=[]):
         shown = _supported_features(cluster, route, parent)
         if lacking := [feature for feature in needed if feature not in shown]:
             yield Finding(
@@ -70,7 +73,9 @@ def grant_findings(cluster: Cluster, route: Ref, namespace: str, services: set[s
         return
     targets = [target for grant in grants if source in grant["from"] for target in grant["to"]]
     allowed = {target.get("name") for target in targets if target["kind"] == "Service" and not target.get("group")}
-    if None not in allowed and (missing := sorted(services - allowed)):
+    if None in allowed:  # a grant that names no Service covers them all
+        return
+    if missing := sorted(services - allowed):
         grant = {
             "apiVersion": (kind or _GRANTS[0]).api_version,
             "kind": "ReferenceGrant",

@@ -6,8 +6,10 @@ from __future__ import annotations
 def service_named(host: str, home: str, namespace: str) -> str | None:
     """The Service in `namespace` that a host means, when it is read in the namespace `home`."""
     name, *rest = host.rstrip(".").split(".")
-    ours = rest[0] == namespace and rest[1:2] in ([], ["svc"]) if rest else home == namespace
-    return name if ours and name else None
+    if rest[1:] and rest[1] != "svc":  # a name outside the cluster
+        return None
+    its_namespace = rest[0] if rest else home
+    return name if name and its_namespace == namespace else None
 
 
 def renamed(host: str, service: str) -> str:

@@ -13,15 +13,19 @@ _CLASS = Kind("networking.k8s.io/v1", "IngressClass", "ingressclasses")
 _DEFAULT = "ingressclass.kubernetes.io/is-default-class"
 
 
-def path_lists(item: Json) -> list[list[Json]]:
-    """One for each host."""
-    return [dig(rule, "http", "paths", default=[]) for rule in dig(item, "spec", "rules", default=[])]
+def rules_with_paths(item: Json) -> list[tuple[Json, list[Json]]]:
+    """Each host's rule and its list of paths. The lists are the object's own, so a caller may edit them."""
+    return [(rule, dig(rule, "http", "paths", default=[])) for rule in dig(item, "spec", "rules", default=[])]
+
+
+def paths(item: Json) -> list[Json]:
+    return [path for _rule, of_host in rules_with_paths(item) for path in of_host]
 
 
 def service_backends(item: Json) -> list[Json]:
     """Each `{name, port}`, the default backend's included."""
-    backends = [path.get("backend") for paths in path_lists(item) for path in paths]
-    return [found for backend in (*backends, dig(item, "spec", "defaultBackend")) if (found := dig(backend, "service"))]
+    backends = [*(path.get("backend") for path in paths(item)), dig(item, "spec", "defaultBackend")]
+    return [service for backend in backends if (service := dig(backend, "service"))]
 
 
 def class_name(item: Json) -> str | None:

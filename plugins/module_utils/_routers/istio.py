@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from .._model.documents import Json, dig, digest
 from .._model.findings import Finding
 from .._model.kinds import Kind, Ref
-from .._model.steps import BASELINE, CANARY, Traffic
+from .._model.steps import Traffic
 from . import hosts, istio_matches
-from .base import Inexpressible
+from .base import Inexpressible, receiving_sides
 from .istio_subsets import VERSIONS, Subsets
 from .matching import without
 from .weighted import Rule, WeightedRouter
@@ -47,9 +47,10 @@ class Istio(WeightedRouter):
 
     def weights_of(self, entries: Sequence[Json]) -> list[int]:
         """A lone destination gets everything, whatever its weight."""
-        return [entry.get("weight") or 100 * (len(entries) == 1) for entry in entries]
+        default = 100 if len(entries) == 1 else 0
+        return [entry.get("weight") or default for entry in entries]
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
+    def recognise(self, item: Json, named: bool) -> set[str]:
         entries = [entry for rule in self.rules(item) for entry in rule.entries]
         self.subsets.survey([(self.host_service(entry), dig(entry, "destination", "subset")) for entry in entries])
         return self.backends(item)
@@ -62,14 +63,14 @@ class Istio(WeightedRouter):
         return [(ref.kind, ref.namespace) for ref in self.subsets.destination_rules()]
 
     def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
-        return self.subsets.copies(_sides(traffic))
+        return self.subsets.rules_for(receiving_sides(traffic))
 
     def lay_groundwork(self, traffic: Traffic) -> None:
-        self.subsets.add(_sides(traffic))
+        self.subsets.add(receiving_sides(traffic))
         super().lay_groundwork(traffic)
 
     def carries(self, traffic: Traffic) -> bool:
-        return super().carries(traffic) and self.subsets.exist(_sides(traffic))
+        return super().carries(traffic) and self.subsets.exist(receiving_sides(traffic))
 
     def clean_up(self) -> None:
         self.subsets.remove()
@@ -104,10 +105,6 @@ class Istio(WeightedRouter):
     @property
     def _added_prefix(self) -> str:
         return f"progressive-delivery-{digest(str(self.release.ref), 6)}-"
-
-
-def _sides(traffic: Traffic) -> list[str]:
-    return [CANARY] * traffic.reaches_canary + [BASELINE] * any(entry.side for entry in traffic.destinations)
 
 
 def _add_mirror(route: Json, destination: Json, percent: int) -> None:

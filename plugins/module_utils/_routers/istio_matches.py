@@ -22,21 +22,21 @@ def derived(route: Json, entries: Sequence[Json]) -> list[Json]:
 def _combined(existing: Json, entry: Json) -> Json | None:
     if ignored := _IGNORED_HEADERS & {name.lower() for name in entry.get("headers", {})}:
         raise Inexpressible(f"Istio ignores a header called {ignored.pop()}, so every request would match. Rename it.")
-    neutral = {"path": existing.get("uri"), **{part: existing.get(key, {}) for part, key in _MAPS.items()}}
+    as_entry = {"path": existing.get("uri"), **{part: existing.get(key, {}) for part, key in _MAPS.items()}}
     if "method" in entry and "method" in existing:
         if "exact" not in existing["method"]:
             raise Inexpressible("a route tests the method with a pattern already. Match on a header.")
-        neutral["method"] = existing["method"]["exact"]
-    if (tests := narrowed(neutral, entry)) is None:
+        as_entry["method"] = existing["method"]["exact"]
+    if (tests := narrowed(as_entry, entry)) is None:
         return None
     match = dict(existing)
     for part, key in _MAPS.items():
-        for name, rule in tests.get(part, {}).items():
+        for name, test in tests.get(part, {}).items():
             if part == "headers":
                 name = name.lower()
-            elif "prefix" in rule:  # older versions ignore a prefix in a query
-                rule = {"regex": as_regex(rule)}
-            match[key] = {**match.get(key, {}), name: rule}
+            elif "prefix" in test:  # older versions ignore a prefix in a query
+                test = {"regex": as_regex(test)}
+            match[key] = {**match.get(key, {}), name: test}
     if "method" in tests:
         match["method"] = {"exact": tests["method"]}
     if "path" in tests:

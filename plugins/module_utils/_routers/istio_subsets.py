@@ -25,10 +25,10 @@ from .companions import copied_labels
 from .matching import without
 
 VERSIONS = ("v1", "v1beta1", "v1alpha3")
-# Notes, each by Service.
-_RULE = "destination_rule"  # its namespace and name
-OURS = "subsets"  # the labels of the subsets in use that select this workload; "" stands for the whole Service
-BY_SUBSET = "by_subset"  # for the whole route
+# The route's notes. The first two are maps by Service.
+_RULE = "destination_rule"  # its rule's namespace and name
+_OUR_SUBSETS = "subsets"  # the labels of each subset in use that selects this workload; "" is the whole Service
+_BY_SUBSET = "by_subset"
 _TOPIC = "subsets"
 
 
@@ -49,31 +49,34 @@ class Subsets:
             defined = {subset["name"]: subset.get("labels", {}) for subset in dig(rule, "spec", "subsets", default=[])}
             candidates = {name: defined.get(name, {}) for name in used}
             ours = {name: labels for name, labels in candidates.items() if self._is_ours_alone(pair, labels)}
-            self._notes.setdefault(OURS, {})[pair.name] = ours
+            self._notes.setdefault(_OUR_SUBSETS, {})[pair.name] = ours
 
     def service_of(self, service: str, subset: str | None) -> str | None:
         """A subset of ours counts as its side's Service, and another workload's as none."""
         for pair in self._router.pairs:
             if pair.name == service:
                 sides = {side_name(self._record, side): pair.of_side(side) for side in (CANARY, BASELINE)}
-                if subset in sides and self._notes.get(BY_SUBSET):
+                if subset in sides and self._by_subset:
                     return sides[subset]
-                return service if (subset or "") in dig(self._notes, OURS, service, default={}) else None
+                return service if (subset or "") in dig(self._notes, _OUR_SUBSETS, service, default={}) else None
         return service
 
     def subset_for(self, stable: str | None, service: str) -> str | None:
-        pairs = [pair for pair in self._router.pairs if pair.name == stable and self._notes.get(BY_SUBSET)]
+        """The subset of the Service `stable` that stands for a side's Service. None going by host."""
+        if not self._by_subset:
+            return None
+        pairs = [pair for pair in self._router.pairs if pair.name == stable]
         sides = [side for pair in pairs for side in (CANARY, BASELINE) if pair.of_side(side) == service]
         return side_name(self._record, sides[0]) if sides else None
 
     def findings(self) -> Iterator[Finding]:
         route = self._router.route
-        if _way(route) == "subset" and not self._notes.get(BY_SUBSET):
+        if _way(route) == "subset" and not self._by_subset:
             yield Finding(
                 f"{route.ref} cannot go by subset. That needs a Deployment whose selector has a label that the "
                 "Service's lacks, such as version, and every route to name a subset on that label. Use `by: host`."
             )
-        for subsets in self._notes.get(OURS, {}).values():
+        for subsets in self._notes.get(_OUR_SUBSETS, {}).values():
             for name, labels in subsets.items():
                 for key in unmet(of_labels(labels), labels_of(self._record.canary or self._record.stable)):
                     yield Finding(f"The new version changes the label {key}, which subset {name} selects on. Keep it.")
@@ -81,22 +84,30 @@ class Subsets:
     def destination_rules(self) -> list[Ref]:
         return [ref for _pair, ref in self._rules()]
 
-    def copies(self, sides: Sequence[str]) -> dict[Ref, Json]:
-        copies = {}
-        for pair, ref in self._rules() if not self._notes.get(BY_SUBSET) else ():
+    def rules_for(self, sides: Sequence[str]) -> dict[Ref, Json]:
+        """Going by host, the DestinationRules that these sides' Services need."""
+        if self._by_subset:
+            return {}
+        rules = {}
+        for pair, ref in self._rules():
             rule = self._cluster.get(ref) or {}
             policy = {**dig(rule, "spec", "trafficPolicy", default={}), **self._subset_policy(pair, rule)}
-            for side in sides if policy else ():
+            if not policy:
+                continue
+            for side in sides:
                 if side == CANARY and pair.borrowed and self._find_rule(pair.canary):
                     continue
                 host = hosts.renamed(rule["spec"]["host"], pair.of_side(side))
                 spec = {**without(rule["spec"], "subsets"), "host": host, "trafficPolicy": policy}
-                copy = Ref(ref.kind, ref.namespace, self._router.companions.name(side, ref.name))
-                copies[copy] = {"metadata": {"labels": copied_labels(rule)}, "spec": spec}
-        return copies
+                side_ref = Ref(ref.kind, ref.namespace, self._router.companions.name(side, ref.name))
+                rules[side_ref] = {"metadata": {"labels": copied_labels(rule)}, "spec": spec}
+        return rules
 
     def exist(self, sides: Sequence[str]) -> bool:
-        rules = [self._cluster.get(ref) for _pair, ref in self._rules() if self._notes.get(BY_SUBSET)]
+        """Whether every subset that these sides need is there. Going by host they need none."""
+        if not self._by_subset:
+            return True
+        rules = [self._cluster.get(ref) for ref in self.destination_rules()]
         listed = [{subset["name"] for subset in dig(rule, "spec", "subsets", default=[])} for rule in rules]
         return all(side_name(self._record, side) in names for names in listed for side in sides)
 
@@ -120,9 +131,13 @@ class Subsets:
         for ref in self.destination_rules():
             if self._record.entry_for(ref):
                 journal.edit(ref, {_TOPIC: None}, self._strip)
-            elif self._notes.get(BY_SUBSET) and self._cluster.get(ref):  # the first record may have been lost
+            elif self._by_subset and self._cluster.get(ref):  # the first record may have been lost
                 journal.overwrite(ref, self._strip)
             journal.hand_over(ref)
+
+    @property
+    def _by_subset(self) -> bool:
+        return bool(self._notes.get(_BY_SUBSET))
 
     def _strip(self, rule: Json) -> None:
         ours = [{SIDE: side_name(self._record, side)} for side in (CANARY, BASELINE)]
@@ -130,19 +145,21 @@ class Subsets:
         subsets[:] = [subset for subset in subsets if subset.get("labels") not in ours]
 
     def _rules(self) -> list[tuple[ServicePair, Ref]]:
-        places = self._notes.get(_RULE, {})
-        return [(pair, Ref(self._kind, *places[pair.name])) for pair in self._router.pairs if pair.name in places]
+        noted = self._notes.get(_RULE, {})
+        return [(pair, Ref(self._kind, *noted[pair.name])) for pair in self._router.pairs if pair.name in noted]
 
     def _subset_policy(self, pair: ServicePair, rule: Json) -> Json:
-        ours = [s for s in dig(rule, "spec", "subsets", default=[]) if s["name"] in self._notes[OURS][pair.name]]
+        ours = [
+            s for s in dig(rule, "spec", "subsets", default=[]) if s["name"] in self._notes[_OUR_SUBSETS][pair.name]
+        ]
         return dict(ours[0].get("trafficPolicy", {})) if ours else {}
 
     def _find_rule(self, service: str) -> Json | None:
         namespace = self._router.namespace
-        for place in dict.fromkeys((self._router.ref.namespace, namespace)):
-            for rule in self._cluster.select(self._kind, place):
+        for home in dict.fromkeys((self._router.ref.namespace, namespace)):
+            for rule in self._cluster.select(self._kind, home):
                 host = dig(rule, "spec", "host", default="")
-                if hosts.service_named(host, place, namespace) == service and OWNER not in labels_of(rule):
+                if hosts.service_named(host, home, namespace) == service and OWNER not in labels_of(rule):
                     return rule
         return None
 
@@ -156,9 +173,8 @@ class Subsets:
         selector = dig(self._cluster.get(Ref(SERVICE, namespace, pair.name)), "spec", "selector", default={})
         pods = self._cluster.select_metadata(POD, namespace, of_labels({**selector, **subset}))
         workload = self._cluster.get(self._record.workload) or {}
-        return bool(subset) and all(
-            belongs_to(pod, workload) for pod in pods if "deletionTimestamp" not in pod["metadata"]
-        )
+        staying = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        return bool(subset) and all(belongs_to(pod, workload) for pod in staying)
 
 
 def _way(route: Route) -> str | None:
@@ -171,16 +187,17 @@ def separating_labels(routes: Sequence[Route], workload_selector: Json, services
 
     Returns that label with the original's value, or nothing where the release has to go by host.
     """
-    if not routes or any(OURS not in route.notes or _way(route) == "host" for route in routes):
+    if not routes or any(_OUR_SUBSETS not in route.notes or _way(route) == "host" for route in routes):
         return {}
     routed = {name for route in routes for name in route.services}
-    subsets = [labels for route in routes for name in route.services for labels in route.notes[OURS][name].values()]
+    noted = [route.notes[_OUR_SUBSETS][name] for route in routes for name in route.services]
+    subsets = [labels for of_service in noted for labels in of_service.values()]
     for key, value in sorted(workload_selector.get("matchLabels", {}).items()):
-        stays_only_in_routed = all(
-            (key in s["spec"]["selector"]) != (s["metadata"]["name"] in routed) for s in services
-        )
-        if stays_only_in_routed and all(key in labels for labels in subsets):
+        # Changing the label must take the copy out of exactly those Services that have no route.
+        if any((key in service["spec"]["selector"]) == (service["metadata"]["name"] in routed) for service in services):
+            continue
+        if all(key in labels for labels in subsets):
             for route in routes:
-                route.notes[BY_SUBSET] = True
+                route.notes[_BY_SUBSET] = True
             return {key: value}
     return {}

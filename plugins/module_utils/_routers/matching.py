@@ -1,4 +1,4 @@
-"""Turning a step's `match` into what a router can test. Entries and rules are as in _input/matches.py."""
+"""Turning a step's `match` into what a router can test. Entries and tests are as in _input/matches.py."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ def escaped(text: str) -> str:
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
-def as_regex(rule: Json) -> str:
+def as_regex(test: Json) -> str:
     """Anchored, because some routers search and others test the whole value."""
-    return f"^{_pattern(rule, '.*')}$"
+    return f"^{_pattern(test, '.*')}$"
 
 
 def with_cookie_header(entry: Json) -> Json:
     """The entry with its cookies as one test of the Cookie header."""
-    cookies = [f"{escaped(name)}={_cookie_value(rule)}" for name, rule in sorted(entry.get("cookies", {}).items())]
+    cookies = [f"{escaped(name)}={_cookie_value(test)}" for name, test in sorted(entry.get("cookies", {}).items())]
     if not cookies:
         return entry
     if len(cookies) > _MOST_COOKIES:
@@ -40,7 +40,7 @@ def without(document: Json, *keys: str) -> Json:
     return {key: value for key, value in document.items() if key not in keys}
 
 
-def only(entries: Iterable[Json], *keys: str) -> None:
+def allow_only(entries: Iterable[Json], *keys: str) -> None:
     """Refuse entries that test anything else."""
     if others := sorted({key for entry in entries for key in entry} - set(keys)):
         raise Inexpressible(f"it cannot match on {' or '.join(others)}. Use {' or '.join(keys)}.")
@@ -51,10 +51,10 @@ def narrowed(existing: Json, entry: Json) -> Json | None:
     result: Json = {}
     entry = with_cookie_header(entry)
     for part in ("headers", "query_params"):
-        for name, rule in entry.get(part, {}).items():
+        for name, test in entry.get(part, {}).items():
             theirs = existing.get(part, {})
             spelling = next((key for key in theirs if part == "headers" and key.lower() == name.lower()), name)
-            if (both := _meet(theirs.get(spelling), rule, name)) is None:
+            if (both := _meet(theirs.get(spelling), test, name)) is None:
                 return None
             result.setdefault(part, {})[spelling] = both
     if "method" in entry:
@@ -81,13 +81,13 @@ def _meet(theirs: Json | None, ours: Json, what: str) -> Json | None:
     return None
 
 
-def _pattern(rule: Json, anything: str) -> str:
-    if "regex" in rule:
-        return f"(?:{rule['regex']})"
-    return escaped(rule["exact"]) if "exact" in rule else escaped(rule["prefix"]) + anything
+def _pattern(test: Json, anything: str) -> str:
+    if "regex" in test:
+        return f"(?:{test['regex']})"
+    return escaped(test["exact"]) if "exact" in test else escaped(test["prefix"]) + anything
 
 
-def _cookie_value(rule: Json) -> str:
-    if "regex" in rule:  # the value is in the middle of the header, where an anchor would never hold
-        rule = {"regex": re.sub(r"^\^|(?<!\\)\$$", "", rule["regex"])}
-    return _pattern(rule, "[^;]*")
+def _cookie_value(test: Json) -> str:
+    if "regex" in test:  # the value is in the middle of the header, where an anchor would never hold
+        test = {"regex": re.sub(r"^\^|(?<!\\)\$$", "", test["regex"])}
+    return _pattern(test, "[^;]*")

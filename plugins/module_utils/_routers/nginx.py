@@ -14,9 +14,10 @@ from .._model.templates import annotations_of, labels_of
 from . import ingress
 from .base import Inexpressible
 from .companions import copied_labels
-from .matching import as_regex, only
+from .matching import allow_only, as_regex
 from .sibling import SiblingRouter
 
+_CONTROLLER = "k8s.io/ingress-nginx"
 _PREFIX = "nginx.ingress.kubernetes.io/"
 _MATCH_KEYS = ("canary-by-header", "canary-by-header-value", "canary-by-header-pattern", "canary-by-cookie")
 # The controller takes every other setting from the main Ingress.
@@ -36,20 +37,19 @@ class Nginx(SiblingRouter):
         names = {backend["name"] for backend in ingress.service_backends(item)}
         return names if self.ref.namespace == self.namespace else set()
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
-        ours = self.leads_here(item) and (
-            chosen or ingress.is_served_by(self.cluster, item, "k8s.io/ingress-nginx", "nginx")
-        )
-        return self.backends(item) if ours else set()
+    def recognise(self, item: Json, named: bool) -> set[str]:
+        if self.leads_here(item) and (named or ingress.is_served_by(self.cluster, item, _CONTROLLER, "nginx")):
+            return self.backends(item)
+        return set()
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
         if self._annotation(item, "affinity") == "cookie":
             yield caution(f"{self.ref} has cookie affinity, so returning clients may stay on stable at any step.")
-        places = _places(self.idle(item))
+        served = _hosts_and_paths(self.idle(item))
         for other in self.cluster.select(INGRESS, self.ref.namespace):
             theirs = self._annotation(other, "canary") == "true" and OWNER not in labels_of(other)
-            if theirs and ingress.class_name(other) == ingress.class_name(item) and places & _places(other):
+            if theirs and ingress.class_name(other) == ingress.class_name(item) and served & _hosts_and_paths(other):
                 name = other["metadata"]["name"]
                 yield Finding(f"{self.ref}: Ingress {name} is a canary of it already, and nginx allows one. Remove it.")
 
@@ -82,9 +82,10 @@ class Nginx(SiblingRouter):
         annotations.update({self._prefix + key: value for key, value in ours.items()})
 
         spec: Json = {"ingressClassName": dig(item, "spec", "ingressClassName"), "rules": []}
-        for rule, paths in zip(dig(item, "spec", "rules", default=[]), ingress.path_lists(item), strict=True):
+        for rule, paths in ingress.rules_with_paths(item):
             moved = [{**path, "backend": backend} for path in paths if (backend := self._redirected(path["backend"]))]
-            spec["rules"] += [{**rule, "http": {"paths": moved}}] if moved else []
+            if moved:
+                spec["rules"].append({**rule, "http": {"paths": moved}})
         spec["defaultBackend"] = self._redirected(dig(item, "spec", "defaultBackend"))
         metadata = {"labels": copied_labels(item), "annotations": annotations}
         return {"metadata": metadata, "spec": {key: value for key, value in spec.items() if value}}
@@ -95,16 +96,15 @@ class Nginx(SiblingRouter):
         return next(({"service": {**service, "name": canary}} for canary in canaries), None)
 
 
-def _places(item: Json) -> set[tuple[str | None, str | None]]:
-    rules = zip(dig(item, "spec", "rules", default=[]), ingress.path_lists(item), strict=True)
-    return {(rule.get("host"), path.get("path")) for rule, paths in rules for path in paths}
+def _hosts_and_paths(item: Json) -> set[tuple[str | None, str | None]]:
+    return {(rule.get("host"), path.get("path")) for rule, paths in ingress.rules_with_paths(item) for path in paths}
 
 
-def _pattern(rule: Json) -> str:
-    pattern = as_regex(rule)
+def _pattern(test: Json) -> str:
+    pattern = as_regex(test)
     if not pattern.isascii():
         raise Inexpressible("nginx cannot match a header value that is not ASCII. Use another.")
-    if "regex" in rule and (odd := _NOT_IN_PATTERNS.search(pattern)):
+    if "regex" in test and (odd := _NOT_IN_PATTERNS.search(pattern)):
         raise Inexpressible(f"nginx rejects {odd[0]!r} in a regex. Write it as {_in_hex(odd)}.")
     return _NOT_IN_PATTERNS.sub(_in_hex, pattern)
 
@@ -115,26 +115,23 @@ def _in_hex(found: re.Match[str]) -> str:
 
 def _match_annotations(entries: Sequence[Json]) -> Json:
     """One header and one cookie, as alternatives."""
-    only(entries, "headers", "cookies")
-    headers = [test for entry in entries for test in entry.get("headers", {}).items()]
-    cookies = [test for entry in entries for test in entry.get("cookies", {}).items()]
-    if (
-        len(headers) + len(cookies) > len(entries)
-        or len({name.lower() for name, _rule in headers}) > 1
-        or len(cookies) > 1
-    ):
+    allow_only(entries, "headers", "cookies")
+    headers = [item for entry in entries for item in entry.get("headers", {}).items()]
+    cookies = [item for entry in entries for item in entry.get("cookies", {}).items()]
+    has_combined_tests = len(headers) + len(cookies) > len(entries)
+    if has_combined_tests or len({name.lower() for name, _test in headers}) > 1 or len(cookies) > 1:
         raise Inexpressible("nginx matches on one header and one cookie. Give each in an entry of its own.")
-    if odd := [name for name, _rule in (*headers, *cookies) if not _PLAIN.fullmatch(name)]:
+    if odd := [name for name, _test in (*headers, *cookies) if not _PLAIN.fullmatch(name)]:
         raise Inexpressible(f"nginx would ignore the name {odd[0]!r}. Use letters, digits and -._~ only.")
     annotations: Json = {}
-    for name, rule in cookies:
-        if rule != {"exact": "always"}:
+    for name, test in cookies:
+        if test != {"exact": "always"}:
             raise Inexpressible(f"nginx only tests whether a cookie is `always`. Use {{{name}: always}}.")
         annotations["canary-by-cookie"] = name
     if headers:
-        annotations["canary-by-header"], rule = headers[0]
-        if len(headers) == 1 and _PLAIN.fullmatch(rule.get("exact", "")):
-            annotations["canary-by-header-value"] = rule["exact"]
+        annotations["canary-by-header"], test = headers[0]
+        if len(headers) == 1 and _PLAIN.fullmatch(test.get("exact", "")):
+            annotations["canary-by-header-value"] = test["exact"]
         else:
-            annotations["canary-by-header-pattern"] = "|".join(_pattern(rule) for _name, rule in headers)
+            annotations["canary-by-header-pattern"] = "|".join(_pattern(test) for _name, test in headers)
     return annotations

@@ -9,10 +9,10 @@ from .._model.findings import Finding
 from .._model.kinds import SERVICE
 from .._model.steps import CANARY, Traffic
 from .._state.sides import side_selector
-from .base import InPlaceRouter
+from .base import EditingRouter
 
 
-class Selector(InPlaceRouter):
+class Selector(EditingRouter):
     name = "selector"
     kinds = (SERVICE,)
 

@@ -47,7 +47,7 @@ class SiblingRouter(Router):
         if (item := self._original()) is None:
             return not traffic.diverted and not self.siblings()
         try:
-            return all(self.companions.matches(ref, body) for ref, body in self._states(item, traffic).items())
+            return all(self.companions.is_current(ref, body) for ref, body in self._states(item, traffic).items())
         except Inexpressible:
             return False
 

@@ -13,12 +13,13 @@ from .._model.steps import CANARY, Traffic
 from .._model.templates import labels_of
 from .._state.sides import side_labels
 from .base import Inexpressible
-from .matching import as_regex, only, with_cookie_header
+from .matching import allow_only, as_regex, with_cookie_header
 from .weighted import Rule, WeightedRouter
 
 _VERSIONS = ("v1alpha4", "v1alpha3", "v1alpha2", "v1alpha1")
-_GROUPS = [Kind(f"specs.smi-spec.io/{version}", "HTTPRouteGroup", "httproutegroups") for version in _VERSIONS[:2]]
-_THOUSANDTHS = {"m": 1, "": 1000, "k": 1_000_000}
+_VERSIONS_WITH_MATCHES = ("v1alpha4", "v1alpha3")
+_ROUTE_GROUPS = [Kind(f"specs.smi-spec.io/{v}", "HTTPRouteGroup", "httproutegroups") for v in _VERSIONS_WITH_MATCHES]
+_THOUSANDTHS = {"m": 1, "": 1000, "k": 1_000_000}  # in one of each suffix of a Kubernetes quantity
 
 
 class Smi(WeightedRouter):
@@ -45,8 +46,10 @@ class Smi(WeightedRouter):
         return {**entry, "weight": f"{weight}m" if self._has_quantities else weight}
 
     def companion_kinds(self) -> list[tuple[Kind, str]]:
-        served = [kind for kind in _GROUPS if self.ref.kind in self.kinds[:2] and self.cluster.serves(kind)]
-        return [(kind, self.namespace) for kind in served[:1]]
+        if self._version not in _VERSIONS_WITH_MATCHES:
+            return []
+        kind = next(filter(self.cluster.serves, _ROUTE_GROUPS), None)
+        return [(kind, self.namespace)] if kind else []
 
     def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
         if not traffic.match:
@@ -83,8 +86,12 @@ class Smi(WeightedRouter):
         return 0 if self._our_matches(item) else super().read_weight(item)
 
     @property
+    def _version(self) -> str:
+        return self.ref.kind.api_version.rpartition("/")[2]
+
+    @property
     def _has_quantities(self) -> bool:
-        return self.ref.kind == self.kinds[-1]
+        return self._version == "v1alpha1"
 
     def _group_name(self, traffic: Traffic) -> str:
         return f"{self.companions.name('match')}-{digest(traffic.match, 6)}"
@@ -104,10 +111,13 @@ class Smi(WeightedRouter):
 
 
 def _match(entry: Json) -> Json:
-    only([entry], "headers", "cookies", "method", "path")
-    entry, match = with_cookie_header(entry), {}
+    allow_only([entry], "headers", "cookies", "method", "path")
+    entry = with_cookie_header(entry)
+    match: Json = {}
     if "headers" in entry:
-        match["headers"] = [{name: as_regex(rule)} for name, rule in sorted(entry["headers"].items())]
+        match["headers"] = [{name: as_regex(test)} for name, test in sorted(entry["headers"].items())]
     if "method" in entry:
         match["methods"] = [entry["method"]]
-    return {**match, **({"pathRegex": as_regex(entry["path"])} if "path" in entry else {})}
+    if "path" in entry:
+        match["pathRegex"] = as_regex(entry["path"])
+    return match

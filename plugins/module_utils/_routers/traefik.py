@@ -47,17 +47,20 @@ class Traefik(WeightedRouter):
         """A listed Service with no endpoints fails the whole route, even at weight 0. Stable may be rolling."""
         return {pair.canary: 100} if traffic.weight == 100 and not pair.borrowed else pair.split(traffic)
 
+    def sends_here(self, rule: Rule) -> bool:
+        return super().sends_here(rule) or bool(self._behind(rule))
+
     def backends(self, item: Json) -> set[str]:
         indirect = [found for rule in self.rules(item) if (found := self._behind(rule))]
         return super().backends(item) | set(filter(None, map(self.service_of, [*indirect, *_unweighted(item)])))
 
-    def recognise(self, item: Json, chosen: bool) -> set[str]:
-        entries = [entry for rule in self.rules(item) for entry in rule.entries] if self._has_rules_of_its_own else []
-        for name in filter(None, map(self._traefik_service, entries)):
-            if self.ref.namespace == self.namespace:
+    def recognise(self, item: Json, named: bool) -> set[str]:
+        if self._is_ingress_route and self.ref.namespace == self.namespace:
+            entries = [entry for rule in self.rules(item) for entry in rule.entries]
+            for name in filter(None, map(self._traefik_service, entries)):
                 rules = self.our_rules(self.cluster.get(Ref(TRAEFIK_SERVICE, self.namespace, name)) or {})
-                for ours in [entry for rule in rules for entry in rule.entries if self.pair_of(entry)][:1]:
-                    self.route.notes.setdefault(_THROUGH, {})[name] = without(ours, "weight")
+                if ours := [entry for rule in rules for entry in rule.entries if self.pair_of(entry)]:
+                    self.route.notes.setdefault(_THROUGH, {})[name] = without(ours[0], "weight")
         return self.backends(item)
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
@@ -67,7 +70,7 @@ class Traefik(WeightedRouter):
         if problem := self.is_untouched() and self.unconfirmed():
             yield Finding(f"{problem}, so no step could be confirmed. Mend or unset the route's `api_url`.")
         routes = self.release.record.scope.routes
-        fronted = self._has_rules_of_its_own or any(self.ref.name in route.notes.get(_THROUGH, {}) for route in routes)
+        fronted = self._is_ingress_route or any(self.ref.name in route.notes.get(_THROUGH, {}) for route in routes)
         if not fronted and any(traffic.match for traffic in plan):
             yield Finding(f"{self.ref}: `match` needs the IngressRoute that leads to it. Add that to rollout_routes.")
         moved = {route.ref.name for route in routes if route.ref.kind == TRAEFIK_SERVICE}
@@ -84,8 +87,7 @@ class Traefik(WeightedRouter):
     @functools.cached_property
     def _api(self) -> TraefikApi | None:
         url = values.optional(values.text, self.route.options, "api_url", "routes: options")
-        services = {name for pair in self.pairs for name in (pair.name, *self.receivers(pair))}
-        return TraefikApi(url, self.cluster, self.ref, self.namespace, services) if url else None
+        return TraefikApi(url, self.cluster, self.ref, self.namespace, self.our_services()) if url else None
 
     def companion_kinds(self) -> list[tuple[Kind, str]]:
         return [(TRAEFIK_SERVICE, self.ref.namespace)]
@@ -106,7 +108,7 @@ class Traefik(WeightedRouter):
     def strip(self, item: Json) -> None:
         stand_ins = self.route.notes.get(_STAND_INS, {})
         for rule in self.rules(item):
-            if self._has_rules_of_its_own and self.is_added(rule.entries):
+            if self._is_ingress_route and self.is_added(rule.entries):
                 item["spec"]["routes"].remove(rule.holder)
             for index, entry in enumerate(rule.entries):
                 if backend := stand_ins.get(self._traefik_service(entry)):
@@ -115,6 +117,7 @@ class Traefik(WeightedRouter):
         super().strip(item)
 
     def read_weight(self, item: Json) -> int:
+        """A sticky stand-in holds the weights itself, and a mirroring one hides the stable backend."""
         item, stand_ins = clone(item), self.companions.find(TRAEFIK_SERVICE, self.ref.namespace)
         specs = {ref.name: stand_in["spec"] for ref, stand_in in stand_ins.items()}
         named = [specs.get(self._traefik_service(e) or "", {}) for rule in self.rules(item) for e in rule.entries]
@@ -128,18 +131,17 @@ class Traefik(WeightedRouter):
         return max(map(super().read_weight, documents))
 
     def _list_stable_again(self, item: Json) -> None:
+        """Undo what `shares` does at weight 100."""
         for rule, pair in itertools.product(self.rules(item), self.pairs):
+            if pair.borrowed or self.is_added(rule.entries):
+                continue
             services = list(map(self.service_of, rule.entries))
-            if (
-                pair.canary in services
-                and pair.name not in services
-                and not (pair.borrowed or self.is_added(rule.entries))
-            ):
-                place = services.index(pair.canary)
-                rule.entries.insert(place, self.with_weight(self.redirected(rule.entries[place], pair.name), 0))
+            if pair.canary in services and pair.name not in services:
+                index = services.index(pair.canary)
+                rule.entries.insert(index, self.with_weight(self.redirected(rule.entries[index], pair.name), 0))
 
     @property
-    def _has_rules_of_its_own(self) -> bool:
+    def _is_ingress_route(self) -> bool:
         return self.ref.kind == INGRESS_ROUTE
 
     def _traefik_service(self, entry: Json) -> str | None:
@@ -147,18 +149,20 @@ class Traefik(WeightedRouter):
         return entry["name"] if entry.get("kind") == TRAEFIK_SERVICE.name and is_local else None
 
     def _behind(self, rule: Rule) -> Json | None:
+        """Our backend in a TraefikService of the user's that this rule names."""
         through = self.route.notes.get(_THROUGH, {})
         return next(filter(None, (through.get(self._traefik_service(entry)) for entry in rule.entries)), None)
 
     def _shape(self, item: Json, traffic: Traffic) -> dict[str, tuple[Json, Json]]:
         """Returns the stand-ins by name: each one's spec, and the backend that it replaces."""
-        rules, stand_ins = self.our_rules(item), dict[str, tuple[Json, Json]]()
-        if traffic.match and self._has_rules_of_its_own:
+        stand_ins: dict[str, tuple[Json, Json]] = {}
+        rules = self.our_rules(item)
+        if traffic.match and self._is_ingress_route:
             self._add_routes(item, traffic)
 
-        def stand_in(spec: Json, backend: Json, entry: Json) -> Json:
+        def stand_in(spec: Json, entry: Json) -> Json:
             name = self.companions.name(digest(spec, 8))  # a new one for each state, so the switch is one write
-            stand_ins[name] = (spec, without(backend, "weight"))
+            stand_ins[name] = (spec, without(entry, "weight"))
             return {"name": name, "kind": TRAEFIK_SERVICE.name, **_weight(entry)}
 
         def mirrored(entry: Json, pair: ServicePair) -> Json:
@@ -166,7 +170,7 @@ class Traefik(WeightedRouter):
                 return entry
             main = without(entry, "weight")
             mirrors = [{**self.redirected(main, pair.canary), "percent": traffic.mirror}]
-            return stand_in({"mirroring": {**main, "mirrors": mirrors}}, entry, entry)
+            return stand_in({"mirroring": {**main, "mirrors": mirrors}}, entry)
 
         for rule in rules:
             if not traffic.sticky:
@@ -176,7 +180,7 @@ class Traefik(WeightedRouter):
                     shares = self.shares(pair, traffic).items()
                     sides = [mirrored(self.with_weight(self.redirected(entry, s), w), pair) for s, w in shares]
                     sticky = {"cookie": {"name": f"{pair.name}-version", "httpOnly": True}}
-                    rule.entries[index] = stand_in({"weighted": {"services": sides, "sticky": sticky}}, entry, entry)
+                    rule.entries[index] = stand_in({"weighted": {"services": sides, "sticky": sticky}}, entry)
                 elif pair:
                     rule.entries[index] = mirrored(entry, pair)
         return stand_ins
@@ -187,18 +191,14 @@ class Traefik(WeightedRouter):
             backends = [*rule.entries, *filter(None, [self._behind(rule)])]
             if self.is_chosen(number, rule) and any(map(self.pair_of, backends)):
                 leading.append((rule.holder, self.canary_of(Rule({"services": backends}, "services"))))
-        others = {
-            traefik_rules.priority(route) for route in routes if all(route is not ours for ours, _canary in leading)
-        }
+        others = [route for route in routes if all(route is not ours for ours, _canary in leading)]
+        taken = {traefik_rules.priority(route) for route in others}
         for route, canary in leading:
-            if (priority := traefik_rules.priority(route) + 1) in others:
+            if (priority := traefik_rules.priority(route) + 1) in taken:
                 raise Inexpressible(f"`match` needs the priority {priority}, which another route has. Space them out.")
             added = {"match": traefik_rules.narrowed(route, traffic.match), "priority": priority}
             backends = [self.with_weight(canary, ADDED_RULE_WEIGHT)]
             routes.insert(routes.index(route), {**route, **added, "services": backends})
-
-    def sends_here(self, rule: Rule) -> bool:
-        return super().sends_here(rule) or bool(self._behind(rule))
 
 
 def _weight(entry: Json) -> Json:
@@ -206,5 +206,5 @@ def _weight(entry: Json) -> Json:
 
 
 def _unweighted(item: Json) -> list[Json]:
-    places = (("mirroring",), ("failover", "service"), ("failover", "fallback"))
-    return [entry for path in places if (entry := dig(item, "spec", *path))]
+    paths = (("mirroring",), ("failover", "service"), ("failover", "fallback"))
+    return [entry for path in paths if (entry := dig(item, "spec", *path))]

@@ -33,7 +33,8 @@ class TraefikApi:
         self._problem: str | None = None
         self._read_at: float | None = None
 
-    def _unreadable(self) -> str | None:
+    def _refresh(self) -> str | None:
+        """Read what Traefik runs, unless that has just been done. Returns why it cannot be read."""
         from ansible.module_utils.urls import open_url  # slow to import, and few releases need it
 
         if self._read_at is None or time.monotonic() - self._read_at >= _POLL_SECONDS:
@@ -47,7 +48,7 @@ class TraefikApi:
         return self._problem
 
     def difference(self, live: Json) -> str | None:
-        if problem := self._unreadable():
+        if problem := self._refresh():
             return problem
         if self._route.kind == INGRESS_ROUTE:
             current = self._runs_routes(live["spec"]["routes"])
@@ -65,13 +66,15 @@ class TraefikApi:
         written = {route["match"]: route.get("services") or [] for route in routes}
         narrowings = tuple(f"({rule}) && (" for rule in written)
         if any(rule.startswith(narrowings) and rule not in written for rule in running):
-            return False
+            return False  # a route that we added for `match`, and have since removed
         ours = {rule: entries for rule, entries in written.items() if any(map(self._concerns_us, entries))}
         for rule, entries in ours.items():
             service = self._service(dig(running, rule, "service", default=""))
-            if not (
-                self._runs_entry(entries[0], service, 0) if len(entries) == 1 else self._runs_list(entries, service, 0)
-            ):
+            if len(entries) == 1:  # a lone backend gets no weighted service around it
+                current = self._runs_entry(entries[0], service, 0)
+            else:
+                current = self._runs_list(entries, service, 0)
+            if not current:
                 return False
         return True
 
@@ -108,10 +111,8 @@ class TraefikApi:
 
     def _concerns_us(self, entry: Json) -> bool:
         if entry.get("kind") == TRAEFIK_SERVICE.name:
-            return (
-                bool(entry.get("namespace", self._route.namespace) == self._route.namespace)
-                and "@" not in entry["name"]
-            )
+            is_local = entry.get("namespace", self._route.namespace) == self._route.namespace
+            return is_local and "@" not in entry["name"]  # with an @ it is another provider's
         return service_of(entry, self._route.namespace, self._namespace) in self._services
 
     def _service(self, name: str) -> Json:

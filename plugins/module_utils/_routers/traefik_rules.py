@@ -24,18 +24,18 @@ def narrowed(route: Json, entries: Sequence[Json]) -> str:
 
 
 def _condition(entry: Json) -> str:
-    entry, tests = with_cookie_header(entry), []
+    entry, calls = with_cookie_header(entry), []
     for part, matcher in (("headers", "Header"), ("query_params", "Query")):
-        for name, rule in sorted(entry.get(part, {}).items()):
-            exact = "exact" in rule
-            tests.append(
-                _call(matcher, name, rule["exact"]) if exact else _call(f"{matcher}Regexp", name, as_regex(rule))
-            )
+        for name, test in sorted(entry.get(part, {}).items()):
+            if "exact" in test:
+                calls.append(_call(matcher, name, test["exact"]))
+            else:
+                calls.append(_call(f"{matcher}Regexp", name, as_regex(test)))
     if "method" in entry:
-        tests.append(_call("Method", entry["method"]))
+        calls.append(_call("Method", entry["method"]))
     for how, value in entry.get("path", {}).items():
-        tests.append(_call(_PATH[how], as_regex(entry["path"]) if how == "regex" else value))
-    return f"({' && '.join(tests)})"
+        calls.append(_call(_PATH[how], as_regex(entry["path"]) if how == "regex" else value))
+    return f"({' && '.join(calls)})"
 
 
 def _call(matcher: str, *arguments: str) -> str:

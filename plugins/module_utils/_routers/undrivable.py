@@ -27,6 +27,8 @@ def _kinds(group: str, versions: str, *names: str) -> list[Kind]:
 
 
 def _listed(rules: str, backends: str) -> Callable[[Json, str], set[str | None]]:
+    """For a kind whose Services are at `spec.<rules>[].<backends>[]`."""
+
     def read(item: Json, namespace: str) -> set[str | None]:
         entries = [entry for rule in dig(item, "spec", rules, default=[]) for entry in rule.get(backends) or []]
         return {gateway.service_of(entry, item["metadata"]["namespace"], namespace) for entry in entries}
@@ -54,11 +56,13 @@ KINDS = (
         hint="Its class is neither ingress-nginx nor ALB; if it acts as one, name it with `router: nginx` or `alb`. ",
     ),
     Undrivable(
-        _kinds(GROUP, "v1 v1alpha3 v1alpha2", "TCPRoute", "TLSRoute", "UDPRoute"), _listed("rules", "backendRefs"), True
+        _kinds(GROUP, "v1 v1alpha3 v1alpha2", "TCPRoute", "TLSRoute", "UDPRoute"),
+        _listed("rules", "backendRefs"),
+        crosses_namespaces=True,
     ),
     Undrivable(_kinds("traefik.io", "v1alpha1", "IngressRouteTCP", "IngressRouteUDP"), _listed("routes", "services")),
     Undrivable(_kinds("traefik.containo.us", "v1alpha1", "IngressRoute"), _listed("routes", "services")),
     Undrivable(_kinds("projectcontour.io", "v1", "HTTPProxy"), _listed("routes", "services")),
     Undrivable(_kinds("route.openshift.io", "v1", "Route"), _of_openshift_route),
-    Undrivable(_kinds("getambassador.io", "v3alpha1 v2", "TCPMapping"), _of_tcp_mapping, True),
+    Undrivable(_kinds("getambassador.io", "v3alpha1 v2", "TCPMapping"), _of_tcp_mapping, crosses_namespaces=True),
 )

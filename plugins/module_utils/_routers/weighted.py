@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -13,7 +14,7 @@ from .._model.scope import ServicePair
 from .._model.steps import BASELINE, Traffic
 from .._state import undo
 from . import weights
-from .base import TOPIC, Inexpressible, InPlaceRouter
+from .base import TOPIC, EditingRouter, Inexpressible
 
 # The weight of the only backend in a rule that we added, where rules cannot be named. Alone, any weight means all.
 ADDED_RULE_WEIGHT = 7919
@@ -38,7 +39,7 @@ class Rule:
         self.save()
 
 
-class WeightedRouter(InPlaceRouter):
+class WeightedRouter(EditingRouter):
     default_weight: ClassVar[int] = 1
     weight_limit: ClassVar[int] = 1_000_000
 
@@ -61,6 +62,7 @@ class WeightedRouter(InPlaceRouter):
         return {**entry, "weight": weight}
 
     def shares(self, pair: ServicePair, traffic: Traffic) -> dict[str, int]:
+        """The backends to list in place of this pair's stable one, with their percentages."""
         return pair.split(traffic)
 
     def may_list_canary(self, pair: ServicePair) -> bool:
@@ -77,6 +79,7 @@ class WeightedRouter(InPlaceRouter):
         return any(pair.canary == self.service_of(entry) for pair in self.pairs)
 
     def is_added(self, entries: Sequence[Json]) -> bool:
+        """Whether these are the backends of a rule that we added for `match`."""
         return len(entries) == 1 and entries[0].get("weight") == ADDED_RULE_WEIGHT and self.is_canary(entries[0])
 
     def canary_of(self, rule: Rule) -> Json:
@@ -85,7 +88,18 @@ class WeightedRouter(InPlaceRouter):
         return {key: value for key, value in self.redirected(entry, pair.canary).items() if key != "weight"}
 
     def is_chosen(self, number: int, rule: Rule) -> bool:
+        """Whether the route's `rules` allow this one to move."""
         return not self.route.rules or bool({str(number), rule.name} & set(self.route.rules))
+
+    def sends_here(self, rule: Rule) -> bool:
+        return any(map(self.pair_of, rule.entries))
+
+    def receivers(self, pair: ServicePair) -> list[str]:
+        """Every Service that may have been given some of this pair's traffic."""
+        return [pair.canary, pair.of_side(BASELINE), *self.route.notes.get(_GUESTS, [])]
+
+    def our_services(self) -> set[str]:
+        return {name for pair in self.pairs for name in (pair.name, *self.receivers(pair))}
 
     def our_rules(self, item: Json) -> list[Rule]:
         numbered = enumerate(self.rules(item), 1)
@@ -117,12 +131,16 @@ class WeightedRouter(InPlaceRouter):
         present = {self.service_of(entry) for entry in rule.entries}
         if taken := [entry.service for entry in traffic.destinations if entry.service and entry.service in present]:
             raise Inexpressible(f"{taken[0]} is a backend already, so it cannot be in `destinations`. Take it out.")
-        entries, shares = [], []
+        entries: list[Json] = []
+        shares = []
         for entry in rule.entries:
-            pair = self.pair_of(entry)
-            by_service = self.shares(pair, traffic) if pair else {"": 100}
-            entries += [self.redirected(entry, s) if pair and s != pair.name else entry for s in by_service]
-            shares.append(list(by_service.values()))
+            if pair := self.pair_of(entry):
+                by_service = self.shares(pair, traffic)
+                entries += [entry if name == pair.name else self.redirected(entry, name) for name in by_service]
+                shares.append(list(by_service.values()))
+            else:
+                entries.append(entry)
+                shares.append([100])
         if entries == rule.entries:
             return
         numbers = weights.divided(self.weights_of(rule.entries), shares, self.weight_limit)
@@ -133,38 +151,31 @@ class WeightedRouter(InPlaceRouter):
         originals: list[Rule] | None = None
         for rule in self.rules(item):
             if (joined := self._joined(rule.entries)) is not None:
-                originals = self._original_rules(item) if originals is None else originals
+                if originals is None:
+                    originals = self._original_rules(item)
                 rule.replace(self._as_first_written(rule, joined, originals))
 
     def read_weight(self, item: Json) -> int:
-        found = [0]
+        found = []
         for rule in self.rules(item):
-            totals: dict[str | None, int] = {}
+            totals: Counter[str | None] = Counter()
             for entry, weight in zip(rule.entries, self.weights_of(rule.entries), strict=True):
-                totals[self.service_of(entry)] = totals.get(self.service_of(entry), 0) + weight
+                totals[self.service_of(entry)] += weight
             for pair in self.pairs:
-                if totals.get(pair.canary) and self._is_split(pair, rule.entries):
-                    whole = sum(totals.get(name, 0) for name in (pair.name, *self.receivers(pair)))
+                # A rule without stable sends matching requests to the canary alone, which is not a weight.
+                if totals[pair.canary] and pair.name in totals:
+                    whole = sum(totals[name] for name in (pair.name, *self.receivers(pair)))
                     found.append(round(100 * totals[pair.canary] / whole))
-        return max(found)
-
-    def _is_split(self, pair: ServicePair, entries: Sequence[Json]) -> bool:
-        """Not a rule that sends chosen requests to the canary alone."""
-        return any(self.service_of(entry) == pair.name for entry in entries)
-
-    def sends_here(self, rule: Rule) -> bool:
-        return any(map(self.pair_of, rule.entries))
-
-    def receivers(self, pair: ServicePair) -> list[str]:
-        return [pair.canary, pair.of_side(BASELINE), *self.route.notes.get(_GUESTS, [])]
+        return max(found, default=0)
 
     def _without_doubles(self, entries: list[Json]) -> list[Json]:
         """Where the user lists the canary already, that entry takes the weight and ours is left out."""
         result = list(entries)
         for pair in filter(self.may_list_canary, self.pairs):
-            places = [index for index, entry in enumerate(result) if self.service_of(entry) == pair.canary]
             numbers = self.weights_of(result)
-            idle, busy = [i for i in places if not numbers[i]], [i for i in places if numbers[i]]
+            listed = [index for index, entry in enumerate(result) if self.service_of(entry) == pair.canary]
+            idle = [index for index in listed if not numbers[index]]
+            busy = [index for index in listed if numbers[index]]
             if idle and busy:
                 result[idle[0]] = self.with_weight(result[idle[0]], numbers[busy[0]])
                 del result[busy[0]]
@@ -177,15 +188,16 @@ class WeightedRouter(InPlaceRouter):
         diverted = False
         for index, entry in enumerate(entries):
             service = self.service_of(entry)
-            sources = [(place, pair) for place, pair in stable if service in self.receivers(pair)]
+            sources = [(source, pair) for source, pair in stable if service in self.receivers(pair)]
             if not sources:
                 continue
             # We list a receiver straight after the backend whose traffic it shares.
-            place, pair = next((source for source in reversed(sources) if source[0] < index), sources[0])
+            before = [(source, pair) for source, pair in sources if source < index]
+            source, pair = before[-1] if before else sources[0]
             if not (self.may_list_canary(pair) and service == pair.canary):
                 dropped.add(index)
             diverted |= index in dropped or numbers[index] > 0
-            numbers[place], numbers[index] = numbers[place] + numbers[index], 0
+            numbers[source], numbers[index] = numbers[source] + numbers[index], 0
         if not diverted:
             return None
         kept = [index for index in range(len(entries)) if index not in dropped]
@@ -193,6 +205,7 @@ class WeightedRouter(InPlaceRouter):
         return [self.with_weight(entries[index], weight) for index, weight in zip(kept, fitted, strict=True)]
 
     def _original_rules(self, item: Json) -> list[Rule]:
+        """The rules as they were before our first write, from the journal."""
         live = self.cluster.get(self.ref)
         fields: list[undo.Field] = self.journal.topics(self.ref, live).get(TOPIC, []) if live else []
         original = clone(item)
@@ -204,7 +217,7 @@ class WeightedRouter(InPlaceRouter):
     def _as_first_written(self, rule: Rule, joined: list[Json], originals: list[Rule]) -> list[Json]:
         """The owner's own numbers, if nobody has changed this list's backends or their proportions."""
         was_rounded = max(self.weights_of(rule.entries)) == self.weight_limit
-        slack = len(rule.entries) * was_rounded
+        slack = len(rule.entries) if was_rounded else 0
 
         def bare(entries: list[Json]) -> list[Json]:
             return [self.with_weight(entry, 0) for entry in entries]
@@ -216,9 +229,9 @@ class WeightedRouter(InPlaceRouter):
             listed = {self.service_of(entry) for entry in original.entries}
             spare = {pair.canary for pair in self.pairs if pair.canary not in listed}
             ours = [entry for entry in joined if self.service_of(entry) not in spare]
-            if bare(ours) == bare(original.entries) and weights.in_proportion(
-                self.weights_of(ours), self.weights_of(original.entries), slack
-            ):
+            if bare(ours) != bare(original.entries):
+                continue
+            if weights.in_proportion(self.weights_of(ours), self.weights_of(original.entries), slack):
                 originals.remove(original)
                 return original.entries
         return joined
