@@ -73,7 +73,8 @@ def test_values_may_be_text_and_names_must_differ():
 
 
 def test_comparisons_share_alpha():
-    assert [check.test.alpha for check in parse_checks([{"compare": "success_rate"}] * 2, PROVIDERS)] == [0.025] * 2
+    checks = parse_checks([{"compare": "success_rate"}] * 2, PROVIDERS)
+    assert [check.comparison.alpha for check in checks] == [0.025, 0.025]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ class Check(ABC):
 
     def require(self, subject: Subject) -> None:
         """Raise Unusable if the check cannot apply to this subject. It sends nothing."""
-        for name in sorted(self.placeholders - subject.placeholders().keys()):
+        if unfilled := self.placeholders - subject.placeholders().keys():
+            name = min(unfilled)
             side, _underscore, _part = name.partition("_")
             lacking = f"{side} side" if side not in subject.pods else "Service"
             raise Unusable(f"it uses ${{{name}}}, and there is no {lacking} here")
@@ -49,7 +50,7 @@ class Check(ABC):
 class SampledCheck(Check):
     """A check that asks again at each interval, in a thread of its own."""
 
-    KEYS = ("interval", "initial_delay", "timeout", "provider")
+    COMMON_KEYS = ("interval", "initial_delay", "timeout", "provider")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)

@@ -19,7 +19,7 @@ _DEFAULTS = {"alpha": 0.05, "ratio": 2, "negligible": 0.5}
 
 class CompareCheck(CountingCheck):
     kind = "compare"
-    keys = (*SampledCheck.KEYS, "source", *_DEFAULTS)
+    keys = (*SampledCheck.COMMON_KEYS, "source", *_DEFAULTS)
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         what = f"check {name}: compare"
@@ -33,11 +33,10 @@ class CompareCheck(CountingCheck):
             used = _placeholders(self._queries, what)
         else:
             values.choice(own, what, [SUCCESS_RATE])
-        self.placeholders = used - EACH_SIDE | {
-            f"{side}_{part}" for side in (CANARY, STABLE) for part in used & EACH_SIDE
-        }
+        of_both_sides = {f"{side}_{part}" for side in (CANARY, STABLE) for part in used & EACH_SIDE}
+        self.placeholders = (used - EACH_SIDE) | of_both_sides
         self.limits = Limits(unit="% errors")
-        self.test = _comparison({**_DEFAULTS, **given}, self.what)
+        self.comparison = _comparison({**_DEFAULTS, **given}, self.what)
 
     def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
         queries = {}
@@ -50,15 +49,15 @@ class CompareCheck(CountingCheck):
         return queries
 
     def sample(self, subject: Subject) -> Sample:
-        growth, other, test = self.growth(subject), _reference(subject), self.test
-        test.add(_count(growth, CANARY), _count(growth, other))
-        rates = (test.canary.percent, test.reference.percent)
-        counts = f"{_spelt(test.canary)} failed, against {_spelt(test.reference)} on {other}"
-        if test.worse:
-            odds, limit = figure(float(f"{test.evidence_of_harm:.3g}")), figure(1 / test.alpha)
+        growth, other, comparison = self.growth(subject), _reference(subject), self.comparison
+        comparison.add(_count(growth, CANARY), _count(growth, other))
+        rates = (comparison.canary.percent, comparison.reference.percent)
+        counts = f"{_spelt(comparison.canary)} failed, against {_spelt(comparison.reference)} on {other}"
+        if comparison.worse:
+            odds, limit = figure(float(f"{comparison.evidence_of_harm:.3g}")), figure(1 / comparison.alpha)
             message = f"the canary is worse: {counts}. The evidence is {odds} to 1, past the limit of {limit}"
             return Sample(FAIL, message, *rates, decisive=True)
-        if test.acceptable:
+        if comparison.acceptable:
             return Sample(PASS, counts, *rates)
         return Sample(NO_DATA, f"too little traffic to tell: {counts}", *rates)
 
@@ -73,9 +72,8 @@ def _count(growth: Growth, side: str) -> Count:
 
 
 def _spelt(count: Count) -> str:
-    return f"{count.errors:,.0f} of {count.requests:,.0f} requests" + (
-        f" ({count.percent:.3g}%)" if count.errors else ""
-    )
+    counts = f"{count.errors:,.0f} of {count.requests:,.0f} requests"
+    return f"{counts} ({count.percent:.3g}%)" if count.errors else counts
 
 
 def _placeholders(queries: dict[str, str], what: str) -> set[str]:

@@ -6,7 +6,6 @@ import math
 from abc import abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 from .._input import values
 from .._model.documents import Json
@@ -19,7 +18,7 @@ from .sources import SOURCES, Source
 from .subject import Subject
 
 REQUESTS, ERRORS, BUCKETS = "requests", "errors", "buckets"
-_PART = "rollout_part"
+_PART = "rollout_part"  # the label that tells the parts of one query apart
 
 # A side, what is counted, and a bucket's upper bound or "".
 Part = tuple[str, str, str]
@@ -37,7 +36,8 @@ class _Identity:
         labels = series.labels
         side, _space, counted = labels.get(_PART, "").partition(" ")
         process = (side, *(labels[key] for key in ("job", "instance", "pod") if key in labels))
-        return cls((side, counted, labels.get("le", "") * (counted == BUCKETS)), process, frozenset(labels.items()))
+        bound = labels.get("le", "") if counted == BUCKETS else ""
+        return cls((side, counted, bound), process, frozenset(labels.items()))
 
 
 class Counters:
@@ -57,7 +57,8 @@ class Counters:
         # A process's first reading holds its whole past. A series that it adds later, as for its first error, is new.
         known = {process for series in self._last for process in (series.process, series.process[:1])}
         for series, value in now.items():
-            growth[series.part] += value - self._last.get(series, 0 if series.process in known else value)
+            start = 0 if series.process in known else value
+            growth[series.part] += value - self._last.get(series, start)
         self._last.update(now)
         return growth
 
@@ -66,7 +67,7 @@ class CountingCheck(SampledCheck):
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
         self._endpoint = choose(providers, given.get("provider"), self.what)
-        self._source = values.optional(_source_name, given, "source", self.what)
+        self._source = values.optional(values.one_of(SOURCES), given, "source", self.what)
         self._counters = Counters()
 
     @abstractmethod
@@ -104,7 +105,3 @@ class CountingCheck(SampledCheck):
             for (side, counted), text in self.queries(subject).items()
         ]
         return query(self._endpoint, " or ".join(parts), subject, self.timeout)
-
-
-def _source_name(value: Any, what: str) -> str:
-    return values.choice(value, what, SOURCES)

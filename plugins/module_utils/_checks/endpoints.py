@@ -64,9 +64,8 @@ def choose(providers: Providers, name: Any, what: str) -> Endpoint:
     if values.unset(name):
         raise InvalidInput(f"{what}: name its provider, since there are several: {', '.join(providers)}.")
     if str(name) not in providers:
-        raise InvalidInput(
-            f"{what}: rollout_providers has no {values.shown(name)}. {values.did_you_mean(str(name), providers)}"
-        )
+        hint = values.did_you_mean(str(name), providers)
+        raise InvalidInput(f"{what}: rollout_providers has no {values.shown(name)}. {hint}")
     return providers[str(name)]
 
 
@@ -115,7 +114,7 @@ def parse_headers(value: Any, what: str) -> dict[str, str]:
 
 
 def _provider(entry: Any, what: str) -> Endpoint:
-    return parse_endpoint(values.mapping(_map(entry, what), what, _KEYS), what, what)
+    return parse_endpoint(values.mapping(_map(entry, what), what, _KEYS), what, title=what)
 
 
 def _map(value: Any, what: str) -> Json:

@@ -35,6 +35,10 @@ class Request:
     headers: dict[str, str] = field(default_factory=dict)
     body: str | None = None
 
+    @property
+    def payload(self) -> bytes | None:
+        return None if self.body is None else self.body.encode()
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -51,8 +55,9 @@ class Reply:
 
 def send(endpoint: Endpoint, request: Request, subject: Subject, timeout: float) -> Reply:
     headers = {"User-Agent": FIELD_MANAGER, **request.headers, **endpoint.headers}
+    transmit = _through_proxy if endpoint.service else _direct
     try:
-        reply = (_through_proxy if endpoint.service else _direct)(endpoint, request, subject, headers, timeout)
+        reply = transmit(endpoint, request, subject, headers, timeout)
     except (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
         cause = getattr(error, "reason", None) or error
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -70,7 +75,9 @@ def require_success(endpoint: Endpoint, reply: Reply, detail: object = "") -> No
         return
     if reply.status in (401, 403):
         raise Unusable(f"authentication failed: {endpoint.title} answered {reply.status}. Check its headers")
-    answered = f"{endpoint.title} answered {reply.status}" + f": {endpoint.quote(detail)}" * bool(detail)
+    answered = f"{endpoint.title} answered {reply.status}"
+    if detail:
+        answered += f": {endpoint.quote(detail)}"
     if 300 <= reply.status < 400:
         raise Unusable(f"{answered}, a redirect, which is never followed. Give the final URL")
     raise Unusable(answered) if reply.status in (400, 404, 405) else NoData(answered)
@@ -90,19 +97,18 @@ def _target(base: str, request: Request) -> str:
     root, _mark, fixed = base.partition("?")
     path, _mark, inline = quote(request.path, safe=_URL_PUNCTUATION).partition("?")
     query = "&".join(filter(None, (fixed, inline, urlencode(request.params))))
-    return (f"{root.rstrip('/')}/{path.lstrip('/')}" if path else root) + f"?{query}" * bool(query)
+    url = f"{root.rstrip('/')}/{path.lstrip('/')}" if path else root
+    return f"{url}?{query}" if query else url
 
 
 def _direct(endpoint: Endpoint, request: Request, subject: Subject, headers: dict[str, str], timeout: float) -> Reply:
-    opener = urllib.request.OpenerDirector()
+    opener = urllib.request.OpenerDirector()  # unlike build_opener's, it has no handler for redirects
     opener.add_handler(urllib.request.ProxyHandler())
     opener.add_handler(urllib.request.HTTPHandler())
     if endpoint.tls:
         opener.add_handler(urllib.request.HTTPSHandler(context=endpoint.tls))
-    body = None if request.body is None else request.body.encode()
-    prepared = urllib.request.Request(
-        _target(subject.fill(endpoint.url), request), body, headers, method=request.method
-    )
+    url = _target(subject.fill(endpoint.url), request)
+    prepared = urllib.request.Request(url, request.payload, headers, method=request.method)
     with opener.open(prepared, timeout=timeout) as response:
         return Reply(response.status, response.read(_LARGEST_REPLY + 1))
 
@@ -115,7 +121,7 @@ def _through_proxy(
     response = connection.pool.request_encode_url(
         request.method,
         _target(f"{connection.host}{ref.path}/proxy/", request),
-        body=None if request.body is None else request.body.encode(),
+        body=request.payload,
         headers=all_headers,
         timeout=timeout,
         retries=False,

@@ -20,14 +20,15 @@ from .json_path import numbers_at, parse_path
 from .samples import FAIL, PASS, Limits, NoData, Sample
 from .subject import Subject, placeholders_in
 
-_PLACE = ("url", "service", "ca_cert", "validate_certs")
-_SETTINGS = (*_PLACE, "provider", "path", "method", "params", "headers", "body", "status", "wait_status", "json_path")
+_ENDPOINT_KEYS = ("url", "service", "ca_cert", "validate_certs")
+_REQUEST_KEYS = ("path", "method", "params", "headers", "body")
+_SETTINGS = (*_ENDPOINT_KEYS, *_REQUEST_KEYS, "provider", "status", "wait_status", "json_path")
 _USE_A_PROVIDER = "Move it to the url or the headers of an entry in rollout_providers, and name that as `provider`"
 
 
 class HttpCheck(SampledCheck):
     kind = "http"
-    keys = (*SampledCheck.KEYS, "min", "max", "failure_limit", "json_path")
+    keys = (*SampledCheck.COMMON_KEYS, "min", "max", "failure_limit", "json_path")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
@@ -39,8 +40,8 @@ class HttpCheck(SampledCheck):
             endpoints.refuse_consumed_headers(self._request.headers, what)
         self._expected = values.optional(_statuses, settings, "status", what) or range(200, 300)
         self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
-        self._path = values.optional(parse_path, given | settings, "json_path", what)
-        if self._path is not None:
+        self._json_path = values.optional(parse_path, given | settings, "json_path", what)
+        if self._json_path is not None:
             self.limits = Limits.parse(given, self.what)
         elif given.keys() & {"min", "max"}:
             raise InvalidInput(f"{self.what}: min and max need a json_path that says which number they are for.")
@@ -58,14 +59,14 @@ class HttpCheck(SampledCheck):
         if reply.status in self._not_yet:
             raise NoData(f"{answered}, which means not yet")
         if reply.status in self._expected:
-            return Sample(PASS, answered, reply.status) if self._path is None else self._judge(reply)
-        if self._path is not None or reply.status == 401:
+            return Sample(PASS, answered, reply.status) if self._json_path is None else self._judge(reply)
+        if self._json_path is not None or reply.status == 401:
             require_success(self._endpoint, reply)
         expected = "2xx" if isinstance(self._expected, range) else " or ".join(map(str, self._expected))
-        return Sample(FAIL, f"{answered}, not {expected}", reply.status if self._path is None else None)
+        return Sample(FAIL, f"{answered}, not {expected}", reply.status if self._json_path is None else None)
 
     def _judge(self, reply: Reply) -> Sample:
-        path, document = self._path or [], reply.json()
+        path, document = self._json_path or [], reply.json()
         if document is None:
             raise NoData(f"{self._endpoint.title} did not send JSON")
         # GraphQL and Datadog report a failed or partial query this way, with status 200.
@@ -77,12 +78,12 @@ class HttpCheck(SampledCheck):
 
 def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> Endpoint:
     provider = endpoints.provider_of(given, settings, what)
-    place = {key: settings[key] for key in _PLACE if key in settings}
-    if not place and (provider or providers):
+    own = {key: settings[key] for key in _ENDPOINT_KEYS if key in settings}
+    if not own and (provider or providers):
         return endpoints.choose(providers, provider, what)
     if provider:
-        raise InvalidInput(f"{what}: the provider says where to connect and how, so take {', '.join(place)} out.")
-    endpoint = endpoints.parse_endpoint(place, what, "the service" if "service" in place else "the url")
+        raise InvalidInput(f"{what}: the provider says where to connect and how, so take {', '.join(own)} out.")
+    endpoint = endpoints.parse_endpoint(own, what, "the service" if "service" in own else "the url")
     if endpoint.headers:
         raise InvalidInput(f"{what}: the url holds a login, and checks are recorded. {_USE_A_PROVIDER}.")
     refuse_credentials(dict(parse_qsl(urlsplit(endpoint.url).query)), what, _USE_A_PROVIDER)
@@ -103,9 +104,9 @@ def _request(settings: Json, what: str) -> Request:
     default_method = "get" if body is None else "post"
     method = values.choice(settings.get("method", default_method), f"{what}: method", [m.lower() for m in PROXY_VERBS])
     texts = {key: values.text(value, f"{what}: params: {key}") for key, value in params.items()}
-    return Request(
-        method.upper(), path, texts, headers, body if body is None or isinstance(body, str) else json.dumps(body)
-    )
+    if not (body is None or isinstance(body, str)):
+        body = json.dumps(body)
+    return Request(method.upper(), path, texts, headers, body)
 
 
 def _statuses(value: Any, what: str) -> list[int]:

@@ -34,13 +34,12 @@ class JobCheck(Check):
         what = f"{self.what}: job"
         settings = values.mapping(given[self.kind], what, ("definition",))
         definition = values.mapping(settings.get("definition"), f"{what}: definition")
-        pod = dig(definition, "spec", "template", default={})
-        if definition.get("kind", JOB.name) != JOB.name or not dig(pod, "spec", "containers"):
+        template = dig(definition, "spec", "template", default={})
+        if definition.get("kind", JOB.name) != JOB.name or not dig(template, "spec", "containers"):
             raise InvalidInput(f"{what}: the definition must be a Job, with spec.template.spec.containers.")
         try:
-            literals = [
-                entry["name"] for each in containers(pod) for entry in each.get("env") or [] if "value" in entry
-            ]
+            variables = [variable for container in containers(template) for variable in container.get("env") or []]
+            literals = [variable["name"] for variable in variables if "value" in variable]
         except (AttributeError, KeyError, TypeError):
             raise InvalidInput(f"{what}: containers and their env must be lists of maps, each with a name.") from None
         refuse_credentials(literals, what, "Take it from a Secret with valueFrom")
@@ -62,10 +61,10 @@ class JobCheck(Check):
         try:
             subject.cluster.create(ref, merged(subject.fill(self._definition), body), dry_run=True)
         except ApiError as error:
-            if error.status not in (400, 403, 409, 422):
-                raise
-            if error.status != 409:
+            if error.status in (400, 403, 422):
                 raise Unusable(str(error).rstrip(".")) from None
+            if error.status != 409:  # the real Job has another name
+                raise
 
     def permissions(self, subject: Subject) -> list[Permission]:
         return [Permission(JOB, subject.namespace, MANAGE)]

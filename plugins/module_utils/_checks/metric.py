@@ -22,7 +22,7 @@ _UNITS = {SUCCESS_RATE: "%", LATENCY: " ms", REQUESTS: " requests"}
 
 class MetricCheck(CountingCheck):
     kind = "metric"
-    keys = (*SampledCheck.KEYS, "min", "max", "failure_limit", "source", "window")
+    keys = (*SampledCheck.COMMON_KEYS, "min", "max", "failure_limit", "source", "window")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
@@ -30,10 +30,8 @@ class MetricCheck(CountingCheck):
         self.limits = Limits.parse(given, self.what, _UNITS[self._metric])
         if self._metric == SUCCESS_RATE and 0 < (self.limits.min or 0) < 1:
             raise InvalidInput(f"{self.what}: success_rate is a percentage. Write 99, not 0.99.")
-        whole_pause = self._metric == REQUESTS
-        self._window = values.optional(positive_duration, given, "window", self.what) or (
-            math.inf if whole_pause else 60
-        )
+        default_window = math.inf if self._metric == REQUESTS else 60  # requests add up over the whole pause
+        self._window = values.optional(positive_duration, given, "window", self.what) or default_window
         self._recent: deque[tuple[float, Growth]] = deque()
         self.placeholders = {"canary_pods"}
 
@@ -45,7 +43,7 @@ class MetricCheck(CountingCheck):
 
     def sample(self, subject: Subject) -> Sample:
         counted = self._in_window(self.growth(subject))
-        requests = max(counted.values(), default=0)
+        requests = max(counted.values(), default=0)  # no other part exceeds the requests, or the last bucket
         if not requests:
             raise NoData("no request to the canary has been counted")
         if self._metric == SUCCESS_RATE:
@@ -80,8 +78,9 @@ def quantile(fraction: float, buckets: dict[float, float]) -> tuple[float, bool]
     rank = fraction * max(buckets.values())
     lower = below = 0.0
     for upper, count in sorted(buckets.items()):
-        if count >= rank and math.isfinite(upper):
+        if math.isinf(upper):
+            break
+        if count >= rank:
             return lower + (upper - lower) * (rank - below) / (count - below), False
-        if math.isfinite(upper):
-            lower, below = upper, count
+        lower, below = upper, count
     return lower, True

@@ -15,7 +15,7 @@ from .samples import FAIL, NO_DATA, NoData, Sample, Unusable
 from .subject import Subject
 from .verdicts import Track
 
-_SOONER = 5.0  # seconds to the next try after one with no data, if the interval is longer
+_RETRY_SECONDS = 5.0  # after a sample with no data, if the interval is longer
 
 
 class CheckFailed(ReleaseFailed):
@@ -46,7 +46,7 @@ class Panel:
         with self._lock:
             for track in self._tracks:
                 if track.failed:
-                    times = f" {track.failures} times" * (track.failures > 1)
+                    times = f" {track.failures} times" if track.failures > 1 else ""
                     raise CheckFailed(f"Check {track.check.name} failed{times}: {track.latest.message}.")
 
     def tend_jobs(self) -> None:
@@ -85,7 +85,7 @@ class Panel:
             self._release.cluster.changed.set()
             if track.failed:
                 return
-            rest = min(check.interval, _SOONER) if sample.verdict == NO_DATA else check.interval
+            rest = min(check.interval, _RETRY_SECONDS) if sample.verdict == NO_DATA else check.interval
             due = max(due + rest, time.monotonic())
             if not closing:
                 due = min(due, self._end)  # the verdict rests on a sample from the end of the pause

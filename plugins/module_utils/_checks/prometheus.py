@@ -47,15 +47,17 @@ def _series(shape: str, result: Any) -> list[Series]:
         return [Series({}, float(result[1]))]
     if shape != "vector":
         raise Unusable("the query must give one number for each series. Wrap a range in rate() or max_over_time()")
-    # A native histogram has no `value`.
-    return [
-        Series(dict(entry["metric"]), float(entry["value"][1]) if "value" in entry else math.nan) for entry in result
-    ]
+    return [Series(dict(entry["metric"]), _value(entry)) for entry in result]
+
+
+def _value(entry: Json) -> float:
+    """A native histogram has none."""
+    return float(entry["value"][1]) if "value" in entry else math.nan
 
 
 class PrometheusCheck(SampledCheck):
     kind = "prometheus"
-    keys = (*SampledCheck.KEYS, "min", "max", "failure_limit")
+    keys = (*SampledCheck.COMMON_KEYS, "min", "max", "failure_limit")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)

@@ -32,7 +32,7 @@ def parse_checks(entries: list[Any], providers: Providers) -> list[Check]:
             raise InvalidInput(f"checks: two of one step are called {name}. A step's checks add to rollout_checks.")
     comparisons = [check for check in checks if isinstance(check, CompareCheck)]
     for check in comparisons:
-        check.test.alpha /= len(comparisons)  # each is another chance of a false alarm
+        check.comparison.alpha /= len(comparisons)  # each is another chance of a false alarm
     return checks
 
 
@@ -41,10 +41,11 @@ def _check(entry: Any, number: int, providers: Providers) -> Check:
     kinds = [kind for kind in _KINDS if kind in given]
     if len(kinds) != 1:
         raise InvalidInput(f"check {given.get('name', number)}: give exactly one of {', '.join(_KINDS)}.")
-    check = _KINDS[kinds[0]]
-    name = values.optional(values.text, given, "name", f"check {number}") or f"{check.kind}-{number}"
+    (kind,) = kinds
+    check_class = _KINDS[kind]
+    name = values.optional(values.text, given, "name", f"check {number}") or f"{kind}-{number}"
     if len(name) > _LONGEST_NAME or not name.isprintable():
         raise InvalidInput(f"check {number}: its name must be one line of at most {_LONGEST_NAME} characters.")
-    if stray := sorted(given.keys() - {"name", check.kind, *check.keys}):
-        raise InvalidInput(f"check {name}: `{check.kind}` takes no {stray[0]}. It takes: {', '.join(check.keys)}.")
-    return check(name, given, providers)
+    if stray := sorted(given.keys() - {"name", kind, *check_class.keys}):
+        raise InvalidInput(f"check {name}: `{kind}` takes no {stray[0]}. It takes: {', '.join(check_class.keys)}.")
+    return check_class(name, given, providers)

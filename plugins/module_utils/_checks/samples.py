@@ -74,7 +74,7 @@ class Limits:
         finite = [reading for reading in readings if math.isfinite(reading[1])]
         if finite:
             origin, value = min(finite, key=lambda reading: self._margin(reading[1]))
-            shown = figure(value, self.unit) + f" for {origin}" * bool(origin)
+            shown = f"{figure(value, self.unit)} for {origin}" if origin else figure(value, self.unit)
             if self.min is not None and value < self.min:
                 return Sample(FAIL, f"{shown} is below the minimum of {figure(self.min, self.unit)}", value)
             if self.max is not None and value > self.max:

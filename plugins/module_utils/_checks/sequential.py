@@ -48,7 +48,7 @@ class Comparison:
 
     @property
     def evidence_of_harm(self) -> float:
-        return math.exp(min(_log_mean(self._worse), 700))
+        return math.exp(min(_log_mean(self._worse), 700))  # a float ends near e**709
 
     @property
     def worse(self) -> bool:

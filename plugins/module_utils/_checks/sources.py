@@ -46,13 +46,14 @@ def _backend(subject: Subject, side: str, before: str = "", between: str = "") -
 
 def _traefik(subject: Subject, side: str) -> list[str]:
     ingresses = any_of([route["metadata"]["name"] for route in subject.routes if route["kind"] == "Ingress"])
+    suffix = "" if side == STABLE else f"-{side}"
     names = [
         *_traefik_rules(subject, side),
         f"{_backend(subject, side)}@kubernetes(crd)?",
         f"{_backend(subject, side, between='((http|https|h2c)-)?')}@kubernetesgateway",
         f".+-svc-{subject.namespace}-({any_of(subject.services[side])})-[0-9]+@kubernetesgateway",
         # Serving nginx's annotations, it names the canary after the stable backend.
-        f"{_backend(subject, STABLE, before=f'({ingresses})-')}{f'-{side}' * (side != STABLE)}@kubernetesingressnginx",
+        f"{_backend(subject, STABLE, before=f'({ingresses})-')}{suffix}@kubernetesingressnginx",
     ]
     return [f'{label}=~"{"|".join(names)}"' for label in ("service", "exported_service")]
 
@@ -60,7 +61,9 @@ def _traefik(subject: Subject, side: str) -> list[str]:
 def _traefik_rules(subject: Subject, side: str) -> Iterator[str]:
     """An IngressRoute's rule with one backend is counted under a hash of its match, not under its Service."""
     for route in subject.routes:
-        for rule in dig(route, "spec", "routes", default=[]) if route["kind"] == "IngressRoute" else ():
+        if route["kind"] != "IngressRoute":
+            continue
+        for rule in dig(route, "spec", "routes", default=[]):
             backends = rule.get("services") or []
             if len(backends) == 1 and backends[0]["name"] in subject.services[side]:
                 name = re.sub("[^a-z0-9]+", "-", "{namespace}-{name}".format(**route["metadata"]))
@@ -124,9 +127,15 @@ SOURCES = {
 
 # A router's name, or the domain of the controller that a Gateway API route reports.
 _SOURCE_OF = {
-    **{name: name for name in ("traefik", "nginx", "istio", "appmesh")},
-    **{"appmesh_v1beta1": "appmesh", "smi": "linkerd"},
-    **{"traefik.io": "traefik", "istio.io": "istio", "linkerd.io": "linkerd"},
+    "traefik": "traefik",
+    "traefik.io": "traefik",
+    "nginx": "nginx",
+    "istio": "istio",
+    "istio.io": "istio",
+    "smi": "linkerd",
+    "linkerd.io": "linkerd",
+    "appmesh": "appmesh",
+    "appmesh_v1beta1": "appmesh",
 }
 
 

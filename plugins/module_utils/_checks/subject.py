@@ -59,7 +59,8 @@ def any_of(names: list[str]) -> str:
 
 def placeholders_in(template: Any, what: str, known: frozenset[str] = PLACEHOLDERS) -> set[str]:
     used = {name for escape, name in _PLACEHOLDER.findall(compact(template)) if not escape}
-    for name in sorted(used - known):
+    if unknown := used - known:
+        name = min(unknown)
         raise InvalidInput(
             f"{what}: ${{{name}}} is not a placeholder. {values.did_you_mean(name, known)} "
             f"For the text itself, write $${{{name}}}."

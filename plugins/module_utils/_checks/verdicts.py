@@ -19,11 +19,12 @@ class Track:
         self.latest = Sample(NO_DATA, "no sample yet")
         self.failures = 0
         self.failed = False
-        self.passed = False  # the latest sample is good, and was not taken before the pause was over
+        self.passed = False  # the latest sample is good, and a closing one
         self._samples: list[Json] = []
         self._count, self._stride = 0, 1
 
     def add(self, sample: Sample, closing: bool) -> None:
+        """`closing`: the sample was taken once the pause was over."""
         self.latest = sample
         self.failures += sample.verdict == FAIL
         self.failed = sample.decisive or self.failures > self.check.failure_limit
@@ -35,11 +36,18 @@ class Track:
 
     def verdict(self, step: int) -> Json:
         check, latest = self.check, self.latest
-        verdict = FAIL if self.failed else PASS if latest.verdict == PASS else NO_DATA
+        verdict = PASS if latest.verdict == PASS else NO_DATA  # a tolerated failure leaves it undecided
         return {
-            **{"name": check.name, "kind": check.kind, "step": step, "verdict": verdict},
-            **{"value": _rounded(latest.value), "min": check.limits.min, "max": check.limits.max},
-            **{"unit": check.limits.unit.strip(), "message": latest.message, "failures": self.failures},
+            "name": check.name,
+            "kind": check.kind,
+            "step": step,
+            "verdict": FAIL if self.failed else verdict,
+            "value": _rounded(latest.value),
+            "min": check.limits.min,
+            "max": check.limits.max,
+            "unit": check.limits.unit.strip(),
+            "message": latest.message,
+            "failures": self.failures,
             "samples": list(self._samples),
         }
 
@@ -54,7 +62,7 @@ class Track:
 
 
 def thinned(samples: list[Json]) -> list[Json]:
-    """About half of them."""
+    """One of each two, a failure before a pass, and always the last."""
     pairs = [samples[start : start + 2] for start in range(0, len(samples) - 1, 2)]
     kept = [next((each for each in pair if each["verdict"] == FAIL), pair[0]) for pair in pairs]
     return kept if kept and kept[-1] is samples[-1] else [*kept, *samples[-1:]]

@@ -21,7 +21,8 @@ def is_configuration(manifest: Json) -> bool:
 
 def as_stored(manifest: Json, ref: Ref) -> Json:
     """The manifest with its data as the API server would store it, so that the two can be compared."""
-    for field in manifest.keys() - {*_FIELDS[ref.kind], *_COMMON_FIELDS}:
+    if unknown := manifest.keys() - {*_FIELDS[ref.kind], *_COMMON_FIELDS}:
+        field = min(unknown)
         raise InvalidInput(f"{ref} has no field {field}. {values.did_you_mean(field, _FIELDS[ref.kind])}")
     stored = {"metadata": manifest["metadata"], "immutable": manifest.get("immutable")}
     if ref.kind == CONFIG_MAP:

@@ -39,7 +39,9 @@ def _entry(value: Any, what: str) -> Json:
         entry["path"] = _test(given["path"], f"{what}: path")
         if not all(how == "regex" or text.startswith("/") for how, text in entry["path"].items()):
             raise InvalidInput(f"{what}: path: a path starts with a slash. Add one.")
-    headers = [name.lower() for name in entry.get("headers", {})] + ["cookie"] * ("cookies" in entry)
+    headers = [name.lower() for name in entry.get("headers", {})]
+    if "cookies" in entry:
+        headers.append("cookie")
     if len(set(headers)) < len(headers):
         raise InvalidInput(f"{what}: one entry tests a header twice (`cookies` is the Cookie header). Keep one test.")
     if not entry:
@@ -78,6 +80,5 @@ def _check_regex(pattern: str, what: str) -> None:
             warnings.simplefilter("ignore")  # Python remarks on [[:alpha:]]
             re.compile("".join("x" if _BEYOND_PYTHON.fullmatch(token) else token for token in tokens))
     except (re.error, OverflowError, RecursionError) as error:
-        raise InvalidInput(
-            f"{what}: {values.shown(pattern)} is not a regex ({error}). Mend it, or use exact."
-        ) from None
+        shown = values.shown(pattern)
+        raise InvalidInput(f"{what}: {shown} is not a regex ({error}). Mend it, or use exact.") from None

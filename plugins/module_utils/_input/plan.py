@@ -36,5 +36,4 @@ def named_step(options: Json, key: str, steps: list[Step]) -> int | None:
 
 
 def on_failure(options: Json) -> str:
-    given = options.get("on_failure")
-    return "abort" if values.unset(given) else values.choice(given, "on_failure", ("abort", "keep"))
+    return values.optional(values.one_of(("abort", "keep")), options, "on_failure") or "abort"

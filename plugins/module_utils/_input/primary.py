@@ -39,9 +39,8 @@ def _mesh(value: Any, what: str) -> Mesh:
     prefix = values.optional(values.text, given, "prefix", what) or "/"
     if not prefix.startswith("/"):
         raise InvalidInput(f"{what}: prefix: {values.shown(prefix)} is not a path. Start it with a slash.")
-    backends = [
-        _backend(entry, f"{what}: backends") for entry in values.optional(values.listed, given, "backends", what) or []
-    ]
+    entries = values.optional(values.listed, given, "backends", what) or []
+    backends = [_backend(entry, f"{what}: backends") for entry in entries]
     return Mesh(values.object_name(given["name"], f"{what}: name"), backends, prefix)
 
 

@@ -59,7 +59,7 @@ def _destinations(value: Any, what: str) -> list[Destination]:
         given = values.mapping(entry, what, ("service", "side", "weight"))
         if "weight" not in given or ("service" in given) == ("side" in given):
             raise InvalidInput(f"{what}: each entry needs a weight, and either a service or `side: baseline`.")
-        side = values.choice(given["side"], f"{what}: side", [BASELINE]) if "side" in given else None
+        side = values.optional(values.one_of([BASELINE]), given, "side", what)
         service = values.optional(values.object_name, given, "service", what)
         result.append(Destination(values.percentage(given["weight"], f"{what}: weight"), side, service))
     if len({(entry.side, entry.service) for entry in result}) < len(result):
@@ -83,7 +83,7 @@ def _step(entry: Any, number: int, default_pause: tuple[float, bool]) -> Step:
     if pods is None:
         if not traffic.reaches_canary and values.unset(given.get("weight")):
             raise InvalidInput(f"{what}: give a weight or pods. Each step is a whole state; nothing carries over.")
-        pods = Amount(traffic.weight, percent=True) if traffic.weight else Amount(int(traffic.reaches_canary))
+        pods = _pods_for(traffic)
     if traffic.reaches_canary and not pods.value:
         raise InvalidInput(f"{what}: it sends traffic to 0 pods. Give it at least one.")
     pause, gate = values.optional(_pause, given, "pause", what) or default_pause
@@ -96,6 +96,13 @@ def _step(entry: Any, number: int, default_pause: tuple[float, bool]) -> Step:
         checks=values.optional(values.listed, given, "checks", what) or [],
         weight_follows_pods=not (given.keys() & {"weight", "mirror"} or traffic.match),
     )
+
+
+def _pods_for(traffic: Traffic) -> Amount:
+    """Where a step gives none: as its weight, or one for matching and mirrored requests."""
+    if traffic.weight:
+        return Amount(traffic.weight, percent=True)
+    return Amount(1 if traffic.reaches_canary else 0)
 
 
 def _unfold_experiment(given: Json, what: str) -> Json:

@@ -15,8 +15,13 @@ from .yaml_text import load_value
 T = TypeVar("T")
 
 _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
-_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_UNITS.update({"hr": 3600, "d": 86400, "day": 86400})
+_UNITS = {
+    "ms": 0.001,
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("m", "min", "minute"), 60),
+    **dict.fromkeys(("h", "hr", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), 86400),
+}
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _YAML_LINE = re.compile(r"""^[ \t]*([\[{]|-\s|[\w"'./-]+:\s)""", re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
@@ -65,6 +70,11 @@ def choice(value: Any, what: str, known: Collection[str]) -> str:
     return word
 
 
+def one_of(known: Collection[str]) -> Callable[[Any, str], str]:
+    """`choice` in the form that `optional` takes."""
+    return lambda value, what: choice(value, what, known)
+
+
 def boolean(value: Any, what: str) -> bool:
     word = str(value).strip().lower()
     if word not in _TRUTH:
@@ -110,9 +120,10 @@ def duration(value: Any, what: str) -> float:
 
 
 def spelt_duration(seconds: float) -> str:
-    minutes, rest = divmod(seconds, 60)
-    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
-    return "".join(f"{number:g}{unit}" for number, unit in parts if number) or "0s"
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = {"h": hours, "m": minutes, "s": seconds}
+    return "".join(f"{number:g}{unit}" for unit, number in parts.items() if number) or "0s"
 
 
 def structured(value: Any, what: str) -> Any:

@@ -50,8 +50,8 @@ def manifest_of(manifests: list[Json], ref: Ref) -> Json | None:
 
 
 def title(manifest: Json) -> str:
-    namespace = dig(manifest, "metadata", "namespace")
-    return f"{manifest['kind']} {f'{namespace}/' if namespace else ''}{dig(manifest, 'metadata', 'name')}"
+    namespace, name = dig(manifest, "metadata", "namespace"), dig(manifest, "metadata", "name")
+    return f"{manifest['kind']} {namespace}/{name}" if namespace else f"{manifest['kind']} {name}"
 
 
 def _image(value: Any, what: str) -> str:

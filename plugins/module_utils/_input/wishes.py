@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 from .._errors import InvalidInput
@@ -15,18 +14,14 @@ from . import values
 def parse_wishes(options: Json) -> Wishes:
     ignore = values.optional(values.listed, options, "ignore") or []
     return Wishes(
-        strategy=values.optional(functools.partial(_one_of, (SURGE, REPLACE, PRIMARY)), options, "strategy"),
-        isolation=values.optional(functools.partial(_one_of, (LABEL, PIN)), options, "isolation"),
+        strategy=values.optional(values.one_of((SURGE, REPLACE, PRIMARY)), options, "strategy"),
+        isolation=values.optional(values.one_of((LABEL, PIN)), options, "isolation"),
         services=values.optional(_services, options, "services"),
         routes=values.optional(_routes, options, "routes"),
         ignore=[values.choice(word, "ignore", IGNORABLE) for word in ignore],
         settle=values.optional(values.duration, options, "settle"),
         tolerance=values.optional(values.amount, options, "tolerance"),
     )
-
-
-def _one_of(known: tuple[str, ...], value: Any, what: str) -> str:
-    return values.choice(value, what, known)
 
 
 def _services(value: Any, what: str) -> dict[str, str | None]:
@@ -53,11 +48,12 @@ def _route(entry: Any, what: str) -> NamedRoute:
         entry = {"kind": kind, "name": name}
     given = values.mapping(entry, what, ("kind", "name", "namespace", "rules", "router", "options"))
     rules = values.optional(values.listed, given, "rules", what) or []
+    router = values.optional(values.text, given, "router", what)
     return NamedRoute(
         kind=values.text(given.get("kind"), f"{what}: kind").lower(),
         name=values.object_name(given.get("name"), f"{what}: name"),
         namespace=values.optional(values.object_name, given, "namespace", what),
-        router=(values.optional(values.text, given, "router", what) or "").lower() or None,
+        router=router.lower() if router else None,
         rules=[values.text(rule, f"{what}: rules") for rule in rules],
         options=values.optional(values.mapping, given, "options", what) or {},
     )

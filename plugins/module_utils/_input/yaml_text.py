@@ -72,7 +72,7 @@ def plain(value: Any, what: str) -> Any:
             return item
         if isinstance(item, (int, float)):
             return int(item) if isinstance(item, int) else float(item)
-        return str.__str__(str(item))
+        return str.__str__(str(item))  # str() alone may keep a subclass
 
     return convert(value, 0)
 
