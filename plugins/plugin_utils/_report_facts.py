@@ -17,19 +17,23 @@ class Table:
     rows: list[tuple[str, ...]]
 
 
-def seconds(timestamp: str) -> float:
+def epoch_seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()
 
 
-def length(duration: float) -> str:
+def rounded_duration(duration: float) -> str:
     return spelt_duration(round(duration, 1) if duration < 10 else round(duration))
+
+
+def time_of_day(timestamp: str) -> str:
+    return timestamp[11:19]
 
 
 def title(release: Json) -> str:
     return release["workload"] or "No workload"
 
 
-def place(release: Json) -> str:
+def whereabouts(release: Json) -> str:
     host = release.get("host") if release.get("host") != "localhost" else None
     parts = {"release": release["id"], "namespace": release["namespace"], "host": host}
     return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
@@ -42,9 +46,8 @@ def change(release: Json) -> str:
 
 
 def why(release: Json) -> str:
-    return str(
-        release["message"] or {"progressing": "The release is under way."}.get(release["phase"], "Nothing to do.")
-    )
+    default = "The release is under way." if release["phase"] == "progressing" else "Nothing to do."
+    return str(release["message"] or default)
 
 
 def figures(release: Json) -> dict[str, str]:
@@ -52,8 +55,8 @@ def figures(release: Json) -> dict[str, str]:
     if not history:
         return {}
     shown = {
-        "Started (UTC)": _moment(history[0]["time"])[:-3],
-        "Duration": length(seconds(history[-1]["time"]) - seconds(history[0]["time"])),
+        "Started (UTC)": _moment(history[0]["time"]).rpartition(":")[0],
+        "Duration": rounded_duration(epoch_seconds(history[-1]["time"]) - epoch_seconds(history[0]["time"])),
         "Step": f"{release['step']} of {release['steps']}",
         "Stable pods ready": f"{stable['ready']} of {stable['pods']}",
     }
@@ -62,13 +65,13 @@ def figures(release: Json) -> dict[str, str]:
     return shown
 
 
-def amount(value: float | None, unit: str) -> str:
+def quantity(value: float | None, unit: str) -> str:
     gap = " " if unit[:1].isalpha() else ""
     return "-" if value is None else figure(float(f"{value:.5g}"), gap + unit)
 
 
 def limits(check: Json) -> str:
-    bounds = [f"{key} {amount(check[key], check['unit'])}" for key in ("min", "max") if check[key] is not None]
+    bounds = [f"{key} {quantity(check[key], check['unit'])}" for key in ("min", "max") if check[key] is not None]
     return ", ".join(bounds) or {"compare": "no worse", "job": "completes"}.get(check["kind"], "status")
 
 
@@ -91,7 +94,9 @@ def decisions(release: Json) -> Table:
         elif entry["event"] == "promoting" and "without" in entry["message"]:
             act = "skipped the remaining steps"
         if act:
-            who = (entry["user"] or "unknown") + f" (AWX job {entry['job']})" * bool(entry["job"])
+            who = entry["user"] or "unknown"
+            if entry["job"]:
+                who += f" (AWX job {entry['job']})"
             rows.append((_moment(entry["time"]), who, act, entry["reason"]))
     return Table("Approvals and decisions", ("Time (UTC)", "Who", "What", "Reason"), rows)
 

@@ -29,7 +29,7 @@ def as_html(releases: list[Json]) -> str:
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
-    attribute = f' class="{escape(style)}"' * bool(style)
+    attribute = f' class="{escape(style)}"' if style else ""
     return f"<{name}{attribute}>{escape(text)}</{name}>"
 
 
@@ -41,16 +41,17 @@ def _release(release: Json) -> str:
     phase, history = release["phase"], facts.history(release)
     tiles = [f"<div>{_tag('dt', name)}{_tag('dd', value)}</div>" for name, value in facts.figures(release).items()]
     parts = [
-        _tag("p", facts.place(release), "place"),
+        _tag("p", facts.whereabouts(release), "place"),
         f"<h1>{_tag('span', facts.title(release))}{_badge(phase)}</h1>",
         _tag("p", facts.change(release).replace("->", "\N{RIGHTWARDS ARROW}"), "change"),
         f'<div class="why {escape(phase)}">{_tag("b", release["reason"].replace("_", " "))}',
         f"{_tag('p', facts.why(release))}</div>",
-        f"<dl>{''.join(tiles)}</dl>" * bool(tiles),
+        f"<dl>{''.join(tiles)}</dl>" if tiles else "",
         _charts(release) if len(release["history"]) > 1 else "",
     ]
     for table in (facts.decisions(release), facts.checks(release)):
-        parts.append(f"<section>{_tag('h2', table.title)}{_table(table)}</section>" * bool(table.rows))
+        if table.rows:
+            parts.append(f"<section>{_tag('h2', table.title)}{_table(table)}</section>")
     if history.rows:
         parts.append(f"<details>{_tag('summary', f'History: {len(history.rows)} events')}{_table(history)}</details>")
     return "<article>\n" + "\n".join(filter(None, parts)) + "\n</article>"
@@ -69,7 +70,7 @@ def _charts(release: Json) -> str:
         note = _tag("small", compared if last["kind"] == "compare" else facts.limits(last))
         parts.append(f"<h3>{_tag('span', name)}{_badge(last['verdict'])}{note}</h3>")
         parts.append(charts.samples_chart(timeline, verdicts))
-    legend = _LEGEND * bool(release["checks"] or timeline.waits())
+    legend = _LEGEND if release["checks"] or timeline.waits() else ""
     return f'<section><div class="charts">{"".join(parts)}{charts.clock(timeline)}</div>{legend}</section>'
 
 
@@ -80,4 +81,6 @@ def _table(table: Table) -> str:
 
 
 def _cell(heading: str, text: str) -> str:
-    return f"<td>{_badge(text)}</td>" if heading == "Verdict" else _tag("td", text, "short" * (len(text) <= _SHORT))
+    if heading == "Verdict":
+        return f"<td>{_badge(text)}</td>"
+    return _tag("td", text, "short" if len(text) <= _SHORT else "")

@@ -13,16 +13,13 @@ _ACTIVE = re.compile(r"[\\`*_\[\]|~#!$@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]"
 
 
 def as_markdown(releases: list[Json]) -> str:
-    return (
-        "\n\n".join(block for release in releases for block in _blocks(release)) + "\n"
-        if releases
-        else "No releases.\n"
-    )
+    blocks = [block for release in releases for block in _blocks(release)] or ["No releases."]
+    return "\n\n".join(blocks) + "\n"
 
 
 def _blocks(release: Json) -> list[str]:
     blocks = [f"## {_text(facts.title(release))}: {release['phase']}", f"> {_text(facts.why(release))}"]
-    about = {"Where": facts.place(release), "Version": facts.change(release), **facts.figures(release)}
+    about = {"Where": facts.whereabouts(release), "Version": facts.change(release), **facts.figures(release)}
     blocks.append("\n".join(f"- **{name}:** {_text(value)}" for name, value in about.items() if value))
     for table in (facts.checks(release), facts.decisions(release)):
         if table.rows:

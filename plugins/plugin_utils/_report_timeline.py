@@ -7,7 +7,7 @@ import itertools
 from dataclasses import dataclass
 
 from ..module_utils._model.documents import Json
-from ._report_facts import length, seconds
+from ._report_facts import epoch_seconds, rounded_duration, time_of_day
 
 _STAGES = {"promoting": "promotion", "handing_back": "hand-back", "aborting": "abort"}
 _WIDEST_WAIT = 0.2  # of the time in which something happened
@@ -27,7 +27,8 @@ class Timeline:
 
     def __init__(self, release: Json) -> None:
         self._history, self._steps = release["history"], release["steps"]
-        self._times = list(itertools.accumulate((seconds(entry["time"]) for entry in self._history), max))
+        # Runs on different machines may disagree about the time, and the axis must not go back.
+        self._times = list(itertools.accumulate((epoch_seconds(entry["time"]) for entry in self._history), max))
         gaps = [later - earlier for earlier, later in itertools.pairwise(self._times)]
         self._idle = [index for index in range(len(gaps)) if self._history[index]["event"] in ("waiting", "kept")]
         widest = _WIDEST_WAIT * sum(gap for index, gap in enumerate(gaps) if index not in self._idle)
@@ -35,18 +36,22 @@ class Timeline:
         self._places = [place / (sum(widths) or 1) for place in itertools.accumulate(widths, initial=0.0)]
 
     def place(self, timestamp: str) -> float:
-        moment = seconds(timestamp)
+        """Where on the axis, from 0 to 1."""
+        moment = epoch_seconds(timestamp)
         after = bisect.bisect_right(self._times, moment)
-        if after in (0, len(self._times)):
-            return self._places[-1] if after else 0
+        if after == 0:
+            return 0
+        if after == len(self._times):
+            return self._places[-1]
         passed = (moment - self._times[after - 1]) / (self._times[after] - self._times[after - 1])
         return self._places[after - 1] + passed * (self._places[after] - self._places[after - 1])
 
     def waits(self) -> list[Band]:
-        return [
-            Band(self._places[index], self._places[index + 1], length(self._times[index + 1] - self._times[index]))
-            for index in self._idle
-        ]
+        bands = []
+        for index in self._idle:
+            label = rounded_duration(self._times[index + 1] - self._times[index])
+            bands.append(Band(self._places[index], self._places[index + 1], label))
+        return bands
 
     def stages(self) -> list[Band]:
         starts = [(0.0, f"step {self._history[0]['step']}" if self._history[0]["step"] else "")]
@@ -63,5 +68,5 @@ class Timeline:
         ticks: list[tuple[float, str]] = []
         for entry, place in zip(self._history, self._places, strict=True):
             if not ticks or place - ticks[-1][0] >= spacing:
-                ticks.append((place, entry["time"][11:19]))
+                ticks.append((place, time_of_day(entry["time"])))
         return ticks
