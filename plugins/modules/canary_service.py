@@ -15,7 +15,7 @@ extends_documentation_fragment:
   - progressive.delivery._options.scope
 description:
   - For each Service of the workload, makes C(<service>-canary), which selects only the new version's pods.
-  - The copy keeps the labels and ports, and has no address outside the cluster.
+  - Each keeps the labels and ports of its original, and has no address outside the cluster.
   - A pin is a revision label added to the selector of the workload's own Service, which keeps new pods out of it.
     It is used with O(isolation=pin), and behind a route for the kinds that change in place.
 options:
@@ -74,10 +74,7 @@ services:
 from ..module_utils._module import SCOPE_OPTIONS, Module, raw
 from ..module_utils._operations import canary_service
 
-MODULE = Module(
-    canary_service.run,
-    {**SCOPE_OPTIONS, **raw(state="present")},
-)
+MODULE = Module(canary_service.run, {**SCOPE_OPTIONS, **raw(state="present")})
 
 
 def main() -> None:

@@ -72,10 +72,7 @@ routes:
 from ..module_utils._module import SCOPE_OPTIONS, Module, raw
 from ..module_utils._operations import finalise_routing
 
-MODULE = Module(
-    finalise_routing.run,
-    {**SCOPE_OPTIONS, **raw(stable_service_only=False)},
-)
+MODULE = Module(finalise_routing.run, {**SCOPE_OPTIONS, **raw(stable_service_only=False)})
 
 
 def main() -> None:

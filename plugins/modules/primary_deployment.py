@@ -87,10 +87,7 @@ primary:
 from ..module_utils._module import SCOPE_OPTIONS, Module, raw
 from ..module_utils._operations import primary_deployment
 
-MODULE = Module(
-    primary_deployment.run,
-    {**SCOPE_OPTIONS, **raw("primary", state="present")},
-)
+MODULE = Module(primary_deployment.run, {**SCOPE_OPTIONS, **raw("primary", state="present")})
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ actions:
   returned: always
   type: list
   elements: dict
-  sample: [{action: create, kind: Deployment, namespace: shop, name: web-canary}]
+  sample: [{action: create, kind: Job, namespace: shop, name: web-check-3f9a1c}]
 id:
   description: The release's id. Empty when no release was concerned.
   returned: success
@@ -83,10 +83,7 @@ checks:
 from ..module_utils._module import Module, raw
 from ..module_utils._operations import rollout_check
 
-MODULE = Module(
-    rollout_check.run,
-    raw("pause", "checks", "providers"),
-)
+MODULE = Module(rollout_check.run, raw("pause", "checks", "providers"))
 
 
 def main() -> None:

@@ -38,10 +38,7 @@ releases:
 from ..module_utils._module import Module
 from ..module_utils._operations import rollout_info
 
-MODULE = Module(
-    rollout_info.run,
-    {},
-)
+MODULE = Module(rollout_info.run, {})
 
 
 def main() -> None:

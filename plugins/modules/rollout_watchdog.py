@@ -39,10 +39,7 @@ RETURN = r"""
 from ..module_utils._module import Module, raw
 from ..module_utils._operations import rollout_watchdog
 
-MODULE = Module(
-    rollout_watchdog.run,
-    raw("deadline", "report", "hooks"),
-)
+MODULE = Module(rollout_watchdog.run, raw("deadline", "report", "hooks"))
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ actions:
   returned: always
   type: list
   elements: dict
-  sample: [{action: create, kind: Deployment, namespace: shop, name: web-canary}]
+  sample: [{action: update, kind: HTTPRoute, namespace: shop, name: web}]
 id:
   description: The release's id. Empty when no release was concerned.
   returned: success
@@ -85,10 +85,7 @@ weight:
 from ..module_utils._module import SCOPE_OPTIONS, Module, raw
 from ..module_utils._operations import traffic_weight
 
-MODULE = Module(
-    traffic_weight.run,
-    {**SCOPE_OPTIONS, **raw("weight", "match", "mirror", "sticky", "destinations")},
-)
+MODULE = Module(traffic_weight.run, {**SCOPE_OPTIONS, **raw("weight", "match", "mirror", "sticky", "destinations")})
 
 
 def main() -> None:
