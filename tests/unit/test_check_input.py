@@ -133,7 +133,7 @@ def test_placeholders_leave_other_dollars_alone():
         ("none[*]", []),
     ],
 )
-def test_json_paths(path, numbers):
+def test_a_json_path_picks_numbers_and_marks_what_is_missing(path, numbers):
     document = {"a": [{"b": 1}, {"b": "2.5"}], "x.y": {"up": True, "down": False}, "none": []}
     assert [None if math.isnan(n) else n for n in numbers_at(document, parse_path(path, "path"))] == numbers
 

@@ -75,7 +75,7 @@ def check_at(url: str, check: dict, **provider: object):
         ({"http": {"wait_status": 403}}, (403, ""), "no_data", "not yet"),
     ],
 )
-def test_answers(server, check, answer, verdict, words):
+def test_each_answer_gives_its_verdict_after_one_request(server, check, answer, verdict, words):
     server.answer, server.seen = lambda seen: answer, []
     sample = take_sample(check_at(server.url, check), SUBJECT)
     assert (sample.verdict, len(server.seen)) == (verdict, 1)
@@ -98,7 +98,7 @@ def test_a_long_query_is_posted_and_text_stays_text(server):
     assert (server.seen[-1].path, server.seen[-1].params) == ("/a%20b%23c", {"q": "x&y=z"})
 
 
-def test_a_private_ca(tmp_path):
+def test_a_private_ca_is_trusted_only_when_the_provider_says_so(tmp_path):
     authority, authority_key = certificates.create_authority(tmp_path)
     certificate, key = certificates.issue(authority, authority_key, tmp_path, "prometheus")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -177,13 +177,21 @@ def test_the_quantile_is_interpolated_and_knows_its_scale():
 )
 def test_a_traefik_service_belongs_to_one_side_at_most(name, side):
     patterns = {each: SOURCES["traefik"].selectors(SUBJECT, each)[0].split('"')[1] for each in ("stable", "canary")}
-    assert [each for each, pattern in patterns.items() if re.fullmatch(pattern, name)] == [side] * bool(side)
+    assert [each for each, pattern in patterns.items() if re.fullmatch(pattern, name)] == ([side] if side else [])
 
 
-def test_routers_must_agree_on_a_source():
-    assert [
-        source_for(routers) for routers in (["traefik.io", "traefik"], ["smi"], ["nginx", "istio"], ["alb"], [])
-    ] == [*("traefik", "linkerd", None, None, None)]
+@pytest.mark.parametrize(
+    ("routers", "source"),
+    [
+        (["traefik.io", "traefik"], "traefik"),
+        (["smi"], "linkerd"),
+        (["nginx", "istio"], None),
+        (["alb"], None),
+        ([], None),
+    ],
+)
+def test_routers_must_agree_on_a_source(routers, source):
+    assert source_for(routers) == source
 
 
 @given(st.integers(1, 1500), st.integers(0, 1499))

@@ -55,7 +55,7 @@ def test_the_users_template_can_be_read_back_from_the_primarys(value, copied):
         ([{"containerPort": 81}, {"containerPort": 81}], None, [("http", 81, 81)]),
     ],
 )
-def test_ports(declared, port, expected):
+def test_a_generated_service_leads_with_the_main_port_and_discovers_the_rest(declared, port, expected):
     containers = [{"name": "envoy", "ports": [{"containerPort": 9901}]}, {"name": "app", "ports": declared}]
     for discover, count in ((True, None), (False, 1)):
         ports = service_ports({"spec": {"containers": containers}}, port, discover)
@@ -71,7 +71,7 @@ def test_ports(declared, port, expected):
         ('web_hits{namespace="web",app=~"web-api|web-primary|my-web"}', None),
     ],
 )
-def test_keda_queries(query, expected):
+def test_a_keda_query_is_turned_to_the_primary_by_whole_names_only(query, expected):
     assert query_for(query, "web", "web-primary") == (expected or query)
 
 
@@ -94,6 +94,6 @@ def test_a_fingerprint_cannot_be_made_from_the_data_alone():
         ("yes", "expected a map"),
     ],
 )
-def test_bad_settings(given_text, cause):
+def test_bad_settings_are_refused(given_text, cause):
     with pytest.raises(InvalidInput, match=cause):
         parse_primary({"primary": given_text})

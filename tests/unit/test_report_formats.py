@@ -27,22 +27,35 @@ def at(hour: int, second: int) -> str:
 
 
 def result(text: str = "x") -> dict:
-    events = [("started", 0, 0, 0), ("weight", 0, 10, 10), ("waiting", 0, 20, 10), ("approved", 9, 20, 10)]
-    events += [("aborting", 9, 40, 10), ("aborted", 9, 50, 0)]
+    events = [
+        ("started", 0, 0, 0),
+        ("weight", 0, 10, 10),
+        ("waiting", 0, 20, 10),
+        ("approved", 9, 20, 10),
+        ("aborting", 9, 40, 10),
+        ("aborted", 9, 50, 0),
+    ]
     history = [
         {"time": at(hour, second), "event": event, "step": 1, "weight": weight, "pods": weight // 10}
         | dict.fromkeys(("message", "user", "job", "reason"), text)
         for event, hour, second, weight in events
     ]
-    samples = [{"time": at(0, 12), "verdict": "no_data", "value": None}]
-    samples += [
+    samples = [
+        {"time": at(0, 12), "verdict": "no_data", "value": None},
         {"time": at(0, 15), "verdict": "pass", "value": 100},
         {"time": at(9, 40), "verdict": "fail", "value": 80},
     ]
     check = {"name": text, "kind": "metric", "step": 1, "verdict": "fail", "min": 99, "max": None, "unit": "%"}
     return blank(text, text) | {
-        **{"id": text, "phase": "aborted", "reason": "check_failed", "message": text, "step": 1, "steps": 2},
-        **{"history": history, "routes": [{}], "checks": [check | {"message": text, "samples": samples}]},
+        "id": text,
+        "phase": "aborted",
+        "reason": "check_failed",
+        "message": text,
+        "step": 1,
+        "steps": 2,
+        "history": history,
+        "routes": [{}],
+        "checks": [check | {"message": text, "samples": samples}],
     }
 
 

@@ -67,9 +67,8 @@ def test_a_gateway_path_that_would_outrank_a_rule_with_a_method_is_refused():
 def test_an_alb_keeps_the_canarys_weight_while_a_baseline_warms_up():
     release = release_of("alb")
     release.set(weight=80)
-    release.routers[0].lay_groundwork(
-        parse_traffic({"weight": 10, "destinations": [{"side": "baseline", "weight": 10}]})
-    )
+    experiment = parse_traffic({"weight": 10, "destinations": [{"side": "baseline", "weight": 10}]})
+    release.routers[0].lay_groundwork(experiment)
     assert release.where(routing_model.alb).shares == {"web": 20, "web-canary": 80}
     assert "web-baseline" in str(release.contents()["Ingress", "web"])
 

@@ -86,7 +86,11 @@ def test_a_route_that_leaves_no_room_for_a_step_is_refused(name, change, state, 
 
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in ("nginx", "grpcroute", "smi")])
 def test_all_the_keys_of_an_entry_must_hold_and_text_is_not_a_pattern(name):
-    release = release_of(name, lambda spec: name == "alb" and spec["rules"][0]["http"]["paths"].pop())
+    def make_room(spec):
+        if name == "alb":  # the last path, a prefix, would take a rule past its five values
+            spec["rules"][0]["http"]["paths"].pop()
+
+    release = release_of(name, make_room)
     state = match({"headers": {"X-Build": {"prefix": "rc.1*"}}, "query_params": {"beta": "1"}, "method": "post"})
     assert release.refusals(**state) == ""
     release.set(**state)
@@ -117,10 +121,8 @@ def test_a_rule_that_tests_the_same_header_keeps_its_own_test():
     release = release_of("httproute", only_for_guests)
     release.set(**match(MATCH[0]))
     assert len(release.cluster.get(release.routers[0].ref)["spec"]["rules"]) == 4
-    assert release.where(ALL["httproute"].model, "/mixed", headers={"x-canary": "guest"}).shares == {
-        "web": 80,
-        "other": 20,
-    }
+    guest = release.where(ALL["httproute"].model, "/mixed", headers={"x-canary": "guest"})
+    assert guest.shares == {"web": 80, "other": 20}
 
 
 def test_a_rule_that_replaces_a_prefix_gets_one_canary_rule_for_each_match():
@@ -147,9 +149,8 @@ def test_only_the_chosen_rules_move(name, kind, rule):
     release.set(weight=50)
     assert release.where(ALL[name].model).shares == {"web": 100}
     assert release.where(ALL[name].model, "/mixed").shares == {"web": 40, "web-canary": 40, "other": 20}
-    assert "no rule 'nope'" in release_of(name, routes=[{"kind": kind, "name": "web", "rules": "nope"}]).refusals(
-        weight=5
-    )
+    misnamed = release_of(name, routes=[{"kind": kind, "name": "web", "rules": "nope"}])
+    assert "no rule 'nope'" in misnamed.refusals(weight=5)
 
 
 def test_emissary_leaves_a_weighted_sibling_its_share():

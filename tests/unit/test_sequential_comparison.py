@@ -52,7 +52,7 @@ def test_equal_rates_are_never_evidence_of_harm_whatever_the_weights(intervals):
         (Count(10**7, 10**7), Count(0, 10**8), True, False),
     ],
 )
-def test_extremes(canary, stable, worse, acceptable):
+def test_extreme_counts_give_sound_verdicts(canary, stable, worse, acceptable):
     test = comparison((canary, stable))
     assert (test.worse, test.acceptable) == (worse, acceptable)
 
