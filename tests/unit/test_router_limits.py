@@ -84,6 +84,13 @@ def test_a_route_that_leaves_no_room_for_a_step_is_refused(name, change, state, 
     assert reason in release_of(name, change).refusals(**state)
 
 
+@pytest.mark.parametrize("name", ["httproute", "emissary"])
+@pytest.mark.parametrize("service", ["web", "web-canary"])
+def test_stable_and_the_canary_cannot_be_destinations(name, service):
+    refusals = release_of(name).refusals(weight=20, destinations=[{"service": service, "weight": 10}])
+    assert f"`weight` sets the share of {service}." in refusals
+
+
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in ("nginx", "grpcroute", "smi")])
 def test_all_the_keys_of_an_entry_must_hold_and_text_is_not_a_pattern(name):
     def make_room(spec):

@@ -60,6 +60,9 @@ class Router(ABC):
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         """Why this route cannot carry these states."""
+        named = {destination.service for traffic in plan for destination in traffic.destinations}
+        for service in [name for pair in self.pairs for name in (pair.name, pair.canary) if name in named]:
+            yield Finding(f"{self.ref}: `weight` sets the share of {service}. Take it out of `destinations`.")
         lacking = [name for name in FEATURES if name not in self.features and any(getattr(t, name) for t in plan)]
         for feature in lacking:
             what = "an `experiment` with a weight, or `destinations`" if feature == "destinations" else f"`{feature}`"
