@@ -72,6 +72,13 @@ def test_values_may_be_text_and_names_must_differ():
         parse_checks([{"name": "a", "compare": "success_rate"}] * 2, PROVIDERS)
 
 
+@pytest.mark.parametrize("entry", [{"metric": "requests", "min": 1}, {"compare": "success_rate"}], ids=str)
+def test_a_misspelt_placeholder_in_a_provider_is_explained(entry):
+    providers = parse_providers({"providers": {"main": {"service": "${namspace}/prometheus:9090"}}})
+    with pytest.raises(InvalidInput, match="Did you mean namespace"):
+        parse_checks([entry], providers)
+
+
 def test_comparisons_share_alpha():
     checks = parse_checks([{"compare": "success_rate"}] * 2, PROVIDERS)
     assert [check.comparison.alpha for check in checks] == [0.025, 0.025]

@@ -34,7 +34,7 @@ class CompareCheck(CountingCheck):
         else:
             values.choice(own, what, [SUCCESS_RATE])
         of_both_sides = {f"{side}_{part}" for side in (CANARY, STABLE) for part in used & EACH_SIDE}
-        self.placeholders = (used - EACH_SIDE) | of_both_sides
+        self.placeholders |= (used - EACH_SIDE) | of_both_sides
         self.limits = Limits(unit="% errors")
         self.comparison = _comparison({**_DEFAULTS, **given}, self.what)
 

@@ -15,7 +15,7 @@ from .endpoints import Providers, choose
 from .prometheus import Series, query
 from .samples import NoData, Unusable
 from .sources import SOURCES, Source
-from .subject import Subject
+from .subject import Subject, placeholders_in
 
 REQUESTS, ERRORS, BUCKETS = "requests", "errors", "buckets"
 _PART = "rollout_part"  # the label that tells the parts of one query apart
@@ -69,6 +69,7 @@ class CountingCheck(SampledCheck):
         self._endpoint = choose(providers, given.get("provider"), self.what)
         self._source = values.optional(values.one_of(SOURCES), given, "source", self.what)
         self._counters = Counters()
+        self.placeholders = placeholders_in(self._endpoint.address, self.what)
 
     @abstractmethod
     def queries(self, subject: Subject) -> dict[tuple[str, str], str]:

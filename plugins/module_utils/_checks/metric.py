@@ -33,7 +33,7 @@ class MetricCheck(CountingCheck):
         default_window = math.inf if self._metric == REQUESTS else 60  # requests add up over the whole pause
         self._window = values.optional(positive_duration, given, "window", self.what) or default_window
         self._recent: deque[tuple[float, Growth]] = deque()
-        self.placeholders = {"canary_pods"}
+        self.placeholders.add("canary_pods")
 
     def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
         source = self.source(subject)
