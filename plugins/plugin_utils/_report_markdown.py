@@ -9,7 +9,8 @@ from ..module_utils._model.documents import Json
 from . import _report_facts as facts
 from ._report_facts import Table
 
-_ACTIVE = re.compile(r"[\\`*_\[\]|~#!$@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")
+_ACTIVE = re.compile(r"[\\`*_\[\]|~#!$@]|:(?=//)|(?<=www)\.|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 
 
 def as_markdown(releases: list[Json]) -> str:
@@ -36,4 +37,5 @@ def _table(table: Table) -> str:
 
 def _text(text: str) -> str:
     """On one line, and with nothing that Markdown or HTML would act on."""
-    return _ACTIVE.sub(r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+    line = html.escape(" ".join(text.split()), quote=False)
+    return _LIST_NUMBER.sub(r"\1\\\2", _ACTIVE.sub(r"\\\g<0>", line))

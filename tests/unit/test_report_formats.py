@@ -7,7 +7,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -68,6 +68,7 @@ def tags(page: str) -> list[str]:
 
 
 @given(MARKUP)
+@example("11.")
 def test_markup_stays_text(markup):
     text = f"{markup} end"
     for render in (lambda release: as_html([release]), rendered):
