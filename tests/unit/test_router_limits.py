@@ -160,6 +160,22 @@ def test_only_the_chosen_rules_move(name, kind, rule):
     assert "no rule 'nope'" in misnamed.refusals(weight=5)
 
 
+def test_an_ingress_routes_rules_are_its_own_and_not_those_of_a_traefik_service_behind_it():
+    objects = ALL["traefikservice"].objects(NAMESPACE)
+    objects[-1]["spec"]["routes"].reverse()  # the first now names the Service, and the third the TraefikService
+    route, model = {"kind": "ingressroute", "name": "web"}, ALL["traefikservice"].model
+
+    through = MemoryRelease(objects, routes=["traefikservice/split", {**route, "rules": [3]}])
+    assert through.refusals(match=MATCH) == ""
+    through.set(match=MATCH)
+    assert through.where(model, headers=MATCHING[0]).shares == {"web-canary": 100}
+
+    direct = MemoryRelease(objects, routes=[{**route, "rules": [1]}])
+    assert direct.refusals(weight=50) == ""
+    direct.set(weight=50)
+    assert direct.where(model).shares == {"web": 100}
+
+
 def test_emissary_leaves_a_weighted_sibling_its_share():
     sibling = router_examples.emissary(NAMESPACE)[0]
     sibling["metadata"]["name"] = "legacy"

@@ -56,9 +56,10 @@ class Traefik(WeightedRouter):
 
     def recognise(self, item: Json, named: bool) -> set[str]:
         if self._is_ingress_route and self.ref.namespace == self.namespace:
-            entries = [entry for rule in self.rules(item) for entry in rule.entries]
+            chosen = [rule for number, rule in enumerate(self.rules(item), 1) if self.is_chosen(number, rule)]
+            entries = [entry for rule in chosen for entry in rule.entries]
             for name in filter(None, map(self._traefik_service, entries)):
-                rules = self.our_rules(self.cluster.get(Ref(TRAEFIK_SERVICE, self.namespace, name)) or {})
+                rules = self.rules(self.cluster.get(Ref(TRAEFIK_SERVICE, self.namespace, name)) or {})
                 if ours := [entry for rule in rules for entry in rule.entries if self.pair_of(entry)]:
                     self.route.notes.setdefault(_THROUGH, {})[name] = without(ours[0], "weight")
         return self.backends(item)
