@@ -1,8 +1,6 @@
-"""The files under examples/ and the YAML in the docs, for tests to run."""
+"""The files under examples/, for tests to run."""
 
 from __future__ import annotations
-
-import re
 
 import yaml
 
@@ -17,8 +15,3 @@ def example_objects(name: str, namespace: str) -> list[dict]:
     for item in objects:
         item["metadata"]["namespace"] = namespace
     return objects
-
-
-def yaml_blocks(page: str) -> list[str]:
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(r"^```yaml\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)

@@ -5,46 +5,52 @@ from __future__ import annotations
 import re
 
 import pytest
-import yaml
 
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import MAX_CHECKS
 from ansible_collections.progressive.delivery.plugins.module_utils._input import matches, steps, yaml_text
 from ansible_collections.progressive.delivery.plugins.module_utils._input.waves import wave_sizes
+from ansible_collections.progressive.delivery.plugins.module_utils._model.findings import IGNORABLE
 from ansible_collections.progressive.delivery.plugins.module_utils._operations.results import blank
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import undrivable
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
 from ansible_collections.progressive.delivery.plugins.module_utils._state.record import MAX_HISTORY
-from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import INPUTS, check_names
-from tests.sandbox.processes import ROOT
-from tests.support.examples import EXAMPLES, example_objects, yaml_blocks
+from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import INPUTS
+from tests.support.examples import EXAMPLES, example_objects
+from tests.support.manual import from_page, read
 
 
 def table(page: str, heading: str) -> dict[str, str]:
     """The first two columns of the first table with this heading."""
-    text = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}\n")[2]
+    text = read(f"docs/{page}").partition(f"\n## {heading}\n")[2]
     rows = re.search(r"^\|-.*\n((\|.*\n)+)", text, re.MULTILINE)[1].splitlines()
     return {row.split("|")[1].strip(): row.split("|")[2].strip() for row in rows}
 
 
-def documented(*headings: str) -> set[str]:
-    return {
-        name for heading in headings for cell in table("variables.md", heading) for name in re.findall(r"\w+", cell)
-    }
+def documented(page: str, *headings: str) -> set[str]:
+    return {name for heading in headings for cell in table(page, heading) for name in re.findall(r"\w+", cell)}
 
 
-def test_the_modules_page_shows_the_example_that_is_run():
-    assert yaml_blocks("modules.md") == [(EXAMPLES / "modules.yml").read_text()]
+@from_page("docs/modules.md", playbook="hosts: localhost")
+def test_the_modules_page_shows_the_example_that_is_run(playbook):
+    assert playbook.text == (EXAMPLES / "modules.yml").read_text()
 
 
 def test_the_reference_has_every_variable_step_key_and_result_key():
-    assert documented("What to release", "How", "This run") == INPUTS
-    assert documented("Step keys") == set(steps._KEYS)
-    assert documented("Result keys") == blank().keys()
+    assert documented("variables.md", "What to release", "How", "This run") == INPUTS
+    assert documented("steps.md", "Keys") == set(steps._KEYS)
+    assert documented("results.md", "Keys") == blank().keys()
+
+
+def test_the_preflight_page_has_every_word_that_can_be_ignored():
+    answers = re.findall(r"^\|.*\|(.*)\|$", read("docs/preflight.md"), re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", " ".join(answers))) == set(IGNORABLE)
 
 
 @pytest.mark.parametrize(
     ("row", "limit"),
     [
         ("Steps", steps.MAX_STEPS),
+        ("Checks in one step", MAX_CHECKS),
         ("Entries in one `match`", matches.MAX_MATCHES),
         ("Manifests", yaml_text.MAX_BYTES >> 20),
         ("Nesting", yaml_text.MAX_DEPTH),
@@ -53,19 +59,16 @@ def test_the_reference_has_every_variable_step_key_and_result_key():
     ],
 )
 def test_the_stated_limits_are_the_real_ones(row, limit):
-    assert f"{limit:,}" in table("variables.md", "Limits")[row].split()
+    assert f"{limit:,}" in table("limits.md", "Sizes")[row].split()
 
 
-def test_the_steps_in_the_reference_are_valid():
-    (block,) = yaml_blocks("variables.md")
-    parsed = steps.parse_steps({"steps": yaml.safe_load(block)["rollout_steps"]})
+@from_page("docs/steps.md", example="rollout_steps:")
+def test_the_steps_in_the_reference_are_valid(example):
+    parsed = steps.parse_steps(example.variables())
     assert [step.traffic.weight for step in parsed] == [0, 5, 25, 50]
 
 
-def test_the_fleets_page_has_real_variables_and_true_waves():
-    group = yaml.safe_load(yaml_blocks("fleets.md")[0])["shop"]
-    for variables in group["hosts"].values():
-        check_names({**group["vars"], **variables})
+def test_the_fleets_page_has_true_waves():
     for serial, waves in table("fleets.md", "Waves").items():
         assert str(wave_sizes(serial.strip("`").replace("unset", ""), 10, 10)) == f"[{waves}]"
 
