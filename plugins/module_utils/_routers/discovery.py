@@ -29,7 +29,7 @@ def find_routes(release: Release, services: list[str], named: list[NamedRoute] |
     if not release.record.scope.services:
         return []
     search = _Search(release)
-    routes: list[Route] = []
+    routes = []
     for router, kind in _served_routers(release.cluster):
         if not (services or router.tells_workloads_apart):
             continue
