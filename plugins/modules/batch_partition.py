@@ -36,6 +36,12 @@ options:
       - With V(false), only add pods. Call again with V(true) once the traffic has moved, if RV(surplus) says so.
     type: raw
     default: true
+  await_pods:
+    description:
+      - With V(false) and O(shrink=false), return while the pods of a Deployment's copy are still starting.
+      - M(progressive.delivery.traffic_weight) then waits for them before it raises the weight.
+    type: raw
+    default: true
   baseline:
     description: Also run as many fresh pods of the old version, for an experiment.
     type: raw
@@ -114,7 +120,7 @@ MODULE = Module(
     {
         **SCOPE_OPTIONS,
         **VERSION_OPTIONS,
-        **raw("pods", "nodes", state="present", shrink=True, baseline=False, external=False),
+        **raw("pods", "nodes", state="present", shrink=True, await_pods=True, baseline=False, external=False),
     },
 )
 

@@ -28,7 +28,8 @@ class Run:
         return self._read(f"overlay-{digest(host)}")
 
     def keep_overlay(self, host: str, overlay: Json) -> None:
-        self._write(f"overlay-{digest(host)}", overlay)
+        if overlay or self.overlay(host):  # rewriting a file waits for the disk, and a real run has no need to
+            self._write(f"overlay-{digest(host)}", overlay)
 
     def play_variables(self) -> list[str] | None:
         """The variables that the play's waves were worked out from. None in a play of the user's own."""

@@ -102,7 +102,7 @@ class _Role:
 
     def shift(self, step: dict) -> None:
         batch = {key: step[key] for key in ("pods", "baseline", "nodes")}
-        grown = self.call("batch_partition", shrink=False, **batch)
+        grown = self.call("batch_partition", shrink=False, await_pods=step["await_pods"], **batch)
         if grown["needs_services"]:
             self.call("canary_service")
         self.call("traffic_weight", **{key: step[key] for key in TRAFFIC})

@@ -21,12 +21,13 @@ def run(call: Call) -> Json:
     state = values.choice(options["state"], "state", _STATES)
     version, batch = parse_version(options), _batch(options, state)
     shrink, write = values.boolean(options["shrink"], "shrink"), not values.boolean(options["external"], "external")
+    await_pods = values.boolean(options["await_pods"], "await_pods")
     rollout = Rollout(call)
     rollout.release.check_not_replaced()
     if batch:
         if not rollout.wanted_id:
             version = primary_release.version_to_release(rollout, version, Plan())
-        present(rollout, version, batch, shrink)
+        present(rollout, version, batch, shrink, await_pods)
     elif state == "promoted":
         promoted(rollout, version, write)
     elif rollout.record.open:
@@ -44,7 +45,7 @@ def _batch(options: Json, state: str) -> Batch | None:
     return Batch(pods, values.boolean(options["baseline"], "baseline"), nodes) if pods else None
 
 
-def present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bool) -> None:
+def present(rollout: Rollout, version: Version | None, batch: Batch, shrink: bool, await_pods: bool) -> None:
     if version is None and not rollout.wanted_id and not (rollout.record.open and rollout.record.canary):
         raise InvalidInput("No new version was given and no release is open. Give an image, patch, src or definition.")
     if not opening.join(rollout, version):
@@ -62,7 +63,8 @@ def present(rollout: Rollout, version: Version | None, batch: Batch, shrink: boo
         if record.pods != before:
             record.restarts = None  # a pod may restart while it starts up
             rollout.release.note("pods", f"new pods: {record.pods}")
-        await_batch(rollout)
+        if await_pods or shrink or services.need_ready_pods(rollout):
+            await_batch(rollout)
         if shrink:
             remove_surplus(rollout)
 

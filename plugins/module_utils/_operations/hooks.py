@@ -10,18 +10,18 @@ _NEEDED_IN = {STEPPING: ("pre_traffic", "post_step", "apply"), PROMOTING: ("appl
 
 
 def remember(rollout: Rollout) -> None:
-    rollout.record.hooks = [name for name in _NEEDED_IN[STEPPING] if name in _given(rollout)]
+    rollout.record.hooks = [name for name in _NEEDED_IN[STEPPING] if name in given(rollout)]
 
 
 def require(rollout: Rollout, stage: str) -> None:
     """Without them a run would skip a smoke test, or write a workload that only its owner may write."""
     needed = [name for name in rollout.record.hooks if name in _NEEDED_IN.get(stage, ())]
-    if missing := [name for name in needed if name not in _given(rollout)]:
+    if missing := [name for name in needed if name not in given(rollout)]:
         raise Refused(
             f"Release {rollout.record.id} began with rollout_hooks for {' and '.join(missing)}. "
             "Give them on every run. Nothing was changed."
         )
 
 
-def _given(rollout: Rollout) -> list[str]:
+def given(rollout: Rollout) -> list[str]:
     return list(rollout.options.get("hooks") or [])

@@ -13,6 +13,7 @@ from .._model.documents import Json
 from .._model.steps import Step
 from .._model.templates import images
 from .._state.record import HANDING_BACK, STEPPING, Record
+from . import hooks
 from .context import Rollout
 
 NOTHING, WAIT, PROMOTE, ABORT = "nothing", "wait", "promote", "abort"
@@ -24,8 +25,18 @@ class Itinerary:
     steps: list[Json] = field(default_factory=list)
 
 
-def options_of(step: Step, replicas: int) -> Json:
-    return {**encode(step.traffic_for(replicas)), **encode(step.batch), "pods": str(step.batch.pods), "name": step.name}
+def options_of(rollout: Rollout, steps: list[Step]) -> list[Json]:
+    """traffic_weight waits for the pods before it raises a weight, so the tasks ahead of it run while they start."""
+    replicas, weight = rollout.workload.replicas(), rollout.record.traffic.weight
+    hook_needs_pods = "pre_traffic" in hooks.given(rollout)
+    options = []
+    for step in steps:
+        traffic = step.traffic_for(replicas)
+        batch = {**encode(step.batch), "pods": str(step.batch.pods)}
+        await_pods = hook_needs_pods or traffic.weight <= weight
+        options.append({**encode(traffic), **batch, "name": step.name, "await_pods": await_pods})
+        weight = traffic.weight
+    return options
 
 
 def remaining(rollout: Rollout) -> Itinerary:
@@ -37,9 +48,9 @@ def remaining(rollout: Rollout) -> Itinerary:
     until = named_step(rollout.options, "until_step", record.steps)
     if record.stage != STEPPING or not record.scope.replicas:
         return Itinerary(PROMOTE)
-    steps, replicas = [], rollout.workload.replicas()
-    for number in range(record.passed + 1, (until or len(record.steps)) + 1):
-        steps.append(_task_variables(record, number, until, replicas))
+    steps = []
+    for number, options in enumerate(options_of(rollout, record.steps[record.passed : until]), record.passed + 1):
+        steps.append({**options, **_task_variables(record, number, until)})
         if steps[-1]["stop"]:
             return Itinerary(WAIT, steps)
     return Itinerary(WAIT if until else PROMOTE, steps)
@@ -58,12 +69,11 @@ def say_plan(rollout: Rollout) -> None:
     say("  then promote, hand the traffic back and clean up")
 
 
-def _task_variables(record: Record, number: int, until: int | None, replicas: int) -> Json:
+def _task_variables(record: Record, number: int, until: int | None) -> Json:
     step = record.steps[number - 1]
     shut, at_gate = step.gate and number not in record.approved, record.gate == number
     stops = "until_step" if number == until else ""
     return {
-        **options_of(step, replicas),
         "number": number,
         "pause": step.pause,
         # A run that only finds the gate still shut decides nothing, so it needs no provider.

@@ -49,7 +49,7 @@ def _promoted(rollout: Rollout) -> Json:
         batch_partition.begin_promotion(rollout, "promoting")
         with ending.aborting_on_failure(rollout):
             for step in rollout.workload.promotion():
-                batch_partition.present(rollout, None, step.batch, shrink=False)
+                batch_partition.present(rollout, None, step.batch, shrink=False, await_pods=True)
                 services.ensure(rollout)
                 rollout.routing.move(step.traffic)
     batch_partition.promoted(rollout, None, write=True)

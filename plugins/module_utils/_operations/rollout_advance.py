@@ -51,8 +51,7 @@ def _promote(rollout: Rollout) -> Json:
     opening.require_advancing(record)
     begin_promotion(rollout, "every step has passed; promoting")
     with ending.aborting_on_failure(rollout):
-        workload = rollout.workload
-        return {"steps": [itinerary.options_of(step, workload.replicas()) for step in workload.promotion()]}
+        return {"steps": itinerary.options_of(rollout, rollout.workload.promotion())}
 
 
 def _apply(rollout: Rollout) -> Json:

@@ -34,8 +34,14 @@ def ensure(rollout: Rollout) -> None:
         if baseline in record.created and BASELINE not in _sides(rollout) and not record.traffic.destinations:
             rollout.routing.finish_moving()
             rollout.journal.delete(baseline)
-    if rollout.workload.canary().ready:
+    if rollout.workload.canary().ready >= max(record.pods, 1) and BASELINE not in _sides(rollout):
         release.start_settling(ENDPOINTS)
+
+
+def need_ready_pods(rollout: Rollout) -> bool:
+    """Only new Services for a copy can come ahead of their pods: others have clients, or select by revision."""
+    scope = rollout.record.scope
+    return rollout.workload.in_place or scope.strategy == PRIMARY or any(pair.borrowed for pair in scope.services)
 
 
 def due(rollout: Rollout) -> bool:

@@ -9,7 +9,9 @@ from .._input.wishes import parse_wishes
 from .._model.documents import Json
 from .._model.steps import Traffic
 from .._state.call import Call
+from .._state.record import Record
 from . import ending, opening, preflight, results
+from .batch_partition import await_batch
 from .context import Rollout
 
 
@@ -21,15 +23,22 @@ def run(call: Call) -> Json:
     if (rollout.record.open or traffic.diverted) and opening.join(rollout):
         _check(rollout, traffic)
         with ending.aborting_on_failure(rollout):
+            if _asks_more(rollout.record, traffic) and not rollout.record.rolled:
+                await_batch(rollout)
             rollout.routing.move(traffic)
     effective = rollout.routing.weight() if rollout.record.open else 0
     weight = {"requested": traffic.weight, "effective": effective}
     return {**results.brief(rollout), "weight": weight, "routes": results.routes(rollout.record)}
 
 
+def _asks_more(record: Record, traffic: Traffic) -> bool:
+    """Whether this does anything but keep the weight or lower it."""
+    return traffic != Traffic(min(traffic.weight, record.traffic.weight))
+
+
 def _check(rollout: Rollout, traffic: Traffic) -> None:
     record = rollout.record
-    if traffic != Traffic(min(traffic.weight, record.traffic.weight)):
+    if _asks_more(record, traffic):
         opening.require_advancing(record)
     if not record.scope.routes and record.batch is None:
         raise Refused(f"No route leads to {rollout.ref}, so traffic follows pod counts. Use batch_partition.")

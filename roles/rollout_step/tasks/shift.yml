@@ -6,6 +6,7 @@
     baseline: "{{ rollout_step.baseline }}"
     nodes: "{{ rollout_step.nodes }}"
     shrink: false
+    await_pods: "{{ rollout_step.await_pods }}"
   register: __rollout_step_batch
 
 - name: shift | Give them Services
@@ -18,7 +19,7 @@
     rollout_result: "{{ __rollout_plan.release }}"
   when: "'pre_traffic' in __rollout_plan.hooks and 'number' in rollout_step and not ansible_check_mode"
 
-- name: shift | Send them traffic
+- name: shift | Send them traffic once they are ready
   progressive.delivery.traffic_weight:
     weight: "{{ rollout_step.weight }}"
     match: "{{ rollout_step.match }}"
