@@ -11,4 +11,5 @@
       - --namespace={{ rollout_result.namespace }}
       - --reuse-values
       - --set-literal=image={{ (helm_images | default(rollout_result.canary.images))[helm_container] }}
+    chdir: "{{ lookup('ansible.builtin.env', 'PWD') or omit }}"  # a local task starts in its playbook's folder
   changed_when: true
