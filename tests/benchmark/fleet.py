@@ -6,33 +6,47 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from tests.benchmark.rig import RELEASE, STEPS, Table, await_rest, fresh_app, measured
+from tests.benchmark.rig import RELEASE, STEPS, Table, Usage, await_rest, fresh_app, measured
 from tests.sandbox import Sandbox
 from tests.support import fleet
+from tests.support.app import App
 
 WORKLOADS = 50
 PODS = 2
-FORKS = 25
+NAMES = [f"web{number}" for number in range(WORKLOADS)]
+SETTLES = {"default": None, "none": 0}
+
+
+def one_by_one(variables: dict, image: str, runs: int) -> Usage:
+    """Estimated from a few. The first is left out: it waits for Traefik to catch up with the other routes."""
+    _first, *singles = (
+        measured(RELEASE, {**variables, "rollout_workload": name, "rollout_image": image}) for name in NAMES[: runs + 1]
+    )
+    seconds, cpu = median(run.seconds for run in singles), median(run.cpu for run in singles)
+    return Usage(WORKLOADS * seconds, WORKLOADS * cpu, max(run.megabytes for run in singles))
+
+
+def together(app: App, variables: dict, image: str) -> Usage:
+    with tempfile.TemporaryDirectory() as folder:
+        inventory = fleet.write_inventory(Path(folder), {name: {"rollout_workload": name} for name in NAMES})
+        variables = {**variables, "rollout_hosts": "shop", "rollout_image": image}
+        usage = measured(RELEASE, variables, [*inventory, "--forks", str(WORKLOADS)])
+    await_rest(app, image, WORKLOADS * PODS)
+    app.assert_nothing_left()
+    return usage
 
 
 def measure(sandbox: Sandbox, runs: int) -> Table:
-    names = [f"web{number}" for number in range(WORKLOADS)]
-    with fresh_app(sandbox) as app, tempfile.TemporaryDirectory() as folder:
-        app.install(*fleet.workloads(app.namespace, names, PODS))
-        variables = app.rollout_variables(steps=STEPS, workload=None, wait_timeout="10m")
-        singles = [
-            measured(RELEASE, {**variables, "rollout_workload": name, "rollout_image": "shop:v2"})
-            for name in names[:runs]
-        ]
-        inventory = fleet.write_inventory(Path(folder), {name: {"rollout_workload": name} for name in names})
-        variables.update(rollout_hosts="shop", rollout_image="shop:v3")
-        together = measured(RELEASE, variables, [*inventory, "--forks", str(FORKS)])
-        await_rest(app, "shop:v3", WORKLOADS * PODS)
-        app.assert_nothing_left()
-    seconds, cpu = (WORKLOADS * median(getattr(run, figure) for run in singles) for figure in ("seconds", "cpu"))
-    rows = [
-        (f"{WORKLOADS} times the median of {len(singles)} single runs", f"{seconds:.0f}", f"{cpu:.0f}"),
-        (f"one play with {FORKS} forks", f"{together.seconds:.0f}", f"{together.cpu:.0f}"),
-    ]
-    goal = f"less than a third of the single runs ({together.seconds / seconds:.2f})"
-    return Table((f"{WORKLOADS} workloads", "Wall, s", "CPU, s"), rows, {goal: together.seconds < seconds / 3})
+    rows, goals = [], {}
+    with fresh_app(sandbox) as app:
+        app.install(*fleet.workloads(app.namespace, NAMES, PODS))
+        for name, settle in SETTLES.items():
+            variables = app.rollout_variables(steps=STEPS, workload=None, wait_timeout="10m", settle=settle)
+            apart = one_by_one(variables, f"shop:{name}1", runs)
+            play = together(app, variables, f"shop:{name}2")
+            share = play.seconds / apart.seconds
+            rows.append(
+                (name, *(f"{figure:.0f}" for figure in (apart.seconds, play.seconds, play.cpu)), f"{share:.2f}")
+            )
+            goals[f"less than a third of the single runs, with settle: {name}"] = share < 1 / 3
+    return Table(("Settle", f"{WORKLOADS} single runs, s", "One play, s", "The play's CPU, s", "Share"), rows, goals)
