@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from tests.support import manifests
+from tests.support.app import ended
+from tests.support.fault_proxy import Answer, FaultProxy
 from tests.support.sweep import Scenario, kill_sweep
 
 
@@ -39,3 +41,19 @@ TestReplace = kill_sweep(Scenario(replace, sample=4))
 TestPodCounts = kill_sweep(Scenario(pod_counts))
 TestBlueGreen = kill_sweep(Scenario(blue_green))
 TestAutoscaled = kill_sweep(Scenario(autoscaled))
+
+
+def test_a_rerun_takes_our_annotation_off_the_replica_sets(app):
+    """The sweep compares only the user's own objects."""
+    app.install_web(replicas=1)
+
+    def marked() -> bool:
+        replica_sets = app.api.list("ReplicaSet", app.namespace)
+        return any("progressive.delivery/undo" in item["metadata"]["annotations"] for item in replica_sets)
+
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.before = lambda call: Answer(418) if call.is_write and "/replicasets/" in call.path else None
+        app.run("release", image="shop:v2", steps=[50], kubeconfig=proxy.kubeconfig)
+    assert marked()
+    ended(app.run("release"), "promoted")
+    assert not marked()

@@ -25,6 +25,7 @@ def test_a_higher_weight_waits_for_the_whole_batch_and_a_lower_one_does_not(app)
     assert call("batch_partition", pods=3, **EARLY)["canary"]["ready"] < 3
     assert call("traffic_weight", weight=75, wait=False)["pending"].startswith("the new pods")
     assert app.record()["traffic"]["weight"] == 25
+    assert call("traffic_weight", weight=10)["weight"]["effective"] == 10
     assert call("traffic_weight", weight=0)["weight"]["effective"] == 0
 
 
@@ -54,3 +55,11 @@ def test_the_role_waits_at_once_unless_the_step_raises_the_weight(app, hooks, ex
     steps = [{"pods": pods, "weight": weight} for pods, weight in [(1, 0), (1, 25), (2, 25), (3, 10), (3, 75)]]
     plan = app.modules(check_mode=True)("rollout_begin", command="release", image=SLOW, steps=steps, hooks=hooks)
     assert [step["await_pods"] for step in plan["steps"]] == expected
+
+
+def test_a_step_below_the_weight_that_a_gate_has_kept_waits_for_its_own_pods(app):
+    app.install_web(replicas=2)
+    app.wait_at([{"pods": 1, "pause": "approve"}, {"pods": 2}])
+    app.patch("Deployment", "web", {"spec": {"replicas": 5}})
+    plan = app.modules(check_mode=True)("rollout_begin", command="release", approve=1)
+    assert [(step["weight"], step["await_pods"]) for step in plan["steps"]] == [(20, True), (40, True)]

@@ -153,3 +153,25 @@ def test_a_restart_is_not_another_version():
     restarted = {**template, "metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}
     assert templates.same_version(template, restarted)
     assert not templates.same_version(template, {**template, "metadata": {"annotations": {"checksum": "1"}}})
+
+
+STAFF, BASELINE_TENTH = [{"headers": {"x-staff": "1"}}], [Destination(10, side="baseline")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "exceeds"),
+    [
+        (Traffic(10), Traffic(11), True),
+        (Traffic(10), Traffic(10), False),
+        (Traffic(50, sticky=True), Traffic(10, sticky=True), False),
+        (Traffic(50), Traffic(0, match=STAFF), True),
+        (Traffic(50, match=STAFF), Traffic(10, match=STAFF), False),
+        (Traffic(mirror=20), Traffic(mirror=30), True),
+        (Traffic(mirror=20), Traffic(mirror=10), False),
+        (Traffic(10), Traffic(10, destinations=BASELINE_TENTH), True),
+        (Traffic(10, destinations=BASELINE_TENTH), Traffic(10, destinations=[Destination(5, side="baseline")]), False),
+        (Traffic(10, match=STAFF, destinations=BASELINE_TENTH), Traffic(10, match=STAFF), False),
+    ],
+)
+def test_traffic_exceeds_only_what_sends_new_pods_less(before, after, exceeds):
+    assert after.exceeds(before) == exceeds

@@ -71,6 +71,16 @@ class Traffic:
     def diverted(self) -> bool:
         return self.reaches_canary or self.stable_weight < 100
 
+    def exceeds(self, other: Traffic) -> bool:
+        """Whether any receiver but stable gets requests that it does not get under `other`."""
+        shares = {(entry.side, entry.service): entry.weight for entry in other.destinations}
+        return (
+            self.weight > other.weight
+            or self.mirror > other.mirror
+            or any(match not in other.match for match in self.match)
+            or any(entry.weight > shares.get((entry.side, entry.service), 0) for entry in self.destinations)
+        )
+
     def __str__(self) -> str:
         parts = [f"weight {self.weight}%"]
         parts += [f"{entry.weight}% to {entry.side or entry.service}" for entry in self.destinations]

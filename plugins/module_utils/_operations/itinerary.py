@@ -35,7 +35,7 @@ def options_of(rollout: Rollout, steps: list[Step]) -> list[Json]:
         batch = {**encode(step.batch), "pods": str(step.batch.pods)}
         await_pods = hook_needs_pods or traffic.weight <= weight
         options.append({**encode(traffic), **batch, "name": step.name, "await_pods": await_pods})
-        weight = traffic.weight
+        weight = max(weight, traffic.weight)  # a step at its gate does not set its weight again
     return options
 
 

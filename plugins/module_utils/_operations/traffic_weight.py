@@ -9,7 +9,6 @@ from .._input.wishes import parse_wishes
 from .._model.documents import Json
 from .._model.steps import Traffic
 from .._state.call import Call
-from .._state.record import Record
 from . import ending, opening, preflight, results
 from .batch_partition import await_batch
 from .context import Rollout
@@ -23,7 +22,7 @@ def run(call: Call) -> Json:
     if (rollout.record.open or traffic.diverted) and opening.join(rollout):
         _check(rollout, traffic)
         with ending.aborting_on_failure(rollout):
-            if _asks_more(rollout.record, traffic) and not rollout.record.rolled:
+            if traffic.exceeds(rollout.record.traffic) and not rollout.record.rolled:
                 await_batch(rollout)
             rollout.routing.move(traffic)
     effective = rollout.routing.weight() if rollout.record.open else 0
@@ -31,14 +30,9 @@ def run(call: Call) -> Json:
     return {**results.brief(rollout), "weight": weight, "routes": results.routes(rollout.record)}
 
 
-def _asks_more(record: Record, traffic: Traffic) -> bool:
-    """Whether this does anything but keep the weight or lower it."""
-    return traffic != Traffic(min(traffic.weight, record.traffic.weight))
-
-
 def _check(rollout: Rollout, traffic: Traffic) -> None:
     record = rollout.record
-    if _asks_more(record, traffic):
+    if traffic != Traffic(min(traffic.weight, record.traffic.weight)):
         opening.require_advancing(record)
     if not record.scope.routes and record.batch is None:
         raise Refused(f"No route leads to {rollout.ref}, so traffic follows pod counts. Use batch_partition.")

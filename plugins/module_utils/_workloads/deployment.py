@@ -201,7 +201,7 @@ class Deployment(Workload):
         self._size.let_go()
         if self.record.entry_for(self.ref):
             self.journal.hand_over(self.ref)
-            self.unmark_revisions(REPLICA_SET, self._original())
+        self.unmark_revisions(REPLICA_SET, self._original())
 
     @property
     def _size(self) -> StableSize:
