@@ -10,16 +10,20 @@ from tests.sandbox.processes import ROOT
 
 PROBE = """
 import importlib
+import sys
 from ansible.plugins.loader import init_plugin_loader
 
 init_plugin_loader()
-for name in ("module_utils._model.marks", "plugin_utils._run", "module_utils._model"):
+finders = list(sys.meta_path)
+for name in ("action", "module_utils._model.marks", "plugin_utils._run", "module_utils._model"):
     module = importlib.import_module(f"ansible_collections.progressive.delivery.plugins.{name}")
     print(type(module.__loader__).__name__)
+print(sys.meta_path == finders)
 """
 
 
-def test_private_files_get_the_loader_that_keeps_bytecode_and_packages_stay_with_ansible():
+def test_private_files_keep_their_bytecode_and_the_import_system_is_left_as_it_was():
     environment = {**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".cache"), "PYTHONPATH": ""}
     probe = subprocess.run([sys.executable, "-c", PROBE], env=environment, capture_output=True, text=True, check=True)
-    assert probe.stdout.split() == ["SourceFileLoader", "SourceFileLoader", "_AnsibleCollectionLoader"]
+    ansibles, pythons = "_AnsibleCollectionLoader", "SourceFileLoader"
+    assert probe.stdout.split() == [ansibles, pythons, pythons, ansibles, "True"]

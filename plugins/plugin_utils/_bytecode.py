@@ -1,14 +1,16 @@
-"""Let Python keep bytecode for the private code. Ansible's own loader compiles all of it again in every run."""
+"""Ansible's loader compiles a collection again in every run. Python's own keeps the bytecode."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
 
-_PRIVATE = (f"{__name__}.module_utils.", f"{__name__}.plugin_utils.")
+_PLUGINS = __name__.rsplit(".", 2)[0]
+_PRIVATE = (f"{_PLUGINS}.module_utils.", f"{_PLUGINS}.plugin_utils.")
 
 
 class _OrdinaryFinder:
@@ -21,4 +23,11 @@ class _OrdinaryFinder:
         return importlib.util.spec_from_file_location(fullname, source) if os.path.isfile(source) else None
 
 
-sys.meta_path.insert(0, _OrdinaryFinder)
+@contextlib.contextmanager
+def bytecode_kept() -> Iterator[None]:
+    """For imports of our private code alone. A plugin must leave the import system as it found it."""
+    sys.meta_path.insert(0, _OrdinaryFinder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(_OrdinaryFinder)
