@@ -59,5 +59,5 @@ def measure(sandbox: Sandbox, runs: int) -> Table:
         )
         for name, found in seconds.items()
     ]
-    goal = f"at least 3 times faster than kubernetes.core ({rival / ours:.1f})"
+    goal = f"at least 3 times faster than kubernetes.core ({rival / ours:.2f})"
     return Table(("Way", "Median, s", "Range, s", "CPU, s", "Times the floor"), rows, {goal: rival >= 3 * ours})

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import manifests
 from tests.support.app import ended
-from tests.support.fault_proxy import FaultProxy
+from tests.support.fault_proxy import Answer, FaultProxy
 from tests.support.manifests import resource
 from tests.support.waiting import wait_for, wait_rolled_out
 
@@ -53,6 +53,25 @@ def test_an_unfinished_native_rollout_is_refused(app):
     app.api.apply(manifests.deployment(app.namespace, image="shop:v9-unready", replicas=2), "owner")
     wait_for(lambda: app.pods("shop:v9-unready"), 30, "the rollout to begin")
     refused(app, "in the middle of a rollout")
+
+
+@pytest.mark.parametrize("check_mode", [False, True])
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [
+        ("batch_partition", {"image": "shop:v2", "pods": 1}),
+        ("primary_deployment", {"ignore": "service_managed", "settle": 0}),
+    ],
+)
+def test_an_edit_that_the_controller_has_yet_to_see_is_not_taken_for_a_rollout(app, module, options, check_mode):
+    app.install_web(replicas=2)
+    unseen = app.get("Deployment")
+    unseen["status"]["observedGeneration"] -= 1
+    late = [Answer(200, unseen)] * 4
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.before = lambda call: late.pop() if late and call.path.endswith("/deployments/web") else None
+        assert app.modules(kubeconfig=proxy.kubeconfig, check_mode=check_mode)(module, **options)["changed"]
+    assert late == []
 
 
 @pytest.mark.parametrize(

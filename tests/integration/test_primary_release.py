@@ -119,6 +119,16 @@ def test_a_failed_version_is_not_retried_until_it_changes_or_is_named(app):
     assert_at_rest(app, "shop:v4", replicas=3)
 
 
+def test_a_new_size_that_comes_with_a_new_version_is_not_taken_for_ill_health(app):
+    ns = app.namespace
+    slow = web(ns)
+    slow["spec"]["minReadySeconds"] = 2
+    install_adopted(app, slow, settings(ns), secret(ns))
+    apply(app, web(ns, "shop:v2", replicas=3))
+    ended(app.run("release", steps=[50]), "promoted")
+    assert_at_rest(app, "shop:v2", replicas=3)
+
+
 @pytest.mark.parametrize("record_lost", [False, True])
 def test_an_abort_that_interrupts_a_promotion_restores_the_primary(app, record_lost):
     install_adopted(app)

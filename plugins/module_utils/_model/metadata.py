@@ -39,3 +39,8 @@ def belongs_to(pod: Json, workload: Json) -> bool:
         revision = dig(pod, "metadata", "labels", TEMPLATE_HASH)
         return bool(owner["name"] == f"{workload['metadata']['name']}-{revision}")
     return bool(owner.get("uid") == workload["metadata"]["uid"])
+
+
+def is_observed(item: Json) -> bool:
+    """Whether the object's controller has seen its last change. Until then the status describes an earlier one."""
+    return bool(dig(item, "status", "observedGeneration", default=0) >= item["metadata"].get("generation", 0))

@@ -36,7 +36,10 @@ from .survey import default_settle
 
 def adopt(rollout: Rollout) -> None:
     """Grow, ready, route, settle, shrink. With a primary in place, this mends what others have undone."""
-    item, workload = opening.read_workload(rollout), Primary(rollout.release)
+    workload = Primary(rollout.release)
+    if workload.primary.read() is None:
+        opening.await_controller(rollout, rollout.ref)
+    item = opening.read_workload(rollout)
     repair(rollout)  # an outage must not wait for findings to be cleared
     plan = AdoptionPlan(rollout, workload, item)
     plan.check()
@@ -59,6 +62,7 @@ def adopt(rollout: Rollout) -> None:
     services.turn_to_primary()
     primary.copy_autoscaler(refresh=not workload.pending(item))
     rollout.release.settle(ENDPOINTS)
+    before = workload.stable()
     primary.follow_size()
     rollout.record.scope.replicas = workload.stable().pods
     workload.copy.park()
@@ -68,6 +72,8 @@ def adopt(rollout: Rollout) -> None:
         primary.save(replace(settings, stage=SERVING))
     # A pod that is still running may have read older configuration than a release would test.
     rollout.release.wait(f"the pods of {rollout.ref.name} to go", workload.copy.unfinished)
+    if before.ready == before.pods != workload.stable().pods:  # else preflight would blame stable for our resizing
+        rollout.release.wait(f"{primary.ref.name} to be ready", primary.unready)
 
 
 def repair(rollout: Rollout) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 
 from .._errors import Refused
@@ -11,6 +12,7 @@ from .._input.wishes import parse_wishes
 from .._model.documents import Json, digest
 from .._model.kinds import SERVICE, Ref
 from .._model.marks import suffixed
+from .._model.metadata import is_observed
 from .._model.scope import Wishes
 from .._model.templates import images, same_version
 from .._state.record import PROGRESSING, PROMOTED, STEPPING, Record, now
@@ -22,6 +24,9 @@ from .context import Rollout
 from .preflight import judge, label_findings, preflight
 from .survey import survey
 
+_CATCH_UP = 5.0
+_LOOK_AGAIN = 0.1
+
 
 def read_workload(rollout: Rollout) -> Json:
     if item := rollout.cluster.get(rollout.ref):
@@ -32,6 +37,13 @@ def read_workload(rollout: Rollout) -> Json:
     ]
     there = f"That namespace has: {', '.join(others[:20])}." if others else "Check the namespace and the context."
     raise Refused(f"{rollout.ref} does not exist. {there}", "not_found")
+
+
+def await_controller(rollout: Rollout, ref: Ref) -> None:
+    """An edit of a moment ago looks like an unfinished rollout. Preflight reports a controller that stays behind."""
+    end = time.monotonic() + _CATCH_UP
+    while (item := rollout.cluster.get(ref)) and not is_observed(item) and time.monotonic() < end:
+        rollout.cluster.await_change(_LOOK_AGAIN)
 
 
 def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | None, plan: Plan) -> Record:
@@ -57,7 +69,9 @@ def propose(rollout: Rollout, version: Version | None, plan: Plan) -> bool:
     """Make the next release the rollout's record, without writing. False if that version already runs."""
     wishes = parse_wishes(rollout.options)
     wishes = replace(wishes, strategy=strategy_in_force(rollout.release, wishes.strategy))
-    workload, item = workload_for(rollout.release, wishes.strategy), read_workload(rollout)
+    workload = workload_for(rollout.release, wishes.strategy)
+    await_controller(rollout, workload.ref)
+    item = read_workload(rollout)
     record = draft(rollout, workload, item, version, plan)
     if record.canary and same_version(record.canary, record.stable) and not record.configuration:
         return False

@@ -10,7 +10,7 @@ from .._errors import InvalidInput
 from .._model.documents import Json, condition, dig, merged, put
 from .._model.findings import Finding, Permission
 from .._model.kinds import POD, Kind
-from .._model.metadata import belongs_to
+from .._model.metadata import belongs_to, is_observed
 from .._model.revisions import REVISION_HASH
 from .._model.steps import Amount, Batch
 from .._model.templates import same_version
@@ -47,8 +47,7 @@ class Controller(ABC):
         selected = self.cluster.select(POD, self.ref.namespace, item["spec"]["selector"])
         own = [pod for pod in selected if belongs_to(pod, item)]
         replicas, counted = self.count(item, own)
-        observed = dig(item, "status", "observedGeneration", default=0) >= item["metadata"].get("generation", 0)
-        revision = self.revision(item) if observed else None
+        revision = self.revision(item) if is_observed(item) else None
         alive = pods.alive(counted)
         old, new = self._by_version(item, alive, self.new_revisions(item, revision))
         leaving = [pod for pod in counted if "deletionTimestamp" in pod["metadata"]]

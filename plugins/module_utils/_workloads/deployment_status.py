@@ -7,7 +7,7 @@ from .._model import marks
 from .._model.capacity import rolling_limit
 from .._model.documents import Json, condition, dig
 from .._model.kinds import POD, REPLICA_SET
-from .._model.metadata import belongs_to
+from .._model.metadata import belongs_to, is_observed
 from .._model.revisions import TEMPLATE_HASH
 from .._model.templates import labels_of
 from . import pods
@@ -34,8 +34,7 @@ def may_be_unavailable(item: Json, replicas: int) -> int:
 def swapping(item: Json) -> bool:
     """Whether the controller may still take pods away to replace them."""
     status = item.get("status") or {}
-    behind = status.get("observedGeneration", 0) < item["metadata"].get("generation", 0)
-    return bool(behind or status.get("replicas", 0) > status.get("updatedReplicas", 0))
+    return bool(not is_observed(item) or status.get("replicas", 0) > status.get("updatedReplicas", 0))
 
 
 def unfinished(cluster: Cluster, item: Json, tolerated: int = 0) -> str | None:
@@ -59,7 +58,7 @@ def replica_sets(cluster: Cluster, item: Json) -> list[Json]:
 
 def newest_hash(cluster: Cluster, item: Json) -> str | None:
     """The pod-template-hash of the template that the Deployment has now."""
-    if dig(item, "status", "observedGeneration", default=0) < item["metadata"].get("generation", 0):
+    if not is_observed(item):
         return None
     newest = max(replica_sets(cluster, item), key=lambda entry: int(dig(entry, *_REVISION, default=0)), default={})
     return labels_of(newest).get(TEMPLATE_HASH)
