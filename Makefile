@@ -78,7 +78,7 @@ compatibility: $(STACKS:%=compatibility-%)
 
 compatibility-%: setup .cache/stacks/%/bin/python
 	.cache/stacks/$*/bin/python -m pip install --quiet --upgrade $(wordlist 2,9,$($*)) \
-		cryptography hypothesis pytest pytest-timeout pytest-xdist
+		aiohttp cryptography hypothesis pytest pytest-timeout pytest-xdist
 	.cache/stacks/$*/bin/python -m pip freeze | grep -E '^(ansible-core|kubernetes)=='
 	$(IN_SANDBOX) sh -c 'PATH="$(CURDIR)/.cache/stacks/$*/bin:$$PATH" pytest -n 2 "$$@"' sh $(COMPATIBILITY_TESTS) $(ARGS)
 
