@@ -72,7 +72,7 @@ def adopt(rollout: Rollout) -> None:
         primary.save(replace(settings, stage=SERVING))
     # A pod that is still running may have read older configuration than a release would test.
     rollout.release.wait(f"the pods of {rollout.ref.name} to go", workload.copy.unfinished)
-    if before.ready == before.pods != workload.stable().pods:  # else preflight would blame stable for our resizing
+    if before.ready == before.pods != rollout.record.scope.replicas:  # else preflight blames stable for our resizing
         rollout.release.wait(f"{primary.ref.name} to be ready", primary.unready)
 
 
