@@ -10,6 +10,7 @@ import pytest
 from tests.support import manifests
 from tests.support.app import SAFE_SETTLE, ended
 from tests.support.fault_proxy import FaultProxy
+from tests.support.waiting import wait_for
 
 STEPS = [25, 50, 75]
 
@@ -80,6 +81,37 @@ def test_one_pending_stable_pod_does_not_keep_a_bad_canary_serving(app):
     app.break_pods("shop:v1", count=1)
     ended(app.run("abort", wait_timeout=15), "aborted", succeeded=True)
     app.assert_clean("shop:v1")
+
+
+@pytest.mark.parametrize("routes", [None, []])
+def test_a_promotion_waits_for_the_last_pod_that_stable_grows_back(app, routes):
+    app.install_web(replicas=4).wait_at([25, 50], image="shop:v2-start2", strategy="replace", routes=routes)
+    assert ended(app.run("release"), "promoted")["stable"]["ready"] == 4
+
+
+@pytest.mark.parametrize(("tolerance", "phase"), [(0, "failed"), (1, "promoted")])
+def test_a_last_pod_that_does_not_run_is_judged_by_the_tolerance(app, tolerance, phase):
+    app.install_web(replicas=4).wait_at([25, 50], image="shop:v2-start2", strategy="replace", tolerance=tolerance)
+
+    def newest_pod():
+        pods = [pod for pod in app.pods() if pod["metadata"]["labels"]["app"] == "web"]
+        return len(pods) == 4 and max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
+
+    def break_the_last_pod(call):
+        if call.is_write and call.path.endswith("/deployments/web") and app.get("Deployment")["spec"]["replicas"] == 4:
+            proxy.after = None
+            app.break_pod(wait_for(newest_pod))
+            wait_for(lambda: "CrashLoopBackOff" in str(newest_pod()["status"]))
+            wait_for(lambda: app.get("Deployment")["status"]["availableReplicas"] == 3)
+
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.after = break_the_last_pod
+        result = ended(app.run("release", kubeconfig=proxy.kubeconfig), phase)
+    if phase == "failed":
+        assert (result["reason"], "exit code 1" in result["message"]) == ("pods_unhealthy", True)
+        assert (result["canary"]["ready"], result["weight"]["effective"]) == (1, 25)
+        assert "too late to abort" in ended(app.run("abort"), "promoted")["message"]
+    app.assert_clean("shop:v2-start2")
 
 
 @pytest.mark.parametrize(("replicas", "steps"), [(3, [10, 25, 50]), (6, [10, 20, 30])])

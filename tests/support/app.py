@@ -135,7 +135,10 @@ class App:
     def break_pods(self, image: str, count: int | None = None) -> None:
         """Make running pods of this image crash."""
         for pod in self.pods(image)[:count]:
-            self.patch("Pod", pod["metadata"]["name"], {"metadata": {"annotations": {BEHAVIOUR: "crash"}}})
+            self.break_pod(pod)
+
+    def break_pod(self, pod: dict) -> None:
+        self.patch("Pod", pod["metadata"]["name"], {"metadata": {"annotations": {BEHAVIOUR: "crash"}}})
 
     def quiet(self) -> Callable[[], bool]:
         """A condition that holds once nothing in the namespace has changed for a few looks."""

@@ -101,6 +101,7 @@ def promoted(rollout: Rollout, version: Version | None, write: bool) -> None:
             workload.promote(routing, write)
             record.promoted = True
         workload.make_whole(routing)
+        rollout.release.wait("the last new pods", workload.stragglers)
 
 
 def prepare_promotion(rollout: Rollout) -> None:

@@ -192,6 +192,10 @@ class Workload(ABC):
     def unready(self) -> str | None:
         """What the recorded batch still lacks. Raises PodsUnhealthy when waiting would not help."""
 
+    def stragglers(self) -> str | None:
+        """The same for pods that `make_whole` adds to a promotion, since a whole workload may still lack a few."""
+        return None
+
     @abstractmethod
     def not_whole(self) -> str | None:
         """Why the workload itself cannot take all the traffic back."""

@@ -93,6 +93,10 @@ class Deployment(Workload):
         problem = self.copy.unready(self.record.canary or {})
         return problem or (self.baseline.unready(self.record.stable) if batch.baseline else None)
 
+    def stragglers(self) -> str | None:
+        original = self._original() if self._size.shrinks else None
+        return self._unready_new_pods(original) if original else None
+
     def not_whole(self) -> str | None:
         original, replicas = self._original(), self.replicas()
         if original is None:
@@ -234,6 +238,9 @@ class Deployment(Workload):
         # A chart or an overlay may render more than we were given, so only the images have to agree.
         if still_old or images(template) != images(canary):
             return "it has not been given the new version yet"
+        return self._unready_new_pods(original)
+
+    def _unready_new_pods(self, original: Json) -> str | None:
         tolerated = self.record.scope.tolerance.of(status.size(original))
         if problem := status.unfinished(self.cluster, original, tolerated):
             pods.raise_if_hopeless(status.newest_pods(self.cluster, original), tolerated)
