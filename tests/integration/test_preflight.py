@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import pytest
 
 from tests.support import manifests
@@ -72,6 +74,29 @@ def test_an_edit_that_the_controller_has_yet_to_see_is_not_taken_for_a_rollout(a
         proxy.before = lambda call: late.pop() if late and call.path.endswith("/deployments/web") else None
         assert app.modules(kubeconfig=proxy.kubeconfig, check_mode=check_mode)(module, **options)["changed"]
     assert late == []
+
+
+@pytest.mark.parametrize("mended", [True, False])
+def test_a_gateway_gets_a_moment_to_find_the_backends_of_a_new_route(app, mended):
+    route = manifests.http_route(app.namespace)
+    (parent,) = route["spec"]["parentRefs"]
+    parent["name"] = "late"
+    app.install_web(route, route=False, replicas=2)
+    common = {"reason": "Test", "observedGeneration": 1, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+
+    def report(status):
+        conditions = [{"type": "ResolvedRefs", "status": status, **common}]
+        parents = [{"parentRef": parent, "controllerName": "example.test/late", "conditions": conditions}]
+        app.patch("HTTPRoute", "web", {"status": {"parents": parents}}, subresource="status")
+
+    report("False")
+    if not mended:
+        refused(app, "ResolvedRefs=False")
+        return
+    reads = itertools.count(1)
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.before = lambda call: report("True") if "/httproutes" in call.path and next(reads) == 6 else None
+        assert app.modules(kubeconfig=proxy.kubeconfig)("batch_partition", image="shop:v2", pods=1)["changed"]
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ from .._workloads.primary_services import PrimaryServices
 from .._workloads.stable_size import MINIMUM
 from . import configuration, opening, preflight
 from .adoption_plan import AdoptionPlan
+from .catching_up import await_controller
 from .context import Rollout
 from .survey import default_settle
 
@@ -38,7 +39,7 @@ def adopt(rollout: Rollout) -> None:
     """Grow, ready, route, settle, shrink. With a primary in place, this mends what others have undone."""
     workload = Primary(rollout.release)
     if workload.primary.read() is None:
-        opening.await_controller(rollout, rollout.ref)
+        await_controller(rollout, rollout.ref)
     item = opening.read_workload(rollout)
     repair(rollout)  # an outage must not wait for findings to be cleared
     plan = AdoptionPlan(rollout, workload, item)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 
 from .._errors import Refused
@@ -12,7 +11,6 @@ from .._input.wishes import parse_wishes
 from .._model.documents import Json, digest
 from .._model.kinds import SERVICE, Ref
 from .._model.marks import suffixed
-from .._model.metadata import is_observed
 from .._model.scope import Wishes
 from .._model.templates import images, same_version
 from .._state.record import PROGRESSING, PROMOTED, STEPPING, Record, now
@@ -20,12 +18,10 @@ from .._workloads.base import Workload
 from .._workloads.primary_copy import strategy_in_force
 from .._workloads.registry import workload_for
 from . import configuration, versions
+from .catching_up import await_controller
 from .context import Rollout
 from .preflight import judge, label_findings, preflight
 from .survey import survey
-
-_CATCH_UP = 5.0
-_LOOK_AGAIN = 0.1
 
 
 def read_workload(rollout: Rollout) -> Json:
@@ -37,13 +33,6 @@ def read_workload(rollout: Rollout) -> Json:
     ]
     there = f"That namespace has: {', '.join(others[:20])}." if others else "Check the namespace and the context."
     raise Refused(f"{rollout.ref} does not exist. {there}", "not_found")
-
-
-def await_controller(rollout: Rollout, ref: Ref) -> None:
-    """An edit of a moment ago looks like an unfinished rollout. Preflight reports a controller that stays behind."""
-    end = time.monotonic() + _CATCH_UP
-    while (item := rollout.cluster.get(ref)) and not is_observed(item) and time.monotonic() < end:
-        rollout.cluster.await_change(_LOOK_AGAIN)
 
 
 def draft(rollout: Rollout, workload: Workload, item: Json, version: Version | None, plan: Plan) -> Record:

@@ -22,6 +22,7 @@ from .._state.call import is_ours
 from .._state.record import Record
 from .._workloads.base import Survey
 from . import configuration, pins
+from .catching_up import await_routers
 from .context import Rollout
 
 # Controllers that would fight us for the workload: their kind, and where it names its target.
@@ -66,6 +67,7 @@ def judge(rollout: Rollout, findings: Sequence[Finding], ignore: Sequence[str]) 
 
 
 def traffic_findings(rollout: Rollout, plan: Sequence[Traffic]) -> Iterator[Finding]:
+    await_routers(rollout)
     routers = rollout.routing.routers
     for router in routers:
         if item := rollout.cluster.get(router.ref):

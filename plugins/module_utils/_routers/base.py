@@ -115,6 +115,10 @@ class Router(ABC):
         """What the router has yet to acknowledge."""
         return None
 
+    def objection(self) -> str | None:
+        """Why the router does not run the route as it is now."""
+        return None
+
     def stable_unready(self) -> str | None:
         """Why the router could not send traffic back to stable yet, although its pods are ready."""
         return None

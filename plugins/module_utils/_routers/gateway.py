@@ -46,7 +46,7 @@ class Gateway(WeightedRouter):
         yield from gateway_parents.feature_findings(self.cluster, self.ref, item, plan)
         receivers = {name for pair in self.pairs for t in (*plan, Traffic(100)) for name in pair.split(t)}
         yield from gateway_parents.grant_findings(self.cluster, self.ref, self.namespace, receivers)
-        if rejected := self.is_untouched() and gateway_parents.rejection(self.ref, item):
+        if rejected := self.is_untouched() and self.objection():
             yield Finding(f"{rejected}, so neither a step nor an abort could be confirmed. Mend the route first.")
         elif problem := self.unconfirmed():
             yield caution(f"{problem}. No step can pass until it is accepted.")
@@ -89,6 +89,10 @@ class Gateway(WeightedRouter):
     def unconfirmed(self) -> str | None:
         live = self.cluster.get(self.ref)
         return gateway_parents.unaccepted(self.ref, live) if live else None
+
+    def objection(self) -> str | None:
+        live = self.cluster.get(self.ref)
+        return gateway_parents.rejection(self.ref, live) if live else None
 
     def evidence(self) -> str:
         return "status" if dig(self.cluster.get(self.ref), "spec", "parentRefs") else "delay"

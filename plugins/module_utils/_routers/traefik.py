@@ -68,7 +68,7 @@ class Traefik(WeightedRouter):
         yield from super().findings(item, plan)
         if any(map(self.pair_of, _unweighted(item))):
             yield Finding(f"{self.ref} cannot carry weights. Put a weighted TraefikService between it and the Service.")
-        if problem := self.is_untouched() and self.unconfirmed():
+        if problem := self.is_untouched() and self.objection():
             yield Finding(f"{problem}, so no step could be confirmed. Mend or unset the route's `api_url`.")
         routes = self.release.record.scope.routes
         fronted = self._is_ingress_route or any(self.ref.name in route.notes.get(_THROUGH, {}) for route in routes)
@@ -81,6 +81,9 @@ class Traefik(WeightedRouter):
     def unconfirmed(self) -> str | None:
         live = self.cluster.get(self.ref)
         return self._api.difference(live) if live and self._api else None
+
+    def objection(self) -> str | None:
+        return self.unconfirmed()
 
     def evidence(self) -> str:
         return "api" if self._api else "delay"
