@@ -6,7 +6,7 @@ import itertools
 
 import pytest
 
-from tests.support import manifests
+from tests.support import manifests, silent_gateway
 from tests.support.app import ended
 from tests.support.fault_proxy import Answer, FaultProxy
 from tests.support.manifests import resource
@@ -76,26 +76,23 @@ def test_an_edit_that_the_controller_has_yet_to_see_is_not_taken_for_a_rollout(a
     assert late == []
 
 
-@pytest.mark.parametrize("mended", [True, False])
-def test_a_gateway_gets_a_moment_to_find_the_backends_of_a_new_route(app, mended):
-    route = manifests.http_route(app.namespace)
-    (parent,) = route["spec"]["parentRefs"]
-    parent["name"] = "late"
-    app.install_web(route, route=False, replicas=2)
-    common = {"reason": "Test", "observedGeneration": 1, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+def test_a_route_that_its_gateway_goes_on_rejecting_is_refused(app):
+    silent_gateway.install(app, "late")
+    silent_gateway.report(app, ResolvedRefs="False")
+    refused(app, "ResolvedRefs=False")
 
-    def report(status):
-        conditions = [{"type": "ResolvedRefs", "status": status, **common}]
-        parents = [{"parentRef": parent, "controllerName": "example.test/late", "conditions": conditions}]
-        app.patch("HTTPRoute", "web", {"status": {"parents": parents}}, subresource="status")
 
-    report("False")
-    if not mended:
-        refused(app, "ResolvedRefs=False")
-        return
+def test_a_gateway_gets_a_moment_to_find_the_backends_of_a_new_route(app):
+    silent_gateway.install(app, "late")
+    silent_gateway.report(app, ResolvedRefs="False")
     reads = itertools.count(1)
+
+    def catch_up(call):
+        if "/httproutes" in call.path and next(reads) == 6:
+            silent_gateway.report(app, ResolvedRefs="True")
+
     with FaultProxy(app.sandbox) as proxy:
-        proxy.before = lambda call: report("True") if "/httproutes" in call.path and next(reads) == 6 else None
+        proxy.before = catch_up
         assert app.modules(kubeconfig=proxy.kubeconfig)("batch_partition", image="shop:v2", pods=1)["changed"]
 
 

@@ -89,8 +89,10 @@ def test_a_promotion_waits_for_the_last_pod_that_stable_grows_back(app, routes):
     assert ended(app.run("release"), "promoted")["stable"]["ready"] == 4
 
 
-@pytest.mark.parametrize(("tolerance", "phase"), [(0, "failed"), (1, "promoted")])
-def test_a_last_pod_that_does_not_run_is_judged_by_the_tolerance(app, tolerance, phase):
+@pytest.mark.parametrize(
+    ("tolerance", "phase", "recovery"), [(0, "failed", "abort"), (0, "failed", "release"), (1, "promoted", None)]
+)
+def test_a_last_pod_that_does_not_run_is_judged_by_the_tolerance(app, tolerance, phase, recovery):
     app.install_web(replicas=4).wait_at([25, 50], image="shop:v2-start2", strategy="replace", tolerance=tolerance)
 
     def newest_pod():
@@ -110,7 +112,12 @@ def test_a_last_pod_that_does_not_run_is_judged_by_the_tolerance(app, tolerance,
     if phase == "failed":
         assert (result["reason"], "exit code 1" in result["message"]) == ("pods_unhealthy", True)
         assert (result["canary"]["ready"], result["weight"]["effective"]) == (1, 25)
+    if recovery == "abort":
         assert "too late to abort" in ended(app.run("abort"), "promoted")["message"]
+    elif recovery == "release":
+        app.api.delete("Pod", app.namespace, newest_pod()["metadata"]["name"])
+        app.await_rolled_out()
+        assert ended(app.run("release"), "promoted")["stable"]["ready"] == 4
     app.assert_clean("shop:v2-start2")
 
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support import manifests, router_examples, routing_model
+from tests.support import manifests, router_examples, routing_model, silent_gateway
 from tests.support.app import ended, temporary_namespace
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import Answer, Drop, FaultProxy
@@ -79,14 +79,8 @@ def test_a_service_carries_no_weight_from_a_settle_before_its_pods_are_swapped_u
 
 
 def test_a_status_that_stays_a_generation_behind_removes_no_pod_and_names_the_route(app):
-    route = manifests.http_route(app.namespace)
-    (parent,) = route["spec"]["parentRefs"]
-    parent["name"] = "stuck"
-    app.install_web(route, route=False, replicas=2)
-    common = {"status": "True", "observedGeneration": 1, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
-    conditions = [{"type": name, "reason": name, **common} for name in ("Accepted", "ResolvedRefs")]
-    status = {"parents": [{"parentRef": parent, "controllerName": "example.test/stuck", "conditions": conditions}]}
-    app.patch("HTTPRoute", "web", {"status": status}, subresource="status")
+    silent_gateway.install(app, "stuck")
+    silent_gateway.report(app, Accepted="True", ResolvedRefs="True")
     call = app.modules()
     call("batch_partition", image="shop:v2", pods=1, strategy="replace", shrink=False, settle=0)
     call("canary_service")
