@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 import yaml
 
 from tests.support import manifests, router_examples
 from tests.support.app import SAFE_SETTLE, ended
+from tests.support.fault_proxy import FaultProxy
 from tests.support.load import sample
+from tests.support.mock_server import MockServer
 from tests.support.router_contract import MATCH, MATCHING, NEAR_MISSES
 from tests.support.router_examples import EXAMPLES, mostly_soak
 from tests.support.waiting import wait_for
@@ -229,12 +233,35 @@ def test_with_its_api_each_change_is_live_in_traefik_when_the_module_returns_eve
         assert versions(app, headers=MATCHING[0]) == expected, state
 
 
-def test_an_api_url_that_is_not_traefiks_api_is_refused(app):
+def confirmed_at(api_url: str) -> list[dict]:
+    return [{"kind": "ingressroute", "name": "web", "options": {"api_url": api_url}}]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "suffix", "cause"),
+    [("http://", "/none", "Cannot read Traefik's API"), ("http://admin:hunter2@", "", "URL with no password")],
+)
+def test_an_api_url_that_cannot_be_used_is_refused(app, prefix, suffix, cause):
     EXAMPLES["ingressroute"].install(app)
-    routes = [{"kind": "ingressroute", "name": "web", "options": {"api_url": f"{app.sandbox.traefik_api_url}/none"}}]
-    assert (
-        "Cannot read Traefik's API" in ended(app.run("release", image="shop:v2", routes=routes), "refused")["message"]
-    )
+    routes = confirmed_at(prefix + app.sandbox.traefik_api_url.removeprefix("http://") + suffix)
+    with FaultProxy(app.sandbox) as proxy:
+        run = app.run("release", image="shop:v2", routes=routes, kubeconfig=proxy.kubeconfig)
+    assert cause in ended(run, "refused")["message"]
+    assert ("hunter2" in run.output, proxy.writes) == (False, [])
+
+
+def test_traefik_gets_a_moment_to_take_up_a_new_route(app):
+    EXAMPLES["ingressroute"].install(app)
+    app.await_share("v1", 80, path="/mixed")
+
+    def lagging(seen):
+        with urlopen(app.sandbox.traefik_api_url + seen.path, timeout=10) as answer:
+            running = json.load(answer)
+        return 200, running if len(api.seen) > 1 else {**running, "routers": {}}
+
+    with MockServer(lagging) as api:
+        assert app.modules(routes=confirmed_at(api.url))("batch_partition", image="shop:v2", pods=1)["changed"]
+    assert len(api.seen) > 1
 
 
 def test_the_examples_in_the_docs_run(app):
