@@ -17,7 +17,7 @@ description:
   - Sets every route of the workload, waits until each is confirmed, and lets the routers settle.
   - Each call is a whole state. What it leaves out is taken off the routes.
   - Before it gives the new pods more traffic, it waits until all that were asked for are ready.
-  - It refuses to send traffic to a Service that has no ready endpoint.
+  - It refuses a state that a route cannot express, and traffic for a Service that has no ready endpoint.
 options:
   weight:
     description: The new version's percentage of the traffic that this workload had. Other backends keep theirs.

@@ -238,7 +238,8 @@ def test_with_no_route_the_service_is_switched_and_a_refusal_comes_before_the_ad
     app.install(*chart(app.namespace), manifests.service(app.namespace))
     app.variables.update(strategy="primary", ignore="service_managed", image="shop:v2")
     before = app.versions()
-    assert "goes blue/green" in ended(app.run("release"), "refused")["message"]
+    refusal = ended(app.run("release"), "refused")["message"]
+    assert ("goes blue/green" in refusal, "replace" in refusal) == (True, False)
     rehearsed = app.run("release", check_mode=True, steps=[100], definition=[secret(app.namespace, NEW_TOKEN)])
     assert ended(rehearsed, "unchanged")["message"] == "Check mode. A real run would end as promoted."
     assert f"would create Deployment {app.namespace}/web-primary" in rehearsed.output

@@ -120,6 +120,29 @@ def test_a_mirror_on_a_gateway_that_does_not_show_the_feature_is_refused(app):
     assert "rollout_ignore=gateway_feature" in message
 
 
+@pytest.mark.parametrize(
+    ("variables", "traffic", "cause"),
+    [
+        ({"routes": []}, {"weight": 30}, "Use a weight of 0 or 100"),
+        ({"routes": []}, {"match": MATCH}, "cannot express `match`"),
+        ({"routes": [], "strategy": "replace"}, {"mirror": 10}, "need a route"),
+        ({}, {"weight": 30, "sticky": True}, "cannot express `sticky`"),
+    ],
+)
+def test_traffic_that_the_steps_did_not_name_is_judged_before_it_is_written(app, variables, traffic, cause):
+    app.install_web(replicas=2).wait_at({"pods": 1, "weight": 0}, **variables)
+    with FaultProxy(app.sandbox) as proxy, pytest.raises(TaskFailed, match=cause):
+        app.modules(kubeconfig=proxy.kubeconfig)("traffic_weight", **traffic)
+    assert proxy.writes == []
+    ended(app.run("release"), "promoted")
+    app.assert_clean("shop:v2")
+
+
+def test_a_risk_that_was_accepted_for_the_steps_does_not_refuse_another_weight(app):
+    app.install_web(replicas=2).wait_at({"weight": 10, "mirror": 10}, ignore="gateway_feature")
+    assert app.modules(settle=0)("traffic_weight", weight=20, mirror=10)["weight"]["effective"] == 20
+
+
 def test_on_an_alb_the_header_rule_comes_before_our_paths_only_and_stickiness_is_kept(app):
     route = router_examples.ingress(app.namespace, "alb", {"/static": "other", "/": "@shop"})
     theirs = router_examples.ingress(app.namespace, "alb", {"/": "other"}, "theirs.test")["spec"]["rules"][0]

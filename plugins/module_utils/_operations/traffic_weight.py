@@ -7,6 +7,7 @@ from .._input import values
 from .._input.steps import parse_traffic
 from .._input.wishes import parse_wishes
 from .._model.documents import Json
+from .._model.findings import Finding
 from .._model.steps import Traffic
 from .._state.call import Call
 from . import ending, opening, preflight, results
@@ -36,6 +37,14 @@ def _check(rollout: Rollout, traffic: Traffic) -> None:
         opening.require_advancing(record)
     if not record.scope.routes and record.batch is None:
         raise Refused(f"No route leads to {rollout.ref}, so traffic follows pod counts. Use batch_partition.")
-    if not record.steps:  # the preflight has seen a plan's steps already
-        ignore = parse_wishes(rollout.options).ignore
-        preflight.judge(rollout, list(preflight.traffic_findings(rollout, [traffic])), ignore)
+    preflight.judge(rollout, _new_findings(rollout, traffic), parse_wishes(rollout.options).ignore)
+
+
+def _new_findings(rollout: Rollout, traffic: Traffic) -> list[Finding]:
+    """The preflight has judged a plan's steps, but a caller's own task may ask for something else."""
+    record = rollout.record
+    planned = [step.traffic_for(record.scope.replicas) for step in record.steps]
+    if planned and traffic in (*planned, Traffic(), Traffic(100)):
+        return []
+    judged = set(preflight.traffic_findings(rollout, planned)) if planned else set()
+    return [finding for finding in preflight.traffic_findings(rollout, [traffic]) if finding not in judged]

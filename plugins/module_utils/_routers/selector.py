@@ -22,7 +22,7 @@ class Selector(EditingRouter):
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
         if any(traffic.weight not in (0, 100) for traffic in plan):
-            yield Finding(f"{self.ref} has no route, so its weight can only be 0 or 100. Use `strategy: replace`.")
+            yield Finding(f"{self.ref} has no route, so its selector is switched. Use a weight of 0 or 100.")
 
     def shape(self, item: Json, traffic: Traffic) -> None:
         if traffic.weight:
