@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tests.support import manifests
-from tests.support.app import ended
+from tests.support.app import SAFE_DRAIN, ended
 from tests.support.fault_proxy import Answer, FaultProxy
 from tests.support.sweep import Scenario, kill_sweep
 
@@ -17,12 +17,12 @@ def surge_by_playbook(app):
 
 
 def replace(app):
-    app.install_web(replicas=4, drain=4)
+    app.install_web(replicas=4, drain=SAFE_DRAIN)
     app.variables["strategy"] = "replace"
 
 
 def pod_counts(app):
-    app.install_web(replicas=4, drain=4)
+    app.install_web(replicas=4, drain=SAFE_DRAIN)
     app.variables["routes"] = []
 
 

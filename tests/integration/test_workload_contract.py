@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.support import workloads
-from tests.support.app import ended
+from tests.support.app import SAFE_DRAIN, ended
 from tests.support.fault_proxy import FaultProxy
 from tests.support.sweep import Scenario, kill_sweep, only_the_image_changed
 from tests.support.waiting import wait_for
@@ -123,7 +123,7 @@ def test_the_examples_in_the_manual_run(app, example):
 
 def sweep_of(kind: str, routed: bool = True, sample: int = 2, **variables: object) -> type:
     def install_kind(app):
-        install(app, kind, routed=routed, drain=2 * bool(app.variables["settle"]))
+        install(app, kind, routed=routed, drain=SAFE_DRAIN * bool(app.variables["settle"]))
         app.variables.update(variables)
 
     def check_end(app, promoted):

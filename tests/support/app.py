@@ -21,6 +21,7 @@ OWNER = "progressive.delivery/owner"
 RECORD = "progressive.delivery/record"
 # For tests that count failed requests. The sandbox's router lags by 0.5 s, and by more on a busy machine.
 SAFE_SETTLE = 3
+SAFE_DRAIN = SAFE_SETTLE + 1  # a deleted pod must outlast the same lag, and its EndpointSlice's
 # What goes on costing the router or the controllers time after a test.
 BUSY_KINDS = (
     *("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService"),

@@ -17,6 +17,7 @@ import pytest
 from tests.sandbox import Sandbox
 from tests.support.app import RECORD, SAFE_SETTLE, App, ended, temporary_namespace
 from tests.support.fault_proxy import Answer, Call, FaultProxy
+from tests.support.load import Reply
 
 OLD, NEW = "shop:v1", "shop:v2"
 ENDINGS = {"promotion": 50, "abort": 14}  # with about how many writes each makes
@@ -63,7 +64,7 @@ class Point:
 class Outcome:
     reached: bool
     requests: int = 0
-    failed: int = 0
+    failed: list[Reply] = dataclasses.field(default_factory=list)
 
 
 def changes_state(call: Call) -> bool:
@@ -124,7 +125,7 @@ def run_point(sandbox: Sandbox, scenario: Scenario, point: Point, under_load: bo
         scenario.check_end(app, promotes)
         if load:
             app.await_share("v2", 100 * promotes, count=20)
-    return Outcome(True, load.total, len(load.failed)) if load else Outcome(True)
+    return Outcome(True, load.total, load.failed) if load else Outcome(True)
 
 
 def _kill(app: App, scenario: Scenario, point: Point) -> bool:
@@ -179,8 +180,9 @@ def kill_sweep(scenario: Scenario) -> type:
                 if not (outcome := run_point(sandbox, scenario, point, scenario.loaded)).reached:
                     break
                 outcomes[point] = outcome
-                record_property("sweep", dataclasses.astuple(outcome))
+                record_property("sweep", (1, outcome.requests, len(outcome.failed)))
             assert outcomes
-            assert {str(point): outcome.failed for point, outcome in outcomes.items() if outcome.failed} == {}
+            lost = [f"{point}: {outcome.failed}" for point, outcome in outcomes.items() if outcome.failed]
+            assert not lost, "\n".join(lost)
 
     return KillSweep
