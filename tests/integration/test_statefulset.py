@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.support import manifests, workloads
-from tests.support.app import SAFE_SETTLE, ended
+from tests.support.app import SAFE_DRAIN, SAFE_SETTLE, ended
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
 from tests.support.waiting import wait_for
@@ -231,7 +231,7 @@ def test_when_every_old_pod_crashes_the_fix_goes_in_by_promote_full(app):
 
 
 def test_behind_a_route_it_gets_its_weights_and_no_request_fails_on_abort_or_promotion(app):
-    install(app, headless_service(app.namespace), routed=True, replicas=4, drain=3)
+    install(app, headless_service(app.namespace), routed=True, replicas=4, drain=SAFE_DRAIN)
     headless = app.get("Service", "peers")
     release = {"image": NEW, "steps": [10, {"pods": 3, "weight": 60}], "settle": SAFE_SETTLE}
     with app.load(rate=50) as load:
