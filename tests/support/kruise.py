@@ -14,7 +14,7 @@ import threading
 from tests.support.api import Api, ApiError
 
 HASH = "controller-revision-hash"
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.25  # sixteen of these share one API server in the kill sweep
 
 
 def is_ready(pod: dict) -> bool:
