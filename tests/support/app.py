@@ -24,7 +24,7 @@ SAFE_SETTLE = 3
 SAFE_DRAIN = SAFE_SETTLE + 1  # a deleted pod must outlast the same lag, and its EndpointSlice's
 # What goes on costing the router or the controllers time after a test.
 BUSY_KINDS = (
-    *("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService"),
+    *("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService", "VirtualRouter"),
     *("HorizontalPodAutoscaler", "Service", "Deployment", "StatefulSet", "DaemonSet"),
     *(f"apps.kruise.io/v1beta1/{kind}" for kind in ("CloneSet", "StatefulSet", "DaemonSet")),
 )
