@@ -169,6 +169,20 @@ def test_the_fault_proxy_refuses_loses_and_streams(sandbox, api, namespace):
     assert [call.status for call in proxy.writes] == [503, 201]
 
 
+def test_the_tests_client_repeats_a_read_that_was_cut_off_and_never_a_write(sandbox, namespace):
+    with FaultProxy(sandbox) as proxy:
+        api = Api(proxy.url, sandbox.token, sandbox.ca_cert)
+        assert api.serves("ConfigMap")
+
+        faults = iter([Drop(), None, Drop(), None])
+        proxy.after = lambda call: next(faults)
+        assert api.list("ConfigMap", namespace, {"no": "match"}) == []
+        with pytest.raises(urllib3.exceptions.MaxRetryError):
+            api.create(manifests.resource("v1", "ConfigMap", namespace, "settings"))
+
+    assert len(proxy.writes) == 1
+
+
 def test_a_playbook_run_gives_its_recap_and_report(tmp_path):
     report = {"content": "{{ {'releases': [{'name': workload}]} | to_json }}", "dest": "{{ rollout_report }}"}
     play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"ansible.builtin.copy": report}]}

@@ -82,8 +82,10 @@ class Api:
         """Return the answer, parsed if it is JSON. Raise ApiError for any status but a success."""
         headers = {**self._headers, "Content-Type": content_type, "Accept": accept}
         data = None if body is None else json.dumps(body).encode()
-        # Only a 429 is tried again: the API server sends one while it warms its cache for a new kind.
-        retries = urllib3.Retry(total=10, connect=0, read=0, other=0, allowed_methods=None, raise_on_status=False)
+        # A 429 is tried again: the API server sends one while it warms its cache for a new kind. So is a read whose
+        # connection was closed under it, as an idle one may be. A write is not, as it may have taken effect.
+        rereads = 2 if method == "GET" else 0
+        retries = urllib3.Retry(total=10, connect=0, read=rereads, other=0, allowed_methods=None, raise_on_status=False)
         reply = self._http.request(method, self._server + path, body=data, headers=headers, retries=retries)
         is_json = reply.data and "json" in reply.headers.get("Content-Type", "")
         content = reply.json() if is_json else reply.data.decode()
