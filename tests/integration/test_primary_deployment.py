@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 
 import pytest
@@ -24,7 +23,7 @@ from tests.support.configured import (
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
 from tests.support.primaries import LASTING, apply, install_adopted, primary_deployment, selector_of, sizes
-from tests.support.sweep import SOAK_RATE, Guillotine, Point, Scenario, assert_traffic_has_pods
+from tests.support.sweep import SOAK_RATE, Guillotine, Outcome, Point, Scenario, assert_traffic_has_pods
 
 
 def refusal(app, state="present", **options):
@@ -147,7 +146,7 @@ def test_a_deleted_primary_is_made_again(app):
 
 
 def killed_and_recovered(sandbox, state, recovery, write, under_load=False):
-    """Whether `state` makes that many writes. It is stopped after the last of them, and `recovery` follows."""
+    """`state` is stopped after that many writes, if it makes as many, and `recovery` follows."""
     with temporary_namespace(sandbox.api) as namespace, contextlib.ExitStack() as stack:
         app = install_configured(App(sandbox, namespace))
         app.variables["settle"] = SAFE_SETTLE * under_load
@@ -164,7 +163,7 @@ def killed_and_recovered(sandbox, state, recovery, write, under_load=False):
             primary_deployment(app, "absent")
         app.assert_clean("shop:v1")
     assert not (load and load.failed), (write, load)
-    return guillotine.fallen
+    return Outcome(guillotine.fallen, load.total if load else 0)
 
 
 KILLS = [("present", "present"), ("present", "absent"), ("absent", "absent")]
@@ -172,14 +171,15 @@ KILLS = [("present", "present"), ("present", "absent"), ("absent", "absent")]
 
 @pytest.mark.parametrize(("state", "recovery", "write"), [(*KILLS[0], 9), (*KILLS[1], 11), (*KILLS[2], 8)])
 def test_a_killed_adoption_or_removal_goes_on(sandbox, state, recovery, write):
-    assert killed_and_recovered(sandbox, state, recovery, write)
+    assert killed_and_recovered(sandbox, state, recovery, write).reached
 
 
 @pytest.mark.soak
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize(("state", "recovery"), KILLS)
-def test_every_write_of_an_adoption_or_a_removal(sandbox, state, recovery):
-    writes = itertools.takewhile(
-        lambda write: killed_and_recovered(sandbox, state, recovery, write, True), itertools.count(1)
-    )
-    assert list(writes)
+def test_every_write_of_an_adoption_or_a_removal(sandbox, record_property, state, recovery):
+    write = 1
+    while (outcome := killed_and_recovered(sandbox, state, recovery, write, under_load=True)).reached:
+        record_property("sweep", (1, outcome.requests, len(outcome.failed)))
+        write += 1
+    assert write > 1
