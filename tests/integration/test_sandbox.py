@@ -150,6 +150,21 @@ def test_a_snapshot_holds_what_users_write(api, namespace):
     assert set(api.snapshot(namespace)) == {("Deployment", "web"), ("Service", "web"), ("HTTPRoute", "web")}
 
 
+@pytest.mark.parametrize(
+    ("change", "subresource", "counts"),
+    [
+        ({"status": {"currentReplicas": 7}}, "status", False),
+        ({"spec": {"maxReplicas": 77}}, None, True),
+        ({"metadata": {"labels": {"written": "yes"}}}, None, True),
+    ],
+)
+def test_every_write_but_a_status_changes_the_versions(app, change, subresource, counts):
+    app.api.create(manifests.autoscaler(app.namespace))
+    before = app.versions()
+    app.api.patch("HorizontalPodAutoscaler", app.namespace, "web", change, subresource=subresource)
+    assert (app.versions() != before) == counts
+
+
 def test_the_fault_proxy_refuses_loses_and_streams(sandbox, api, namespace):
     http = urllib3.PoolManager(headers={"Authorization": f"Bearer {sandbox.token}"}, retries=False, timeout=10)
     config_map = manifests.resource("v1", "ConfigMap", namespace, "settings")

@@ -144,18 +144,18 @@ class App:
     def quiet(self) -> Callable[[], bool]:
         """A condition that holds once nothing in the namespace has changed for a few looks."""
         looks = []
-        return lambda: looks.append(self.versions()) or looks[-3:] == [looks[-1]] * 3
+        return lambda: looks.append(self.api.snapshot(self.namespace)) or looks[-3:] == [looks[-1]] * 3
 
     def record(self) -> dict:
         (stored,) = self.api.list("ConfigMap", self.namespace, RECORD)
         return json.loads(stored["data"]["release"])
 
     def versions(self) -> dict:
-        """Every resourceVersion in the namespace, to show that nothing was written."""
+        """The version of every object in the namespace, to show that nothing was written."""
         objects = [*self.api.snapshot(self.namespace).items()]
         events = [event for event in self.api.list("Event", self.namespace) if event["reason"].startswith("Rollout")]
         objects += [(("Event", event["metadata"]["name"]), event) for event in events]
-        return {key: item["metadata"]["resourceVersion"] for key, item in objects}
+        return {key: version_of(item) for key, item in objects}
 
     def assert_clean(self, image: str) -> None:
         """Only the record is left, and the user's objects and their owners are as they were, but for the image."""
@@ -169,6 +169,14 @@ class App:
         """For when others have changed the user's objects: no object or mark of ours remains but the record."""
         view = users_view(self.api.snapshot(self.namespace))
         assert [key for key, item in view.items() if "progressive.delivery" in json.dumps(item)] == []
+
+
+def version_of(item: dict) -> str | dict:
+    """The resourceVersion or, where a controller may move that at any time by writing a status, all the rest."""
+    if "spec" not in item:  # only a kind with a spec has a status
+        return item["metadata"]["resourceVersion"]
+    owners = [entry for entry in item["metadata"].get("managedFields", []) if entry.get("subresource") != "status"]
+    return {**item, "status": None, "metadata": {**item["metadata"], "resourceVersion": None, "managedFields": owners}}
 
 
 def users_view(snapshot: dict) -> dict:
