@@ -171,12 +171,17 @@ class App:
         assert [key for key, item in view.items() if "progressive.delivery" in json.dumps(item)] == []
 
 
+def owners_of(item: dict) -> list[dict]:
+    """Its managedFields, without those of its status."""
+    return [entry for entry in item["metadata"].get("managedFields", []) if entry.get("subresource") != "status"]
+
+
 def version_of(item: dict) -> str | dict:
     """The resourceVersion or, where a controller may move that at any time by writing a status, all the rest."""
     if "spec" not in item:  # only a kind with a spec has a status
         return item["metadata"]["resourceVersion"]
-    owners = [entry for entry in item["metadata"].get("managedFields", []) if entry.get("subresource") != "status"]
-    return {**item, "status": None, "metadata": {**item["metadata"], "resourceVersion": None, "managedFields": owners}}
+    metadata = {**item["metadata"], "resourceVersion": None, "managedFields": owners_of(item)}
+    return {**item, "status": None, "metadata": metadata}
 
 
 def users_view(snapshot: dict) -> dict:
@@ -191,7 +196,7 @@ def users_view(snapshot: dict) -> dict:
             annotations.pop(name, None)
         for name in ("resourceVersion", "generation"):
             metadata.pop(name, None)
-        owners = [entry for entry in metadata.get("managedFields", []) if entry.get("subresource") != "status"]
+        owners = owners_of(item)
         metadata["managedFields"] = {(entry["manager"], entry["operation"]): entry["fieldsV1"] for entry in owners}
         metadata["managedFields"] = {" ".join(owner): fields for owner, fields in metadata["managedFields"].items()}
         item.pop("status", None)
