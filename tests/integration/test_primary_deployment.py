@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 
 import pytest
@@ -162,8 +163,7 @@ def killed_and_recovered(sandbox, state, recovery, write, under_load=False):
             assert (ours(app), sizes(app)) == (LASTING, {"web": 0, "web-primary": 2})
             primary_deployment(app, "absent")
         app.assert_clean("shop:v1")
-    assert not (load and load.failed), (write, load)
-    return Outcome(guillotine.fallen, load.total if load else 0)
+    return Outcome(guillotine.fallen, load.total, load.failed) if load else Outcome(guillotine.fallen)
 
 
 KILLS = [("present", "present"), ("present", "absent"), ("absent", "absent")]
@@ -178,8 +178,10 @@ def test_a_killed_adoption_or_removal_goes_on(sandbox, state, recovery, write):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize(("state", "recovery"), KILLS)
 def test_every_write_of_an_adoption_or_a_removal(sandbox, record_property, state, recovery):
-    write = 1
-    while (outcome := killed_and_recovered(sandbox, state, recovery, write, under_load=True)).reached:
-        record_property("sweep", (1, outcome.requests, len(outcome.failed)))
-        write += 1
+    for write in itertools.count(1):
+        outcome = killed_and_recovered(sandbox, state, recovery, write, under_load=True)
+        record_property("sweep", (int(outcome.reached), outcome.requests, len(outcome.failed)))
+        assert not outcome.failed, write
+        if not outcome.reached:
+            break
     assert write > 1
