@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given
@@ -18,7 +19,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._model.strate
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.daemonset import eviction_order
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.per_node import is_schedulable
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pinning import busiest
-from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pods import is_ready
+from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pods import is_ready, is_starting
 
 
 def pod(name: str, ready: bool = True, phase: str = "Running", created: int = 0, cost: str = "0", hash: str = "a"):
@@ -136,3 +137,28 @@ def test_a_pod_that_is_being_updated_in_place_is_not_ready_yet(gate):
     updating = {**pod("1"), "spec": {"readinessGates": [{"conditionType": "InPlaceUpdateReady"}]}}
     updating["status"]["conditions"].append({"type": "InPlaceUpdateReady", "status": str(gate)})
     assert is_ready(updating) == gate
+
+
+def ago(hours: int) -> str:
+    return f"{datetime.now(timezone.utc) - timedelta(hours=hours):%Y-%m-%dT%H:%M:%SZ}"
+
+
+@pytest.mark.parametrize(
+    ("made", "gate_moved", "ready", "waiting", "starting"),
+    [
+        (0, None, False, "ContainerCreating", True),
+        (0, None, True, None, False),
+        (0, None, False, "CrashLoopBackOff", False),
+        (2, None, False, "ContainerCreating", False),
+        (2, 0, False, None, True),
+        (3, 2, False, None, False),
+    ],
+)
+def test_a_pod_is_starting_while_it_is_young_and_may_get_ready(made, gate_moved, ready, waiting, starting):
+    item = {**pod("1", ready), "spec": {"readinessGates": [{"conditionType": "InPlaceUpdateReady"}]}}
+    item["metadata"]["creationTimestamp"] = ago(made)
+    item["status"]["containerStatuses"] = [{"state": {"waiting": {"reason": waiting}} if waiting else {}}]
+    if gate_moved is not None:
+        gate = {"type": "InPlaceUpdateReady", "status": "True", "lastTransitionTime": ago(gate_moved)}
+        item["status"]["conditions"].append(gate)
+    assert is_starting(item, within=3600) == starting

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from .._errors import PodsUnhealthy
 from .._model.documents import Json, condition, dig
+from .._state.record import age
 
 # A container that waits for one of these reasons will not get better without a new version.
 _HOPELESS = (
@@ -35,6 +36,14 @@ def is_ready(pod: Json) -> bool:
     return condition(status, "Ready").get("status") == "True" and not shut
 
 
+def is_starting(pod: Json, within: float) -> bool:
+    """Made, or updated in place behind a readiness gate, in the last `within` seconds, and it may yet get ready."""
+    status, gates = pod.get("status") or {}, dig(pod, "spec", "readinessGates", default=[])
+    moved = (condition(status, gate["conditionType"]).get("lastTransitionTime") for gate in gates)
+    since = max([pod["metadata"]["creationTimestamp"], *filter(None, moved)])
+    return not is_ready(pod) and not _is_hopeless(pod) and age(since) < within
+
+
 def restarts(pod: Json) -> int:
     return sum(container.get("restartCount", 0) for container in _containers(pod))
 
@@ -58,9 +67,13 @@ def first_complaint(pods: Iterable[Json]) -> str | None:
 
 
 def raise_if_hopeless(pods: Iterable[Json], tolerated: int = 0) -> None:
-    broken = [pod for pod in pods if any(dig(c, "state", "waiting", "reason") in _HOPELESS for c in _containers(pod))]
+    broken = list(filter(_is_hopeless, pods))
     if len(broken) > tolerated:
         raise PodsUnhealthy(f"The new version does not run: {explain(broken[0])}")
+
+
+def _is_hopeless(pod: Json) -> bool:
+    return any(dig(container, "state", "waiting", "reason") in _HOPELESS for container in _containers(pod))
 
 
 def _containers(pod: Json) -> list[Json]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from .._model import capacity
 from .._model.batches import EVERYTHING, left_after
 from .._model.documents import Json
+from .._model.findings import UNHEALTHY
 from .._model.marks import NO_NEED_UPDATE, suffixed
 from .._model.steps import Amount
 from .._model.templates import labels_of, same_version
-from .._state.record import ENDPOINTS, Record
+from .._state.record import ENDPOINTS, Record, age
+from . import pods
 from .base import TEMPLATE, Steering, Workload
 from .census import Census, Move, uids
 from .controller import HOLD, Controller
@@ -103,8 +105,7 @@ class Rollback:
             self._record.pods = left
             self._release.note("pods", f"rolling back; new pods: {left}")
         self._hold_back(before, left)
-        # An old pod that is unready for reasons of its own must not keep the new version running.
-        bystanders = uids(before.old)
+        already_old = uids(before.old)
 
         def pending() -> str | None:
             census = self._controller.census()
@@ -114,7 +115,8 @@ class Rollback:
                 return census.unsettled()
             self._workload.repin()
             self._hold_back(census, left)  # a pod that was on its way may have come up new
-            arrived = [pod for pod in census.old if pod["metadata"]["uid"] not in bystanders]
+            # An old pod that is unready for reasons of its own must not keep the new version running.
+            arrived = [pod for pod in census.old if pod["metadata"]["uid"] not in already_old or self._returning(pod)]
             obstacle = self._controller.push(Move(census, census.new, arrived, len(census.new) - left))
             if len(census.new) > left or census.leaving:
                 return "; ".join(filter(None, (f"{len(census.new)} pods are new", obstacle, census.unsettled())))
@@ -122,6 +124,12 @@ class Rollback:
             return census.unsettled() or census.shortfall(arrived, len(arrived), tolerated)
 
         self._release.wait(f"{self._workload.ref.name} to roll back", pending)
+
+    def _returning(self, pod: Json) -> bool:
+        """Whether an earlier call, or someone else's rollback, has brought this pod back and it is still starting."""
+        since_opening = age(self._record.started) + 1  # a pod's times are cut to whole seconds
+        within = min(since_opening, self._release.call.wait_timeout)
+        return UNHEALTHY not in self._record.scope.ignore and pods.is_starting(pod, within)
 
     def _hold_back(self, census: Census, left: int) -> None:
         def shape(item: Json) -> None:
