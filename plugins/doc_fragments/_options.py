@@ -106,6 +106,9 @@ options:
   impersonate_groups:
     description: Groups to act as.
     type: raw
+  target:
+    description: Private. The release that a task of the role acts on.
+    type: raw
   session:
     description: Private. The action plugin sets it.
     type: str
@@ -115,7 +118,7 @@ options:
 options:
   strategy:
     description:
-      - V(surge) keeps stable whole, V(replace) lets new pods take old pods' places, and V(primary) uses a lasting copy.
+      - V(surge) keeps stable whole, V(replace) lets new pods take old pods' places, and V(primary) keeps a copy.
       - The default is V(surge) for a Deployment with a route, and V(replace) otherwise.
       - This and the other scope options are read by the call that opens a release. Later calls may repeat them.
     type: raw

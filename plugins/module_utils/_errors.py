@@ -45,6 +45,12 @@ class Timeout(ReleaseFailed):
     reason = "timeout"
 
 
+class SideDown(RolloutError):
+    """In a release that is already ending, a side with traffic has failed and the other can serve."""
+
+    reason = PodsUnhealthy.reason
+
+
 class ClaimLost(RolloutError):
     """A newer run has the release, or this run's playbook has died. It stops without aborting."""
 
@@ -52,7 +58,7 @@ class ClaimLost(RolloutError):
 
 
 class RecordChanged(RolloutError):
-    """Another run wrote the record before this one had claimed it, so the operation starts again."""
+    """Another run wrote the record before this one had claimed it, so the task starts again."""
 
     reason = "contention"
 

@@ -71,8 +71,8 @@ services:
   sample: [{name: web, canary: web-canary}]
 """
 
-from ..module_utils._module import SCOPE_OPTIONS, Module, raw
-from ..module_utils._operations import canary_service
+from ..module_utils._commands import canary_service
+from ..module_utils._commands.module import SCOPE_OPTIONS, Module, raw
 
 MODULE = Module(canary_service.run, {**SCOPE_OPTIONS, **raw(state="present")})
 

@@ -69,8 +69,8 @@ routes:
   sample: [{kind: HTTPRoute, namespace: shop, name: web, router: gateway, confirmed_by: status}]
 """
 
-from ..module_utils._module import SCOPE_OPTIONS, Module, raw
-from ..module_utils._operations import finalise_routing
+from ..module_utils._commands import finalise_routing
+from ..module_utils._commands.module import SCOPE_OPTIONS, Module, raw
 
 MODULE = Module(finalise_routing.run, {**SCOPE_OPTIONS, **raw(stable_service_only=False)})
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: primary_deployment
-short_description: Let a lasting copy of a Deployment serve its traffic
+short_description: Let a persistent copy of a Deployment serve its traffic
 version_added: 0.1.0
 author:
   - The progressive.delivery contributors (!UNKNOWN)
@@ -84,8 +84,8 @@ primary:
   sample: {name: web-primary, images: {web: "shop:v1"}, services: [web], pods: 10, ready: 10}
 """
 
-from ..module_utils._module import SCOPE_OPTIONS, Module, raw
-from ..module_utils._operations import primary_deployment
+from ..module_utils._commands import primary_deployment
+from ..module_utils._commands.module import SCOPE_OPTIONS, Module, raw
 
 MODULE = Module(primary_deployment.run, {**SCOPE_OPTIONS, **raw("primary", state="present")})
 

@@ -71,8 +71,8 @@ RETURN = r"""
 
 """
 
-from ..module_utils._module import SCOPE_OPTIONS, VERSION_OPTIONS, Module, raw
-from ..module_utils._operations import rollout_begin
+from ..module_utils._commands import rollout_begin
+from ..module_utils._commands.module import SCOPE_OPTIONS, VERSION_OPTIONS, Module, raw
 
 MODULE = Module(
     rollout_begin.run,

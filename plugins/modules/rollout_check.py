@@ -80,8 +80,8 @@ checks:
   sample: [{name: success, kind: metric, step: 1, verdict: pass, value: 99.8, min: 99, max: null}]
 """
 
-from ..module_utils._module import Module, raw
-from ..module_utils._operations import rollout_check
+from ..module_utils._commands import rollout_check
+from ..module_utils._commands.module import Module, raw
 
 MODULE = Module(rollout_check.run, raw("pause", "checks", "providers"))
 

@@ -36,8 +36,8 @@ RETURN = r"""
 
 """
 
-from ..module_utils._module import Module, raw
-from ..module_utils._operations import rollout_conclude
+from ..module_utils._commands import rollout_conclude
+from ..module_utils._commands.module import Module, raw
 
 MODULE = Module(
     rollout_conclude.run,

@@ -35,8 +35,8 @@ releases:
   elements: dict
 """
 
-from ..module_utils._module import Module
-from ..module_utils._operations import rollout_info
+from ..module_utils._commands import rollout_info
+from ..module_utils._commands.module import Module
 
 MODULE = Module(rollout_info.run, {})
 

@@ -83,8 +83,8 @@ weight:
   sample: {requested: 10, effective: 10}
 """
 
-from ..module_utils._module import SCOPE_OPTIONS, Module, raw
-from ..module_utils._operations import traffic_weight
+from ..module_utils._commands import traffic_weight
+from ..module_utils._commands.module import SCOPE_OPTIONS, Module, raw
 
 MODULE = Module(traffic_weight.run, {**SCOPE_OPTIONS, **raw("weight", "match", "mirror", "sticky", "destinations")})
 

@@ -12,11 +12,12 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils._cluster.clock import Clock
+from ..module_utils._commands.module import Module, failure, missing_library
 from ..module_utils._errors import InvalidInput, Refused
 from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
-from ..module_utils._module import Module, missing_library
 from . import _files, _role_options
 from ._run import Run
 from ._warm_up import warm_up
@@ -29,7 +30,7 @@ warm_up()
 
 class RolloutAction(ActionBase):  # type: ignore[misc]
     module: ClassVar[Module]
-    role_variables: ClassVar[Collection[str]] = _role_options.FOR_EVERY_TASK  # without their prefix
+    role_variables: ClassVar[Collection[str]] = _role_options.CONNECTION  # without their prefix
     _supports_check_mode = True
     _supports_async = True
 
@@ -38,18 +39,20 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         self.host = str(self.variables["inventory_hostname"])
         self.playbook_run = Run()
         try:
-            given = {**self._role_options(), **self._task.args}
+            given = {**self._from_the_role(), **self._task.args}
             options = {str(name): plain(value, str(name)) for name, value in given.items()}
             self.prepare(options)
         except Refused as error:
-            return {"failed": True, "changed": False, "msg": str(error), "reason": error.reason, "refused": True}
+            return {**failure(error), "changed": False}
         session = self._session(options)
         result = self._run_here(options, session) if self._is_local() else self._ship(options, session)
-        for warning in result.pop("cautions", []):
+        for warning in result.pop("warning_messages", []):
             if not self._task.no_log:
                 Display().warning(self._labelled(warning))
+        if (frames := result.pop("traceback", None)) and not self._task.no_log:
+            Display().vvv(frames)
         overlay = result.pop("overlay", None)
-        # A rehearsal goes on from task to task under --check and within the role, but not for a lone checked task.
+        # Check mode goes on from task to task under --check and within the role, but not for a lone checked task.
         continues = self.variables.get("ansible_check_mode") or _role_options.in_role(self.variables)
         if overlay is not None or not self._task.check_mode:
             self.playbook_run.keep_overlay(self.host, (overlay or {}) if continues else {})
@@ -74,11 +77,15 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         if not self._task.no_log:
             Display().display(self._labelled(line))
 
-    def _role_options(self) -> Json:
+    def _from_the_role(self) -> Json:
         if not _role_options.in_role(self.variables):
             return {}
-        names = [name for name in self.role_variables if name == "workload" or name in self.module.argument_spec]
-        return _role_options.from_variables(names, self.variables, self._templar.template)
+        names = [name for name in self.role_variables if name in self.module.argument_spec]
+        target = _role_options.target_of(self._task.args, self.variables)
+        return {
+            **_role_options.from_variables(names, self.variables, self._templar.template),
+            **{name: value for name, value in target.items() if name in self.module.argument_spec},
+        }
 
     def _labelled(self, line: str) -> str:
         return f"[{self.host}] {line}" if len(self.variables.get("ansible_play_hosts_all") or ()) > 1 else line
@@ -107,7 +114,13 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         before = dict(os.environ)
         os.environ.update({str(key): str(value) for key, value in environment.items()})
         try:
-            return self.module.execute(checked.validated_parameters, session, self._task.check_mode, self.say)
+            return self.module.execute(
+                checked.validated_parameters,
+                session,
+                self._task.check_mode,
+                lambda event: self.say(str(event)),
+                Clock(),
+            )
         finally:  # the items of a loop share this process
             for key in environment.keys() - before.keys():
                 del os.environ[key]
@@ -121,7 +134,7 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         finally:
             if not background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
-        for line in result.pop("progress", []):
-            self.say(line)
+        for event in result.pop("events", []):
+            self.say(event["message"])
         result.pop("invocation", None)
         return result

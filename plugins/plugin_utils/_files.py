@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..module_utils._errors import InvalidInput
-from ..module_utils._input.yaml_text import MAX_BYTES, decode
+from ..module_utils._input.yaml_text import MAX_BYTES, text_of
 
 
 def find(name: str, what: str, search_path: Sequence[str]) -> str:
@@ -32,6 +32,6 @@ def read_text(path: str, what: str) -> str:
         raise InvalidInput(
             f"{what}: {path} is past the limit of {MAX_BYTES >> 20} MiB. Pass only this workload's part."
         )
-    if not (text := decode(raw, what)).strip():
+    if not (text := text_of(raw, what)).lstrip("\ufeff").strip():
         raise InvalidInput(f"{what}: {path} is empty.")
     return text

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..module_utils._errors import InvalidInput
 from ..module_utils._model.documents import Json
-from . import _hooks, _report, _variables
+from . import _hooks, _variables
 from ._action import RolloutAction
+from ._report import files
 
 
 class OpeningAction(RolloutAction):
@@ -15,7 +16,7 @@ class OpeningAction(RolloutAction):
 
     def prepare(self, options: Json) -> None:
         _variables.check_names(self.variables)
-        _report.report_path(options.pop("report", None))
+        files.report_path(options.pop("report", None))
         self._hooks = _variables.hook_files(options.pop("hooks", None), self.find)
         for name, path in list(self._hooks.items()):
             if problem := _hooks.problem_with(path, self._task):
@@ -42,8 +43,8 @@ class ConcludingAction(RolloutAction):
             )
             everything = [results[key] for key in sorted(results)]
             try:
-                if path := _report.report_path(options.get("report")):
-                    _report.write_report(path, everything)
+                if path := files.report_path(options.get("report")):
+                    files.write_report(path, everything)
             except (InvalidInput, OSError) as error:
                 self._display.warning(f"The report was not written. {error}")
         if not result.get("unsuccessful"):

@@ -1,18 +1,15 @@
-"""Within the role, a task's options come from the variables of the same names.
-
-`module_defaults` could say the same, but Ansible would compile a template for each option in every task, which took a
-third of a task's time.
-"""
+"""What a task within the role takes from the run around it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..module_utils._input import values
 from ..module_utils._model.documents import Json
 
-# The rest go only to the task that opens a run. It hands the later tasks what they need of them.
-FOR_EVERY_TASK = ("kubeconfig", "context", "namespace", "workload", "reason", "wait_timeout", "settle")
+# Every task takes these from the variables. In a result, the first might be printed.
+CONNECTION = ("kubeconfig", "context", "namespace", "wait_timeout")
 
 
 def in_role(variables: Mapping[str, Any]) -> bool:
@@ -21,12 +18,16 @@ def in_role(variables: Mapping[str, Any]) -> bool:
 
 def from_variables(names: Iterable[str], variables: Mapping[str, Any], template: Callable[[Json], Json]) -> Json:
     options = {name: variables.get(f"rollout_{name}") for name in names}
-    if doomed := variables.get("__rollout_doomed"):  # a release that the watchdog ends
-        options.update({key: doomed[key] for key in ("workload", "id") if key in options})
-    if "id" not in options:
-        options["id"] = variables.get("__rollout_plan", {}).get("id")
-    options["name"] = options.pop("workload")
     return dict(_without(variables.get("omit"), template(options)))
+
+
+def target_of(arguments: Json, variables: Mapping[str, Any]) -> Json:
+    """The role's own tasks pass theirs. A hook's task acts on the release around it, unless it names another."""
+    if "target" in arguments:
+        return dict(arguments["target"])
+    around = dict(variables.get("__rollout_plan", {}).get("target", {}))
+    elsewhere = arguments.get("namespace") not in (None, "", around.get("namespace"))
+    return {} if elsewhere or not values.unset(arguments.get("name")) else around
 
 
 def _without(omitted: Any, value: Any) -> Any:

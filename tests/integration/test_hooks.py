@@ -68,6 +68,18 @@ def test_a_failed_smoke_test_keeps_all_traffic_off_the_canary(app):
     app.assert_clean("shop:v1")
 
 
+def test_a_hook_acts_on_the_release_around_it_unless_it_names_another_workload(app, tmp_path):
+    app.install_web(manifests.deployment(app.namespace, "other", replicas=0), replicas=1)
+    hook = task_file(
+        tmp_path / "hook.yml",
+        {"progressive.delivery.rollout_info": {}, "register": "own"},
+        {"progressive.delivery.rollout_info": {"name": "other"}, "register": "other"},
+        {"ansible.builtin.debug": {"msg": "saw {{ own.releases[0].id }} and {{ other.releases[0].workload }}"}},
+    )
+    run = app.play("release", image="shop:v2", steps=[50], until_step=1, hooks={"post_step": hook})
+    assert f"saw {ended(run, 'waiting')['id']} and deployment/other" in run.output
+
+
 @pytest.mark.parametrize(("hook", "expected"), [("post_step", [50, 0]), ("apply", [50, 100, 0])])
 def test_a_failed_hook_aborts(app, tmp_path, hook, expected):
     app.install_web(replicas=2)

@@ -53,6 +53,13 @@ def mesh_for_the_namespace(app):
     app.api.delete("Mesh", None, app.namespace)
 
 
+def test_a_first_release_may_set_the_mesh_up_and_use_its_weights(app, mesh):
+    app.install_web(route=False, replicas=1)
+    with AppMeshController(app):
+        result = app.wait_at(30, strategy="primary", primary={"mesh": {"name": mesh}}, ignore="service_managed")
+    assert ([route["router"] for route in result["routes"]], result["weight"]["effective"]) == (["appmesh"], 30)
+
+
 def test_app_mesh_is_set_up_from_nothing_driven_and_handed_over(app, mesh):
     def spec(kind, name):
         return app.get(f"{MESH_API}/{kind}", name)["spec"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import subprocess
 
+from tests.support.app import ended
+from tests.support.fault_proxy import Answer, FaultProxy
 from tests.support.playbook import run_playbook
 
 PLAY = """
@@ -45,3 +47,14 @@ def test_variables_may_be_templated_vaulted_or_omitted_and_an_earlier_failure_is
     assert run.result["canary"] == {"images": {"web": "shop:v2"}, "pods": 1, "ready": 1}
     assert run.result["weight"]["effective"] == 50
     assert "sideways" not in json.dumps(run.result)
+
+
+def test_an_unexpected_error_shows_its_traceback_only_at_vvv(app):
+    app.install_web(replicas=0)
+    with FaultProxy(app.sandbox) as proxy:
+        proxy.before = lambda call: Answer(200, {}) if call.path == "/apis" else None
+        plain, verbose = (
+            app.play("release", args, image="shop:v2", kubeconfig=proxy.kubeconfig) for args in ([], ["-vvv"])
+        )
+    assert "Unexpected KeyError at client.py" in ended(plain, "failed")["message"]
+    assert ("Traceback" in plain.output, "in _group_versions" in verbose.output) == (False, True)

@@ -1,6 +1,6 @@
-"""The role's module calls, made from this process: the same writes as ansible-playbook, at a fraction of the cost.
+"""Releases with no Ansible: the modules and the product's own sequence, called from this process.
 
-test_release.py checks that the two write the same things in the same order.
+test_sequence.py checks that the role makes the same writes.
 """
 
 from __future__ import annotations
@@ -9,14 +9,21 @@ import dataclasses
 import importlib
 import secrets
 
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
+from ansible_collections.progressive.delivery.plugins.module_utils._commands import rollout_begin
+from ansible_collections.progressive.delivery.plugins.module_utils._commands.drivers import open_context
+from ansible_collections.progressive.delivery.plugins.module_utils._commands.module import Module
+from ansible_collections.progressive.delivery.plugins.module_utils._errors import RolloutError
+from ansible_collections.progressive.delivery.plugins.module_utils._release import sequence
+from ansible_collections.progressive.delivery.plugins.module_utils._release.begin import begin
+from ansible_collections.progressive.delivery.plugins.plugin_utils._role_options import CONNECTION
+
 PACKAGE = "ansible_collections.progressive.delivery.plugins"
-COMMON = ("kubeconfig", "context", "namespace", "id", "reason", "wait_timeout")
-TRAFFIC = ("weight", "match", "mirror", "sticky", "destinations")
 
 
-class TaskFailed(Exception):
+class TaskFailed(RolloutError):
     def __init__(self, result: dict) -> None:
-        super().__init__(result["msg"])
+        super().__init__(result["msg"], result.get("reason"))
         self.result = result
 
 
@@ -30,106 +37,71 @@ class DirectRun:
     result: dict = dataclasses.field(repr=False)
 
 
+def module_named(name: str) -> Module:
+    return importlib.import_module(f"{PACKAGE}.modules.{name}").MODULE
+
+
 class Modules:
     """Calls modules as the tasks of one playbook run would. `defaults` act as module_defaults."""
 
-    def __init__(self, check_mode: bool = False, **defaults: object) -> None:
-        self.defaults, self.check_mode = defaults, check_mode
-        self.shared: dict = {}  # for the modules that have such an option
+    def __init__(self, check_mode: bool = False, clock: Clock | None = None, **defaults: object) -> None:
+        self.defaults, self.check_mode, self.clock = defaults, check_mode, clock or Clock()
+        self.events: list = []
         self.lines: list[str] = []
         self.changed = 0
         self._session: dict = {"run": secrets.token_hex(8)}
 
     def __call__(self, module_name: str, /, **options: object) -> dict:
-        module = importlib.import_module(f"{PACKAGE}.modules.{module_name}").MODULE
-        shared = {name: value for name, value in self.shared.items() if name in module.argument_spec}
-        options = {**self.defaults, **shared, **options}
+        module, options = module_named(module_name), {**self.defaults, **options}
         if unknown := options.keys() - module.argument_spec.keys():
             raise TypeError(f"{module_name} has no option {unknown}")
-        result = module.execute(options, self._session, self.check_mode, self.lines.append)
+        return self.execute(module, options)
+
+    def task(self, move, /, *arguments: object, **keywords: object):
+        """Make one of the product's moves as a task of its own."""
+
+        def command(invocation, _options):
+            return {"returned": move(open_context(invocation), *arguments, **keywords)}
+
+        return self.execute(Module(command, {}), self.defaults)["returned"]
+
+    def execute(self, module: Module, options: dict) -> dict:
+        result = module.execute(options, self._session, self.check_mode, self._report, self.clock)
         self._session["overlay"] = result.pop("overlay", {})
-        self.lines += [f"[WARNING]: {warning}" for warning in result.get("cautions", [])]
+        self.lines += [f"[WARNING]: {warning}" for warning in result.get("warning_messages", [])]
+        self.lines += filter(None, [result.get("traceback")])
         self.changed += result["changed"]
         if result.get("failed"):
             raise TaskFailed(result)
         return result
 
+    def _report(self, event) -> None:
+        self.events.append(event)
+        self.lines.append(str(event))
 
-def run_direct(command: str, variables: dict, check_mode: bool = False) -> DirectRun:
+
+def run_direct(command: str, variables: dict, check_mode: bool = False, clock: Clock | None = None) -> DirectRun:
     """Run `release`, `undo`, `promote_full` or `abort`, with `rollout_*` variables but no hooks."""
     options = {name.removeprefix("rollout_"): value for name, value in variables.items()}
-    common = {name: options.pop(name) for name in COMMON if name in options}
-    call = Modules(check_mode, name=options.pop("workload", None), **common)
-    call.shared = {"settle": options.get("settle")}
-    role = _Role(call, options)
-    plan, errors = {}, []
+    options.update(command=command, name=options.pop("workload", None))
+    if unknown := options.keys() - module_named("rollout_begin").argument_spec.keys():
+        raise TypeError(f"there is no variable {unknown}")
+
+    def first_move(context):
+        earlier = context.record.id
+        remaining = begin(context)
+        return remaining, rollout_begin.as_plan(context, remaining, earlier)
+
+    modules = Modules(check_mode, clock, **options)
+    later = {name: options.get(name) for name in (*CONNECTION, "name", "providers")}
     try:
-        plan = call("rollout_begin", command=command, **options)
-        call.defaults["id"] = plan["id"]
-        try:
-            for step in plan["steps"]:
-                role.step(step)
-            if plan["then"] == "promote":
-                role.promote()
-        except TaskFailed as failure:
-            errors.append(failure.result)
-            role.failure(failure.result, plan)
-        if plan["then"] == "abort":
-            role.abort()
-    except TaskFailed as failure:
-        errors.append(failure.result)
-    end = call("rollout_conclude", command=command, plan={**plan, "errors": errors})
-    return DirectRun(
-        2 * end["unsuccessful"], "\n".join([*call.lines, end["summary"]]), call.changed, end["releases"][0]
-    )
-
-
-class _Role:
-    """One method for each of the roles' task files."""
-
-    def __init__(self, call: Modules, options: dict) -> None:
-        self.call, self.options = call, options
-
-    def step(self, step: dict) -> None:
-        if not step["at_gate"]:
-            self.shift(step)
-        self.verify(step)
-        if step["baseline"] and step["stop"] != "approval":
-            self.call("traffic_weight", **{key: step[key] for key in TRAFFIC[:-1]})
-            self.call("batch_partition", pods=step["pods"])
-            self.call("canary_service")
-        self.call("rollout_advance", event="passed", step=step)
-
-    def shift(self, step: dict) -> None:
-        batch = {key: step[key] for key in ("pods", "baseline", "nodes")}
-        grown = self.call("batch_partition", shrink=False, await_pods=step["await_pods"], **batch)
-        if grown["needs_services"]:
-            self.call("canary_service")
-        self.call("traffic_weight", **{key: step[key] for key in TRAFFIC})
-        if grown["surplus"]:
-            self.call("batch_partition", **batch)
-
-    def verify(self, step: dict) -> None:
-        self.call("rollout_check", pause=step["pause"], checks=step["checks"], providers=self.options.get("providers"))
-
-    def promote(self) -> None:
-        for step in self.call("rollout_advance", event="promote")["steps"]:
-            self.shift(step)
-        self.call("batch_partition", state="promoted")
-        self.hand_back()
-
-    def failure(self, error: dict, plan: dict) -> None:
-        if not self.call("rollout_advance", event="failed", error=error)["aborting"]:
-            return
-        if plan["on_failure"] == "keep":
-            self.call("rollout_advance", event="keep")
-        else:
-            self.abort()
-
-    def abort(self) -> None:
-        self.call("batch_partition", state="reverted")
-        self.hand_back()
-
-    def hand_back(self) -> None:
-        self.call("finalise_routing")
-        self.call("batch_partition", state="absent")
+        remaining, plan = modules.task(first_move)
+    except TaskFailed as refusal:
+        plan, errors = {}, [refusal]
+    else:
+        plan["changed"], modules.defaults = bool(modules.changed), later | plan["target"]
+        later, errors = modules.defaults, sequence.follow(modules.task, remaining, plan["on_failure"])
+    plan["errors"] = [error.result for error in errors]
+    end = modules.execute(module_named("rollout_conclude"), {**later, "command": command, "plan": plan})
+    output = "\n".join([*modules.lines, end["summary"]])
+    return DirectRun(2 * end["unsuccessful"], output, modules.changed, end["releases"][0])

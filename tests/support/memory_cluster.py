@@ -5,23 +5,25 @@ from __future__ import annotations
 import copy
 import types
 
-from ansible_collections.progressive.delivery.plugins.module_utils._cluster.rehearsal import Rehearsal
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.check_mode import CheckModeCluster
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
+from ansible_collections.progressive.delivery.plugins.module_utils._input.request import Request as ReleaseRequest
+from ansible_collections.progressive.delivery.plugins.module_utils._input.request import parse_scope_options
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
-from ansible_collections.progressive.delivery.plugins.module_utils._input.wishes import parse_wishes
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Kind, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._model.scope import ServicePair
 from ansible_collections.progressive.delivery.plugins.module_utils._model.selectors import selects
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.discovery import find_routes
-from ansible_collections.progressive.delivery.plugins.module_utils._routers.istio_subsets import separating_labels
+from ansible_collections.progressive.delivery.plugins.module_utils._routers.providers.istio import separating_labels
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import router_for
-from ansible_collections.progressive.delivery.plugins.module_utils._state.call import Call
+from ansible_collections.progressive.delivery.plugins.module_utils._state.invocation import Invocation
 from ansible_collections.progressive.delivery.plugins.module_utils._state.release import Release
 from tests.support.routing_model import Model, Outcome, Request
 
 NAMESPACE = "shop"
 
 
-class MemoryCluster(Rehearsal):
+class MemoryCluster(CheckModeCluster):
     """It serves the API versions that its objects have."""
 
     def __init__(self, objects: list[dict]) -> None:
@@ -59,12 +61,12 @@ class MemoryRelease:
 
     def __init__(self, objects: list[dict], borrowed: bool = False, routes: list | None = None) -> None:
         self.cluster = MemoryCluster(objects)
-        self.call = Call({}, self.cluster, "run", lambda _line: None, lambda: None)
+        self.call = Invocation(ReleaseRequest(), self.cluster, "run", lambda _event: None, lambda: None, Clock())
         release = Release(self.call, Ref(DEPLOYMENT, NAMESPACE, "web"))
         record, scope, spec = release.record, release.record.scope, objects[0]["spec"]
         record.id, record.stable = "web-1", spec["template"]
         scope.services = [ServicePair("web", "web-canary", borrowed)]
-        scope.routes = find_routes(release, ["web"], parse_wishes({"routes": routes}).routes)
+        scope.routes = find_routes(release, ["web"], parse_scope_options({"routes": routes}).routes)
         scope.changed_labels = separating_labels(scope.routes, spec["selector"], objects[1:2]) or {"app": "web"}
         self.routers = [router_for(release, route) for route in scope.routes]
 

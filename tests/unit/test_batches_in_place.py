@@ -10,15 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
-from ansible_collections.progressive.delivery.plugins.module_utils._input.abort_steps import parse_abort_steps
-from ansible_collections.progressive.delivery.plugins.module_utils._model import batches, selectors
-from ansible_collections.progressive.delivery.plugins.module_utils._model.selector_text import parse_selector
+from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_abort_steps
+from ansible_collections.progressive.delivery.plugins.module_utils._model import capacity, selectors
+from ansible_collections.progressive.delivery.plugins.module_utils._model.selectors import parse_selector
 from ansible_collections.progressive.delivery.plugins.module_utils._model.steps import Amount
 from ansible_collections.progressive.delivery.plugins.module_utils._model.strategic import patched
-from ansible_collections.progressive.delivery.plugins.module_utils._workloads.daemonset import eviction_order
-from ansible_collections.progressive.delivery.plugins.module_utils._workloads.per_node import is_schedulable
-from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pinning import busiest
+from ansible_collections.progressive.delivery.plugins.module_utils._workloads.partitioned.daemonset import (
+    eviction_order,
+    is_schedulable,
+)
+from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pins import busiest
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.pods import is_ready, is_starting
 
 
@@ -30,25 +33,25 @@ def pod(name: str, ready: bool = True, phase: str = "Running", created: int = 0,
 
 @pytest.mark.parametrize(("percent", "left"), [(0, 6), (20, 4), (50, 3), (100, 0)])
 def test_a_rollback_counts_within_the_pods_that_need_it(percent, left):
-    assert batches.left_after(Amount(percent, percent=True), 10, 4) == left
+    assert capacity.left_after(Amount(percent, percent=True), 10, 4) == left
 
 
 @given(st.integers(1, 5000), st.data())
 def test_a_partition_written_as_a_percentage_holds_exactly_as_many_pods(replicas, data):
     pods = data.draw(st.integers(0, replicas))
-    written = batches.as_percentage(pods, replicas)
+    written = capacity.as_percentage(pods, replicas)
     assert (written if isinstance(written, int) else math.ceil(int(written[:-1]) * replicas / 100)) == pods
 
 
 def test_one_percent_of_150_is_written_as_a_count():
-    assert (batches.as_percentage(148, 150), batches.as_percentage(8, 10)) == (148, "80%")
+    assert (capacity.as_percentage(148, 150), capacity.as_percentage(8, 10)) == (148, "80%")
 
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=6), st.integers(0, 30))
 def test_labelling_fills_each_batch_once_however_it_is_interrupted(planned, done):
-    places = batches.open_places(planned, {})
+    places = capacity.open_places(planned, {})
     assert (len(places), places) == (max(planned), sorted(places, reverse=True))
-    assert batches.open_places(planned, Counter(places[:done])) == places[done:]
+    assert capacity.open_places(planned, Counter(places[:done])) == places[done:]
 
 
 @pytest.mark.parametrize(
@@ -161,4 +164,4 @@ def test_a_pod_is_starting_while_it_is_young_and_may_get_ready(made, gate_moved,
     if gate_moved is not None:
         gate = {"type": "InPlaceUpdateReady", "status": "True", "lastTransitionTime": ago(gate_moved)}
         item["status"]["conditions"].append(gate)
-    assert is_starting(item, within=3600) == starting
+    assert is_starting(item, within=3600, clock=Clock()) == starting

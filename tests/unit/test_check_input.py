@@ -11,14 +11,14 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.endpoints import parse_providers
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.json_path import numbers_at, parse_path
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.registry import parse_providers
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import CHECKS, parse_checks
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.subject import Subject, placeholders_in
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.target import AnalysisTarget, placeholders_in
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from tests.sandbox.processes import ROOT
 
-PROVIDERS = parse_providers({"providers": {"main": {"url": "http://127.0.0.1:1"}}})
+PROVIDERS = parse_providers({"main": {"url": "http://127.0.0.1:1"}})
 JOB = "{spec: {template: {spec: {containers: [{name: a, image: b, env: [{name: DB_PASSWORD, value: x}]}]}}}}"
 
 
@@ -74,7 +74,7 @@ def test_values_may_be_text_and_names_must_differ():
 
 @pytest.mark.parametrize("entry", [{"metric": "requests", "min": 1}, {"compare": "success_rate"}], ids=str)
 def test_a_misspelt_placeholder_in_a_provider_is_explained(entry):
-    providers = parse_providers({"providers": {"main": {"service": "${namspace}/prometheus:9090"}}})
+    providers = parse_providers({"main": {"service": "${namspace}/prometheus:9090"}})
     with pytest.raises(InvalidInput, match="Did you mean namespace"):
         parse_checks([entry], providers)
 
@@ -101,7 +101,7 @@ def test_comparisons_share_alpha():
 )
 def test_a_bad_provider_is_refused_without_showing_it(providers):
     with pytest.raises(InvalidInput) as refusal:
-        parse_providers({"providers": providers})
+        parse_providers(providers)
     assert "hunter2" not in str(refusal.value)
 
 
@@ -121,7 +121,7 @@ def test_any_input_gives_a_check_or_a_message(kind, settings, limit):
 
 
 def test_placeholders_leave_other_dollars_alone():
-    subject = Subject(None, "shop", "web", pods={"canary": ["b.1", "a"], "stable": []})
+    subject = AnalysisTarget(None, "shop", "web", pods={"canary": ["b.1", "a"], "stable": []})
     template = ["${namespace} $${namespace} ${HOME} ${1} $x", {"k": "${canary_pods} ${stable_pods} ${pods}"}]
     assert subject.fill(template, "canary") == ["shop ${namespace} ${HOME} ${1} $x", {"k": "a|b[.]1 - a|b[.]1"}]
     assert placeholders_in("$${nothing} ${weight}", "check") == {"weight"}
@@ -148,6 +148,6 @@ def test_a_json_path_picks_numbers_and_marks_what_is_missing(path, numbers):
 def test_the_checks_in_the_docs_and_the_prometheus_example_are_valid():
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/checks.md").read_text(), re.DOTALL)
     documents = [*map(yaml.safe_load, blocks), yaml.safe_load((ROOT / "examples/checks/prometheus.yml").read_text())]
-    providers = parse_providers({"providers": documents[0]["rollout_providers"]})
+    providers = parse_providers(documents[0]["rollout_providers"])
     kinds = {check.kind for document in documents for check in parse_checks(document["rollout_checks"], providers)}
     assert kinds == {check.kind for check in CHECKS}

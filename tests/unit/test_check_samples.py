@@ -12,22 +12,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.progressive.delivery.plugins.module_utils._checks import verdicts
+from ansible_collections.progressive.delivery.plugins.module_utils._checks import runner
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.counters import Counters
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.endpoints import parse_providers
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.measurements import Measurement
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.metric import quantile
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.panel import take_sample
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.prometheus import Series
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.base import Series
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.registry import parse_providers
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import parse_checks
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.samples import Sample
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.runner import take_measurement
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.sources import SOURCES, source_for
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.subject import Subject
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.target import AnalysisTarget
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from tests.sandbox import certificates
 from tests.support.mock_server import MockServer, in_turn, vector
 
 QUERY = {"prometheus": "up", "min": 1, "max": 2}
 FIGURE = {"http": {"json_path": "a[*]"}, "max": 2}
-SUBJECT = Subject(
+SUBJECT = AnalysisTarget(
     None,
     "shop",
     "web",
@@ -46,7 +47,7 @@ def server():
 
 
 def check_at(url: str, check: dict, **provider: object):
-    return parse_checks([check], parse_providers({"providers": {"main": {"url": url, **provider}}}))[0]
+    return parse_checks([check], parse_providers({"main": {"url": url, **provider}}))[0]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def check_at(url: str, check: dict, **provider: object):
 )
 def test_each_answer_gives_its_verdict_after_one_request(server, check, answer, verdict, words):
     server.answer, server.seen = lambda seen: answer, []
-    sample = take_sample(check_at(server.url, check), SUBJECT)
+    sample = take_measurement(check_at(server.url, check), SUBJECT)
     assert (sample.verdict, len(server.seen)) == (verdict, 1)
     assert words in sample.message
 
@@ -85,16 +86,16 @@ def test_each_answer_gives_its_verdict_after_one_request(server, check, answer, 
 def test_a_login_in_the_url_is_sent_as_basic_and_an_echo_of_it_is_hidden(server):
     server.answer = lambda seen: (500, {"error": f"{seen.headers['authorization']} {seen.path} {seen.params['key']}"})
     url = server.url.replace("//", "//me:hunter%402@") + "/secret-path/?key=secret-value"
-    message = take_sample(check_at(url, QUERY), SUBJECT).message
+    message = take_measurement(check_at(url, QUERY), SUBJECT).message
     assert server.seen[-1].headers["authorization"] == f"Basic {base64.b64encode(b'me:hunter@2').decode()}"
     assert message == "provider main answered 500: (hidden) /(hidden)/api/v1/query (hidden)"
 
 
 def test_a_long_query_is_posted_and_text_stays_text(server):
     server.answer = lambda seen: vector(1)
-    take_sample(check_at(server.url, {**QUERY, "prometheus": "a&b=c#" * 1000}), SUBJECT)
+    take_measurement(check_at(server.url, {**QUERY, "prometheus": "a&b=c#" * 1000}), SUBJECT)
     assert (server.seen[-1].method, server.seen[-1].body[:18]) == ("POST", "query=a%26b%3Dc%23")
-    take_sample(check_at(server.url, {"http": {"path": "/a b#c", "params": {"q": "x&y=z"}}}), SUBJECT)
+    take_measurement(check_at(server.url, {"http": {"path": "/a b#c", "params": {"q": "x&y=z"}}}), SUBJECT)
     assert (server.seen[-1].path, server.seen[-1].params) == ("/a%20b%23c", {"q": "x&y=z"})
 
 
@@ -104,9 +105,9 @@ def test_a_private_ca_is_trusted_only_when_the_provider_says_so(tmp_path):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
     with MockServer(lambda seen: vector(1), tls) as secure:
-        assert "is not trusted" in take_sample(check_at(secure.url, QUERY), SUBJECT).message
+        assert "is not trusted" in take_measurement(check_at(secure.url, QUERY), SUBJECT).message
         for provider in ({"ca_cert": authority}, {"ca_cert": Path(authority).read_text()}, {"validate_certs": "no"}):
-            assert take_sample(check_at(secure.url, QUERY, **provider), SUBJECT).verdict == "pass"
+            assert take_measurement(check_at(secure.url, QUERY, **provider), SUBJECT).verdict == "pass"
 
 
 def reading(**counts: float) -> list[Series]:
@@ -141,11 +142,11 @@ def counts(**sides: tuple[int, int]) -> tuple[int, dict]:
 
 
 def test_compare_takes_the_baseline_where_there_is_one(server):
-    subject = Subject(None, "shop", "web", pods={"stable": ["s"], "canary": ["c"], "baseline": ["b"]})
+    subject = AnalysisTarget(None, "shop", "web", pods={"stable": ["s"], "canary": ["c"], "baseline": ["b"]})
     check = check_at(server.url, {"compare": {"errors": 'e{p="${pods}"}', "requests": 'r{p="${pods}"}'}})
     server.answer = in_turn(counts(canary=(0, 0), baseline=(0, 0)), counts(canary=(40, 1000), baseline=(10, 1000)))
-    assert take_sample(check, subject).verdict == "no_data"
-    sample = take_sample(check, subject)
+    assert take_measurement(check, subject).verdict == "no_data"
+    sample = take_measurement(check, subject)
     assert (sample.verdict, sample.value, sample.reference) == ("fail", 4, 1)
     assert re.findall('p="(.)"', server.seen[-1].params["query"]) == ["c", "c", "b", "b"]
 
@@ -154,7 +155,7 @@ def test_compare_takes_the_baseline_where_there_is_one(server):
 def test_an_empty_result_does_not_pass_on_earlier_counts(server, entry):
     check = check_at(server.url, entry)
     server.answer = in_turn(counts(canary=(0, 0), stable=(0, 0)), counts(canary=(0, 5000), stable=(0, 5000)), counts())
-    assert [take_sample(check, SUBJECT).verdict for _look in range(3)] == ["no_data", "pass", "no_data"]
+    assert [take_measurement(check, SUBJECT).verdict for _look in range(3)] == ["no_data", "pass", "no_data"]
 
 
 def test_the_quantile_is_interpolated_and_knows_its_scale():
@@ -196,20 +197,20 @@ def test_routers_must_agree_on_a_source(routers, source):
 
 @given(st.integers(1, 1500), st.integers(0, 1499))
 def test_kept_samples_are_bounded_and_include_the_first_the_last_and_a_failure(count, bad):
-    track = verdicts.Track(check_at("http://127.0.0.1:1", {**QUERY, "failure_limit": 1}))
+    track = runner.CheckState(check_at("http://127.0.0.1:1", {**QUERY, "failure_limit": 1}), Clock())
     for index in range(count):
-        track.add(Sample("fail" if index == bad else "pass", "", index), closing=False)
+        track.add(Measurement("fail" if index == bad else "pass", "", index), closing=False)
     kept = [sample["value"] for sample in track.verdict(1)["samples"]]
-    assert min(count, verdicts.MAX_SAMPLES // 2) <= len(kept) <= verdicts.MAX_SAMPLES
+    assert min(count, runner.MAX_SAMPLES // 2) <= len(kept) <= runner.MAX_SAMPLES
     assert kept == sorted(set(kept))
     assert {count - 1, min(bad, count - 1)} <= set(kept)
     assert kept[0] in (0, bad)
 
 
 def test_the_verdicts_of_the_largest_plan_fit_in_the_record():
-    samples = [{"time": "2030-01-01T00:00:00.000Z", "verdict": "pass", "value": 0.1234567}] * verdicts.MAX_SAMPLES
+    samples = [{"time": "2030-01-01T00:00:00.000Z", "verdict": "pass", "value": 0.1234567}] * runner.MAX_SAMPLES
     recorded = []
     for step in range(100):
-        recorded = verdicts.combined(recorded, [{"step": step, "name": str(n), "samples": samples} for n in range(50)])
+        recorded = runner.combined(recorded, [{"step": step, "name": str(n), "samples": samples} for n in range(50)])
     assert recorded[-1]["step"] == 99
     assert len(str(recorded)) < 150_000

@@ -11,7 +11,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._input.config
 from ansible_collections.progressive.delivery.plugins.module_utils._input.version import Version
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import CONFIG_MAP, SECRET, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._model.references import redirected, references
-from ansible_collections.progressive.delivery.plugins.module_utils._operations.versions import request_digest
+from ansible_collections.progressive.delivery.plugins.module_utils._release.versions import request_digest
 from tests.support.configured import encoded, reading, secret, web, with_every_reference
 
 SETTINGS, KEYS = Ref(CONFIG_MAP, "shop", "settings"), Ref(SECRET, "shop", "keys")

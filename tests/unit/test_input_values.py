@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from ansible_collections.progressive.delivery.plugins.module_utils._input import values
+from ansible_collections.progressive.delivery.plugins.module_utils._input.request import parse_scope_options
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import MAX_STEPS, parse_steps
 from ansible_collections.progressive.delivery.plugins.module_utils._input.version import parse_version
 from ansible_collections.progressive.delivery.plugins.module_utils._input.waves import wave_sizes
-from ansible_collections.progressive.delivery.plugins.module_utils._input.wishes import parse_wishes
 from ansible_collections.progressive.delivery.plugins.module_utils._model.steps import Amount
 from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import check_names
 
@@ -125,7 +125,7 @@ def test_a_bad_step_is_refused(steps, message):
 @pytest.mark.parametrize("option", ["steps", "pause", "image", "patch", "definition", "services", "routes", "ignore"])
 @given(value=ANYTHING)
 def test_any_value_is_read_or_refused_and_never_crashes(option, value):
-    for parse in (parse_steps, parse_version, parse_wishes):
+    for parse in (parse_steps, parse_version, parse_scope_options):
         with contextlib.suppress(InvalidInput):
             assert parse({option: value}) == parse({option: value})
 

@@ -7,14 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
-from ansible_collections.progressive.delivery.plugins.module_utils._input.primary import parse_primary
+from ansible_collections.progressive.delivery.plugins.module_utils._input.request import parse_request
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._model.marks import suffixed
-from ansible_collections.progressive.delivery.plugins.module_utils._model.ports import service_ports
-from ansible_collections.progressive.delivery.plugins.module_utils._model.primary import for_primary, version_of
 from ansible_collections.progressive.delivery.plugins.module_utils._model.references import references
+from ansible_collections.progressive.delivery.plugins.module_utils._primary.configuration import fingerprint
+from ansible_collections.progressive.delivery.plugins.module_utils._primary.services import service_ports
+from ansible_collections.progressive.delivery.plugins.module_utils._primary.settings import (
+    for_primary,
+    parse_primary,
+    version_of,
+)
 from ansible_collections.progressive.delivery.plugins.module_utils._workloads.autoscalers import query_for
-from ansible_collections.progressive.delivery.plugins.module_utils._workloads.primary_configuration import fingerprint
 from tests.support.configured import secret, web, with_every_reference
 
 
@@ -96,4 +100,4 @@ def test_a_fingerprint_cannot_be_made_from_the_data_alone():
 )
 def test_bad_settings_are_refused(given_text, cause):
     with pytest.raises(InvalidInput, match=cause):
-        parse_primary({"primary": given_text})
+        parse_primary(parse_request({"primary": given_text}).primary)

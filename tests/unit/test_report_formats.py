@@ -11,11 +11,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ansible_collections.progressive.delivery.plugins.module_utils._operations.overview import overview, rough_duration
-from ansible_collections.progressive.delivery.plugins.module_utils._operations.results import blank
-from ansible_collections.progressive.delivery.plugins.plugin_utils._report_html import as_html
-from ansible_collections.progressive.delivery.plugins.plugin_utils._report_markdown import as_markdown
-from ansible_collections.progressive.delivery.plugins.plugin_utils._report_timeline import Timeline
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
+from ansible_collections.progressive.delivery.plugins.module_utils._commands.overview import overview, rough_duration
+from ansible_collections.progressive.delivery.plugins.module_utils._release.results import blank
+from ansible_collections.progressive.delivery.plugins.plugin_utils._report.html import as_html
+from ansible_collections.progressive.delivery.plugins.plugin_utils._report.markdown import as_markdown
+from ansible_collections.progressive.delivery.plugins.plugin_utils._report.timeline import Timeline
 
 MARKUP = st.lists(
     st.sampled_from([*"<>&\"'`*_[]()|#!~\\-+=.:1 a\n", "<b>", "&lt;", "](x)", "</title>", "<!--", "    "]), max_size=8
@@ -36,7 +37,7 @@ def result(text: str = "x") -> dict:
         ("aborted", 9, 50, 0),
     ]
     history = [
-        {"time": at(hour, second), "event": event, "step": 1, "weight": weight, "pods": weight // 10}
+        {"time": at(hour, second), "event": event, "step": 1, "weight": weight, "pods": weight // 10, "details": {}}
         | dict.fromkeys(("message", "user", "job", "reason"), text)
         for event, hour, second, weight in events
     ]
@@ -89,7 +90,7 @@ def test_a_long_wait_is_drawn_short_with_its_true_length():
     assert (wait.label, wait.end - wait.start) == ("9h", pytest.approx(1 / 6))
 
 
-@pytest.mark.parametrize("render", [as_html, as_markdown, overview])
+@pytest.mark.parametrize("render", [as_html, as_markdown, lambda releases: overview(releases, Clock())])
 def test_results_with_little_in_them(render):
     assert "No releases." in render([])
     assert "No kubeconfig" in render([blank() | {"phase": "refused", "message": "No kubeconfig"}])
@@ -105,7 +106,17 @@ def test_the_table_puts_open_releases_first_and_shortens_images():
         "stable": stable,
         "weight": {"requested": 10, "effective": 33},
     }
-    heading, first, second = overview([blank("shop", "deployment/a"), waiting]).splitlines()
+    heading, first, second = overview([blank("shop", "deployment/a"), waiting], Clock()).splitlines()
     assert re.split(r"\s{2,}", first)[:5] == ["sts/z", "waiting", "-", "33% (asked 10%)", "2/3 shop@fffffff +1"]
     assert heading.index("PHASE") == first.index("waiting") == second.index("unchanged")
     assert [rough_duration(seconds) for seconds in (-1, 119, 120, 7200, 200_000)] == ["0s", "119s", "2m", "2h", "2d"]
+
+
+def test_a_report_reads_an_events_details_and_not_its_message():
+    release = result("release started: nothing to go by, without a doubt")
+    started, promoting = release["history"][0], release["history"][1]
+    promoting["event"] = "promoting"
+    assert "skipped the remaining steps" not in as_markdown([release])
+    started["details"], promoting["details"] = {"change": "old to new"}, {"skips_steps": True}
+    assert "old to new" in as_markdown([release])
+    assert "skipped the remaining steps" in as_markdown([release])

@@ -8,7 +8,8 @@ import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput, Refused
 from ansible_collections.progressive.delivery.plugins.module_utils._input.matches import parse_matches
-from ansible_collections.progressive.delivery.plugins.module_utils._routers import gateway_parents, hosts
+from ansible_collections.progressive.delivery.plugins.module_utils._routers import hosts
+from ansible_collections.progressive.delivery.plugins.module_utils._routers.providers import gateway
 from tests.support import router_examples
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
 from tests.support.router_contract import MATCH, MATCHING
@@ -242,7 +243,7 @@ def test_a_gateway_confirms_only_with_a_whole_and_current_status(conditions, pro
     listed = [{"type": name, "status": state, "observedGeneration": seen} for name, (state, seen) in conditions.items()]
     live["metadata"]["generation"] = 2
     live["status"] = {"parents": [{"parentRef": live["spec"]["parentRefs"][0], "conditions": listed}]}
-    found = gateway_parents.unaccepted(router.ref, live)
+    found = gateway.unaccepted(router.ref, live)
     assert found is None if problem is None else problem in found
 
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
-from ansible_collections.progressive.delivery.plugins.module_utils._routers import weights
+from ansible_collections.progressive.delivery.plugins.module_utils._routers import weighted
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
 from tests.support.router_contract import MATCH, assert_routed, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
@@ -86,7 +86,7 @@ def test_a_restore_keeps_what_others_wrote_meanwhile_and_nothing_of_ours(name, d
 @pytest.mark.parametrize("name", EDITING)
 @settings(max_examples=25)
 @given(data=st.data())
-def test_strip_undoes_shape_with_no_journal_to_help(name, data):
+def test_strip_undoes_mutate_with_no_journal_to_help(name, data):
     """The owner's numbers are lost then, so only the proportions can come back."""
     example = ALL[name]
     release = MemoryRelease(example.objects(NAMESPACE))
@@ -98,7 +98,7 @@ def test_strip_undoes_shape_with_no_journal_to_help(name, data):
         original = copy.deepcopy(item)
         router.strip(item)
         assert item == original
-        router.shape(item, parse_traffic(state))
+        router.mutate(item, parse_traffic(state))
         router.strip(item)
         assert without_weights(item) == without_weights(original)
     assert_routed(example, {}, functools.partial(release.where, example.model))
@@ -114,10 +114,10 @@ def without_weights(item: dict) -> str:
     st.sampled_from([100, 999, 1_000_000]),
 )
 def test_divided_weights_fit_the_limit_and_keep_every_share(original, percent, limit):
-    original = weights.fitted(original, limit)
+    original = weighted.fitted(original, limit)
     shares = [[100 - percent, percent]] + [[100]] * (len(original) - 1)
     exact = [weight * share for weight, group in zip(original, shares, strict=True) for share in group]
-    parts = weights.divided(original, shares, limit)
+    parts = weighted.divided(original, shares, limit)
     assert max(parts) <= limit
     assert [part > 0 for part in parts] == [part > 0 for part in exact]
     for part, wanted in zip(parts, exact, strict=True):

@@ -11,8 +11,13 @@ from ansible_collections.progressive.delivery.plugins.module_utils._errors impor
 from ansible_collections.progressive.delivery.plugins.module_utils._model import marks
 from ansible_collections.progressive.delivery.plugins.module_utils._model.codec import encode
 from ansible_collections.progressive.delivery.plugins.module_utils._model.documents import contains
+from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import Kind, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._state import undo
-from ansible_collections.progressive.delivery.plugins.module_utils._state.store import parse_record, record_ref
+from ansible_collections.progressive.delivery.plugins.module_utils._state.store import (
+    parse_record,
+    record_ref,
+    stored_form,
+)
 
 STORED = Path(__file__).parent / "stored"
 SAMPLES = {f"{path.parent.name}/{path.stem}": json.loads(path.read_text()) for path in sorted(STORED.glob("*/*.json"))}
@@ -59,3 +64,26 @@ def test_a_stored_digest_still_recognises_our_value():
 def test_a_newer_format_is_refused():
     with pytest.raises(Refused, match="Upgrade"):
         parse_record(config_map({"format": str(marks.FORMAT + 1), "release": "{}"}))
+
+
+def test_fields_that_a_later_version_added_are_saved_again_at_every_depth():
+    stored = json.loads(SAMPLES["1/deployment"]["record"]["release"])
+    for holder in (stored, stored["scope"], stored["history"][0], stored["touched"][0]["ref"]["kind"]):
+        holder.update(later={"kept": [1]}, entry_for="the name of one of our methods")
+    record = parse_record(config_map({"format": "1", "release": json.dumps(stored)}))
+    assert record.entry_for(record.touched[0].ref)
+    assert contains(json.loads(stored_form(record)["release"]), stored)
+    assert contains(encode(record), stored)
+
+
+@pytest.mark.parametrize(
+    ("api_version", "owner"),
+    [
+        ("apps/v1", "web-job"),
+        ("apps.kruise.io/v1beta1", "web-kruise-job"),
+        ("batch/v1", "web-batch-job"),
+        ("v1", "web-job"),
+    ],
+)
+def test_the_owner_label_for_any_api_group(api_version, owner):
+    assert marks.owner_of(Ref(Kind(api_version, "Job", "jobs"), "shop", "web")) == owner

@@ -70,19 +70,19 @@ def test_fields_taken_in_two_writes_go_back_to_all_their_owners(helm, kubectl, f
         return entries(helm=helm - taken, kubectl=kubectl - taken, us=taken & (helm | kubectl))
 
     saved = ownership.remember(ownership.remember([], after_taking(set())), after_taking(first))
-    assert owners(ownership.handed_over(saved, after_taking(first | second))) == owners(after_taking(set()))
+    assert owners(ownership.returned(saved, after_taking(first | second))) == owners(after_taking(set()))
 
 
 def test_a_field_that_someone_took_meanwhile_stays_theirs():
     saved = ownership.remember([], entries(helm="ab"))
-    assert owners(ownership.handed_over(saved, entries(kubectl="a", us="b"))) == owners(entries(kubectl="a", helm="b"))
+    assert owners(ownership.returned(saved, entries(kubectl="a", us="b"))) == owners(entries(kubectl="a", helm="b"))
 
 
 def test_a_new_field_goes_to_whoever_applies_its_relatives():
     saved = ownership.remember([], entries(kubectl="a", helm="b"))
-    returned = ownership.handed_over(saved, entries(kubectl="a", helm="b", us="c"))
+    returned = ownership.returned(saved, entries(kubectl="a", helm="b", us="c"))
     assert owners(returned) == owners(entries(kubectl="a", helm="bc"))
 
 
 def test_with_no_other_owner_the_list_is_cleared_in_the_servers_spelling():
-    assert ownership.handed_over([], entries(us="a")) == [{}]
+    assert ownership.returned([], entries(us="a")) == [{}]

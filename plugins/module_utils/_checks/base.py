@@ -11,9 +11,9 @@ from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
 from .._model.findings import Permission
-from .endpoints import Providers
-from .samples import Limits, Sample, Unusable
-from .subject import Subject
+from .measurements import Limits, Measurement, Unusable
+from .providers.base import Providers
+from .target import AnalysisTarget
 
 _CREDENTIAL = re.compile(r"(authorization|cookie|password|secret|token|(api|application|access|query)[-_]?key)$", re.I)
 
@@ -31,23 +31,23 @@ class Check(ABC):
         self.limits = Limits()
         self.placeholders: set[str] = set()
 
-    def require(self, subject: Subject) -> None:
+    def require(self, target: AnalysisTarget) -> None:
         """Raise Unusable if the check cannot apply to this subject. It sends nothing."""
-        if unfilled := self.placeholders - subject.placeholders().keys():
+        if unfilled := self.placeholders - target.placeholders().keys():
             name = min(unfilled)
             side, _underscore, _part = name.partition("_")
-            lacking = f"{side} side" if side not in subject.pods else "Service"
+            lacking = f"{side} side" if side not in target.pods else "Service"
             raise Unusable(f"it uses ${{{name}}}, and there is no {lacking} here")
 
     @abstractmethod
-    def try_out(self, subject: Subject) -> None:
+    def try_out(self, target: AnalysisTarget) -> None:
         """Before the first write, do what has no side effect. Raise NoData or Unusable if that fails."""
 
-    def permissions(self, subject: Subject) -> list[Permission]:
+    def permissions(self, target: AnalysisTarget) -> list[Permission]:
         return []
 
 
-class SampledCheck(Check):
+class PeriodicCheck(Check):
     """A check that asks again at each interval, in a thread of its own."""
 
     COMMON_KEYS = ("interval", "initial_delay", "timeout", "provider")
@@ -58,7 +58,7 @@ class SampledCheck(Check):
         self.timeout = values.optional(positive_duration, given, "timeout", self.what) or 10
 
     @abstractmethod
-    def sample(self, subject: Subject) -> Sample:
+    def measure(self, target: AnalysisTarget) -> Measurement:
         """May raise NoData or Unusable."""
 
 

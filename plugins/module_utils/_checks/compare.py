@@ -6,20 +6,20 @@ from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
 from .._model.steps import BASELINE, CANARY, STABLE
-from .base import SampledCheck
+from .base import PeriodicCheck
 from .counters import ERRORS, REQUESTS, CountingCheck, Growth
-from .endpoints import Providers, provider_of
+from .measurements import FAIL, NO_DATA, PASS, Limits, Measurement, figure, number, percent
 from .metric import SUCCESS_RATE
-from .samples import FAIL, NO_DATA, PASS, Limits, Sample, figure, number, percent
+from .providers.base import Providers, provider_of
 from .sequential import Comparison, Count
-from .subject import EACH_SIDE, PLACEHOLDERS, Subject, placeholders_in
+from .target import EACH_SIDE, PLACEHOLDERS, AnalysisTarget, placeholders_in
 
 _DEFAULTS = {"alpha": 0.05, "ratio": 2, "negligible": 0.5}
 
 
 class CompareCheck(CountingCheck):
     kind = "compare"
-    keys = (*SampledCheck.COMMON_KEYS, "source", *_DEFAULTS)
+    keys = (*PeriodicCheck.COMMON_KEYS, "source", *_DEFAULTS)
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         what = f"check {name}: compare"
@@ -38,32 +38,32 @@ class CompareCheck(CountingCheck):
         self.limits = Limits(unit="% errors")
         self.comparison = _comparison({**_DEFAULTS, **given}, self.what)
 
-    def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
+    def queries(self, target: AnalysisTarget) -> dict[tuple[str, str], str]:
         queries = {}
-        for side in (CANARY, _reference(subject)):
+        for side in (CANARY, _reference(target)):
             if self._queries:
-                queries.update({(side, counted): subject.fill(text, side) for counted, text in self._queries.items()})
+                queries.update({(side, counted): target.fill(text, side) for counted, text in self._queries.items()})
             else:
-                queries[side, REQUESTS] = self.source(subject).requests(subject, side)
-                queries[side, ERRORS] = self.source(subject).errors(subject, side)
+                queries[side, REQUESTS] = self.source(target).requests(target, side)
+                queries[side, ERRORS] = self.source(target).errors(target, side)
         return queries
 
-    def sample(self, subject: Subject) -> Sample:
-        growth, other, comparison = self.growth(subject), _reference(subject), self.comparison
+    def measure(self, target: AnalysisTarget) -> Measurement:
+        growth, other, comparison = self.growth(target), _reference(target), self.comparison
         comparison.add(_count(growth, CANARY), _count(growth, other))
         rates = (comparison.canary.percent, comparison.reference.percent)
         counts = f"{_spelt(comparison.canary)} failed, against {_spelt(comparison.reference)} on {other}"
         if comparison.worse:
             odds, limit = figure(float(f"{comparison.evidence_of_harm:.3g}")), figure(1 / comparison.alpha)
             message = f"the canary is worse: {counts}. The evidence is {odds} to 1, past the limit of {limit}"
-            return Sample(FAIL, message, *rates, decisive=True)
+            return Measurement(FAIL, message, *rates, decisive=True)
         if comparison.acceptable:
-            return Sample(PASS, counts, *rates)
-        return Sample(NO_DATA, f"too little traffic to tell: {counts}", *rates)
+            return Measurement(PASS, counts, *rates)
+        return Measurement(NO_DATA, f"too little traffic to tell: {counts}", *rates)
 
 
-def _reference(subject: Subject) -> str:
-    return BASELINE if BASELINE in subject.pods else STABLE
+def _reference(target: AnalysisTarget) -> str:
+    return BASELINE if BASELINE in target.pods else STABLE
 
 
 def _count(growth: Growth, side: str) -> Count:

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from .._input import values
 from .._model.documents import Json
 from .._model.steps import CANARY
-from .base import SampledCheck
-from .endpoints import Providers, choose
-from .prometheus import Series, query
-from .samples import NoData, Unusable
+from .base import PeriodicCheck
+from .measurements import NoData, Unusable
+from .providers.base import Providers, Series, choose
 from .sources import SOURCES, Source
-from .subject import Subject, placeholders_in
+from .target import AnalysisTarget, placeholders_in
 
 REQUESTS, ERRORS, BUCKETS = "requests", "errors", "buckets"
 _PART = "rollout_part"  # the label that tells the parts of one query apart
@@ -63,46 +62,46 @@ class Counters:
         return growth
 
 
-class CountingCheck(SampledCheck):
+class CountingCheck(PeriodicCheck):
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
-        self._endpoint = choose(providers, given.get("provider"), self.what)
+        self._provider = choose(providers, given.get("provider"), self.what)
         self._source = values.optional(values.one_of(SOURCES), given, "source", self.what)
         self._counters = Counters()
-        self.placeholders = placeholders_in(self._endpoint.address, self.what)
+        self.placeholders = placeholders_in(self._provider.endpoint.address, self.what)
 
     @abstractmethod
-    def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
+    def queries(self, target: AnalysisTarget) -> dict[tuple[str, str], str]:
         """PromQL, by side and by what it counts."""
 
-    def require(self, subject: Subject) -> None:
-        if CANARY not in subject.pods:
+    def require(self, target: AnalysisTarget) -> None:
+        if CANARY not in target.pods:
             raise Unusable("it judges a canary, and no release is open")
-        super().require(subject)
-        self.queries(subject)
+        super().require(target)
+        self.queries(target)
 
-    def try_out(self, subject: Subject) -> None:
-        self._read(subject)
+    def try_out(self, target: AnalysisTarget) -> None:
+        self._read(target)
 
-    def source(self, subject: Subject) -> Source:
-        if not (name := self._source or subject.source):
+    def source(self, target: AnalysisTarget) -> Source:
+        if not (name := self._source or target.source):
             raise Unusable(f"the routes do not tell whose metrics to read. Set `source` to one of {', '.join(SOURCES)}")
-        if SOURCES[name].by_service and not subject.services.get(CANARY):
+        if SOURCES[name].by_service and not target.services.get(CANARY):
             raise Unusable(f"the metrics of {name} go by Service, and this release has none")
         return SOURCES[name]
 
-    def growth(self, subject: Subject) -> Growth:
+    def growth(self, target: AnalysisTarget) -> Growth:
         """What has been counted since the last call."""
-        reading = self._read(subject)
+        reading = self._read(target)
         growth = self._counters.advance(reading)
         if not any(series.labels.get(_PART, "").startswith(CANARY) for series in reading):
             raise NoData("no request to the canary has been counted")  # which is not the same as no error
         return growth
 
-    def _read(self, subject: Subject) -> list[Series]:
+    def _read(self, target: AnalysisTarget) -> list[Series]:
         """One query for all the parts, so that they are read at the same moment."""
         parts = [
             f'label_replace({text}\n, "{_PART}", "{side} {counted}", "", "")'
-            for (side, counted), text in self.queries(subject).items()
+            for (side, counted), text in self.queries(target).items()
         ]
-        return query(self._endpoint, " or ".join(parts), subject, self.timeout)
+        return self._provider.query(" or ".join(parts), target, self.timeout)

@@ -12,13 +12,13 @@ from .._input import values
 from .._model.codec import encode
 from .._model.documents import Json, dig
 from .._model.findings import Permission
-from . import endpoints
-from .base import SampledCheck, refuse_credentials
-from .endpoints import Endpoint, Providers
-from .exchange import PROXY_VERBS, Reply, Request, proxy_permission, require_success, send
+from . import http
+from .base import PeriodicCheck, refuse_credentials
+from .http import PROXY_VERBS, Endpoint, Reply, Request, proxy_permission, require_success, send
 from .json_path import numbers_at, parse_path
-from .samples import FAIL, PASS, Limits, NoData, Sample
-from .subject import Subject, placeholders_in
+from .measurements import FAIL, PASS, Limits, Measurement, NoData
+from .providers.base import Providers, choose, provider_of
+from .target import AnalysisTarget, placeholders_in
 
 _ENDPOINT_KEYS = ("url", "service", "ca_cert", "validate_certs")
 _REQUEST_KEYS = ("path", "method", "params", "headers", "body")
@@ -26,9 +26,9 @@ _SETTINGS = (*_ENDPOINT_KEYS, *_REQUEST_KEYS, "provider", "status", "wait_status
 _USE_A_PROVIDER = "Move it to the url or the headers of an entry in rollout_providers, and name that as `provider`"
 
 
-class HttpCheck(SampledCheck):
+class HttpCheck(PeriodicCheck):
     kind = "http"
-    keys = (*SampledCheck.COMMON_KEYS, "min", "max", "failure_limit", "json_path")
+    keys = (*PeriodicCheck.COMMON_KEYS, "min", "max", "failure_limit", "json_path")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
@@ -37,7 +37,7 @@ class HttpCheck(SampledCheck):
         self._endpoint = _endpoint(given, settings, providers, self.what)
         self._request = _request(settings, what)
         if self._endpoint.service:
-            endpoints.refuse_consumed_headers(self._request.headers, what)
+            http.refuse_consumed_headers(self._request.headers, what)
         self._expected = values.optional(_statuses, settings, "status", what) or range(200, 300)
         self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
         self._json_path = values.optional(parse_path, given | settings, "json_path", what)
@@ -47,25 +47,25 @@ class HttpCheck(SampledCheck):
             raise InvalidInput(f"{self.what}: min and max need a json_path that says which number they are for.")
         self.placeholders = placeholders_in([encode(self._request), self._endpoint.address], self.what)
 
-    def try_out(self, subject: Subject) -> None:
+    def try_out(self, target: AnalysisTarget) -> None:
         """The request may have side effects, and the canary does not exist yet."""
 
-    def permissions(self, subject: Subject) -> list[Permission]:
-        return [proxy_permission(self._endpoint, self._request.method, subject)] if self._endpoint.service else []
+    def permissions(self, target: AnalysisTarget) -> list[Permission]:
+        return [proxy_permission(self._endpoint, self._request.method, target)] if self._endpoint.service else []
 
-    def sample(self, subject: Subject) -> Sample:
-        reply = send(self._endpoint, Request(**subject.fill(encode(self._request))), subject, self.timeout)
+    def measure(self, target: AnalysisTarget) -> Measurement:
+        reply = send(self._endpoint, Request(**target.fill(encode(self._request))), target, self.timeout)
         answered = f"{self._endpoint.title} answered {reply.status}"
         if reply.status in self._not_yet:
             raise NoData(f"{answered}, which means not yet")
         if reply.status in self._expected:
-            return Sample(PASS, answered, reply.status) if self._json_path is None else self._judge(reply)
+            return Measurement(PASS, answered, reply.status) if self._json_path is None else self._judge(reply)
         if self._json_path is not None or reply.status == 401:
             require_success(self._endpoint, reply)
         expected = "2xx" if isinstance(self._expected, range) else " or ".join(map(str, self._expected))
-        return Sample(FAIL, f"{answered}, not {expected}", reply.status if self._json_path is None else None)
+        return Measurement(FAIL, f"{answered}, not {expected}", reply.status if self._json_path is None else None)
 
-    def _judge(self, reply: Reply) -> Sample:
+    def _judge(self, reply: Reply) -> Measurement:
         path, document = self._json_path or [], reply.json()
         if document is None:
             raise NoData(f"{self._endpoint.title} did not send JSON")
@@ -77,13 +77,13 @@ class HttpCheck(SampledCheck):
 
 
 def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> Endpoint:
-    provider = endpoints.provider_of(given, settings, what)
+    provider = provider_of(given, settings, what)
     own = {key: settings[key] for key in _ENDPOINT_KEYS if key in settings}
     if not own and (provider or providers):
-        return endpoints.choose(providers, provider, what)
+        return choose(providers, provider, what).endpoint
     if provider:
         raise InvalidInput(f"{what}: the provider says where to connect and how, so take {', '.join(own)} out.")
-    endpoint = endpoints.parse_endpoint(own, what, "the service" if "service" in own else "the url")
+    endpoint = http.parse_endpoint(own, what, "the service" if "service" in own else "the url")
     if endpoint.headers:
         raise InvalidInput(f"{what}: the url holds a login, and checks are recorded. {_USE_A_PROVIDER}.")
     refuse_credentials(dict(parse_qsl(urlsplit(endpoint.url).query)), what, _USE_A_PROVIDER)
@@ -91,7 +91,7 @@ def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> E
 
 
 def _request(settings: Json, what: str) -> Request:
-    headers = endpoints.parse_headers(settings.get("headers", {}), what)
+    headers = http.parse_headers(settings.get("headers", {}), what)
     params = values.optional(values.mapping, settings, "params", what) or {}
     path = values.optional(values.text, settings, "path", what) or ""
     body = settings.get("body")

@@ -10,12 +10,11 @@ from .._model.kinds import Kind, Ref
 from .._model.marks import suffixed
 from .._model.steps import CANARY
 from .._model.templates import containers
-from .._state.journal import Journal
 from .._state.release import Release
 from .base import Check, refuse_credentials
-from .endpoints import Providers
-from .samples import FAIL, NO_DATA, PASS, Sample, Unusable
-from .subject import Subject, placeholders_in
+from .measurements import FAIL, NO_DATA, PASS, Measurement, Unusable
+from .providers.base import Providers
+from .target import AnalysisTarget, placeholders_in
 
 JOB = Kind("batch/v1", "Job", "jobs")
 _DEFAULTS = {"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never"}}}
@@ -48,46 +47,48 @@ class JobCheck(Check):
         self._namespace = dig(definition, "metadata", "namespace")
         self.placeholders = placeholders_in([self._definition, self._namespace], self.what)
 
-    def require(self, subject: Subject) -> None:
-        if CANARY not in subject.pods:
+    def require(self, target: AnalysisTarget) -> None:
+        if CANARY not in target.pods:
             raise Unusable("a Job needs an open release, whose end removes it")
-        super().require(subject)
-        if subject.fill(self._namespace) not in (None, subject.namespace):
+        super().require(target)
+        if target.fill(self._namespace) not in (None, target.namespace):
             raise Unusable("the Job runs in the workload's namespace. Take metadata.namespace out")
 
-    def try_out(self, subject: Subject) -> None:
-        ref = Ref(JOB, subject.namespace, suffixed(subject.workload, "check"))
+    def try_out(self, target: AnalysisTarget) -> None:
+        ref = Ref(JOB, target.namespace, suffixed(target.workload, "check"))
         body = {"apiVersion": JOB.api_version, "kind": JOB.name, "metadata": {"name": ref.name}}
         try:
-            subject.cluster.create(ref, merged(subject.fill(self._definition), body), dry_run=True)
+            target.cluster.create(ref, merged(target.fill(self._definition), body), dry_run=True)
         except ApiError as error:
             if error.status in (400, 403, 422):
                 raise Unusable(str(error).rstrip(".")) from None
             if error.status != 409:  # the real Job has another name
                 raise
 
-    def permissions(self, subject: Subject) -> list[Permission]:
-        return [Permission(JOB, subject.namespace, MANAGE)]
+    def permissions(self, target: AnalysisTarget) -> list[Permission]:
+        return [Permission(JOB, target.namespace, MANAGE)]
 
     def ref(self, release: Release) -> Ref:
         """A rerun finds the Job that a killed run has started."""
         mark = digest([release.record.id, release.record.step, self.name, self._definition], 6)
         return Ref(JOB, release.ref.namespace, suffixed(release.ref.name, f"check-{mark}"))
 
-    def start(self, release: Release, subject: Subject) -> None:
+    def start(self, release: Release, target: AnalysisTarget) -> None:
         ref = self.ref(release)
         live = release.cluster.fetch(ref)
         if live is None or ref not in release.record.created or dig(live, "metadata", "deletionTimestamp"):
-            Journal(release).ensure(ref, subject.fill(self._definition))
+            release.journal.ensure(ref, target.fill(self._definition))
 
-    def look(self, release: Release) -> Sample:
+    def look(self, release: Release) -> Measurement:
         ref = self.ref(release)
         if (live := release.cluster.get(ref)) is None:
-            return Sample(FAIL, f"someone deleted {ref}", decisive=True)
+            return Measurement(FAIL, f"someone deleted {ref}", decisive=True)
         status = live.get("status") or {}
         for failure in (condition(status, "FailureTarget"), condition(status, "Failed")):
             if failure.get("status") == "True":
-                return Sample(FAIL, f"{ref} failed: {failure.get('message') or failure.get('reason')}", decisive=True)
+                return Measurement(
+                    FAIL, f"{ref} failed: {failure.get('message') or failure.get('reason')}", decisive=True
+                )
         if condition(status, "Complete").get("status") == "True":
-            return Sample(PASS, f"{ref} is complete")
-        return Sample(NO_DATA, f"{ref} has not finished")
+            return Measurement(PASS, f"{ref} is complete")
+        return Measurement(NO_DATA, f"{ref} has not finished")

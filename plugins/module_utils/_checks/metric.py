@@ -10,11 +10,11 @@ from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
 from .._model.steps import CANARY
-from .base import SampledCheck, positive_duration
+from .base import PeriodicCheck, positive_duration
 from .counters import BUCKETS, ERRORS, REQUESTS, CountingCheck, Growth
-from .endpoints import Providers
-from .samples import NO_DATA, Limits, NoData, Sample, figure
-from .subject import Subject
+from .measurements import NO_DATA, Limits, Measurement, NoData, figure
+from .providers.base import Providers
+from .target import AnalysisTarget
 
 SUCCESS_RATE, LATENCY = "success_rate", "latency_p99"
 _UNITS = {SUCCESS_RATE: "%", LATENCY: " ms", REQUESTS: " requests"}
@@ -22,7 +22,7 @@ _UNITS = {SUCCESS_RATE: "%", LATENCY: " ms", REQUESTS: " requests"}
 
 class MetricCheck(CountingCheck):
     kind = "metric"
-    keys = (*SampledCheck.COMMON_KEYS, "min", "max", "failure_limit", "source", "window")
+    keys = (*PeriodicCheck.COMMON_KEYS, "min", "max", "failure_limit", "source", "window")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
@@ -35,23 +35,25 @@ class MetricCheck(CountingCheck):
         self._recent: deque[tuple[float, Growth]] = deque()
         self.placeholders.add("canary_pods")
 
-    def queries(self, subject: Subject) -> dict[tuple[str, str], str]:
-        source = self.source(subject)
+    def queries(self, target: AnalysisTarget) -> dict[tuple[str, str], str]:
+        source = self.source(target)
         if self._metric == LATENCY:
-            return {(CANARY, BUCKETS): source.buckets(subject, CANARY)}
-        return {(CANARY, REQUESTS): source.requests(subject, CANARY), (CANARY, ERRORS): source.errors(subject, CANARY)}
+            return {(CANARY, BUCKETS): source.buckets(target, CANARY)}
+        return {(CANARY, REQUESTS): source.requests(target, CANARY), (CANARY, ERRORS): source.errors(target, CANARY)}
 
-    def sample(self, subject: Subject) -> Sample:
-        counted = self._in_window(self.growth(subject))
+    def measure(self, target: AnalysisTarget) -> Measurement:
+        counted = self._in_window(self.growth(target))
         requests = max(counted.values(), default=0)  # no other part exceeds the requests, or the last bucket
         if not requests:
             raise NoData("no request to the canary has been counted")
         if self._metric == SUCCESS_RATE:
             return self.limits.judge([("", 100 * (requests - counted[CANARY, ERRORS, ""]) / requests)])
         if self._metric == LATENCY:
-            return self._judge_latency(counted, self.source(subject).milliseconds)
+            return self._judge_latency(counted, self.source(target).milliseconds)
         if requests < (self.limits.min or 0):
-            return Sample(NO_DATA, f"{figure(requests)} of {figure(self.limits.min or 0)} requests so far", requests)
+            return Measurement(
+                NO_DATA, f"{figure(requests)} of {figure(self.limits.min or 0)} requests so far", requests
+            )
         return self.limits.judge([("", requests)])
 
     def _in_window(self, growth: Growth) -> Growth:
@@ -65,7 +67,7 @@ class MetricCheck(CountingCheck):
                 total[part] += count
         return total
 
-    def _judge_latency(self, counted: Growth, milliseconds: float) -> Sample:
+    def _judge_latency(self, counted: Growth, milliseconds: float) -> Measurement:
         buckets = {float(bound) * milliseconds: count for (_side, _counted, bound), count in counted.items()}
         value, off_the_scale = quantile(0.99, buckets)
         if off_the_scale and value <= (self.limits.max or 0):

@@ -8,11 +8,11 @@ from .._errors import InvalidInput
 from .._input import values
 from .base import Check
 from .compare import CompareCheck
-from .endpoints import Providers
 from .http_check import HttpCheck
 from .job import JobCheck
 from .metric import MetricCheck
 from .prometheus import PrometheusCheck
+from .providers.base import Providers
 
 CHECKS: tuple[type[Check], ...] = (PrometheusCheck, MetricCheck, CompareCheck, HttpCheck, JobCheck)
 MAX_CHECKS = 50

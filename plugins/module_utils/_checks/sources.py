@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from .._model.documents import dig
 from .._model.steps import STABLE
-from .subject import Subject, any_of
+from .target import AnalysisTarget, any_of
 
 # Label matchers for one side. There are several where Prometheus set-ups name a label differently.
-Selectors = Callable[[Subject, str], list[str]]
+Selectors = Callable[[AnalysisTarget, str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class Source:
     milliseconds: float = 1  # in one unit of the histogram
     by_service: bool = False  # or else by pod
 
-    def requests(self, subject: Subject, side: str) -> str:
-        return self._sum(self.counter, self.selectors(subject, side))
+    def requests(self, target: AnalysisTarget, side: str) -> str:
+        return self._sum(self.counter, self.selectors(target, side))
 
-    def errors(self, subject: Subject, side: str) -> str:
-        return self._sum(self.counter, [f"{each},{self.failed}" for each in self.selectors(subject, side)])
+    def errors(self, target: AnalysisTarget, side: str) -> str:
+        return self._sum(self.counter, [f"{each},{self.failed}" for each in self.selectors(target, side)])
 
-    def buckets(self, subject: Subject, side: str) -> str:
-        return self._sum(f"{self.histogram}_bucket", self.selectors(subject, side))
+    def buckets(self, target: AnalysisTarget, side: str) -> str:
+        return self._sum(f"{self.histogram}_bucket", self.selectors(target, side))
 
     @staticmethod
     def _sum(metric: str, selectors: list[str]) -> str:
@@ -39,51 +39,51 @@ class Source:
         return f"sum by (job, instance, le) ({' or '.join(f'{metric}{{{each}}}' for each in selectors)})"
 
 
-def _backend(subject: Subject, side: str, before: str = "", between: str = "") -> str:
+def _backend(target: AnalysisTarget, side: str, before: str = "", between: str = "") -> str:
     """`web-.*` would also match `web-canary`, so the ports are spelt out."""
-    return f"{subject.namespace}-{before}({any_of(subject.services[side])})-{between}({any_of(subject.ports)})"
+    return f"{target.namespace}-{before}({any_of(target.services[side])})-{between}({any_of(target.ports)})"
 
 
-def _traefik(subject: Subject, side: str) -> list[str]:
-    ingresses = any_of([route["metadata"]["name"] for route in subject.routes if route["kind"] == "Ingress"])
+def _traefik(target: AnalysisTarget, side: str) -> list[str]:
+    ingresses = any_of([route["metadata"]["name"] for route in target.routes if route["kind"] == "Ingress"])
     suffix = "" if side == STABLE else f"-{side}"
     names = [
-        *_traefik_rules(subject, side),
-        f"{_backend(subject, side)}@kubernetes(crd)?",
-        f"{_backend(subject, side, between='((http|https|h2c)-)?')}@kubernetesgateway",
-        f".+-svc-{subject.namespace}-({any_of(subject.services[side])})-[0-9]+@kubernetesgateway",
+        *_traefik_rules(target, side),
+        f"{_backend(target, side)}@kubernetes(crd)?",
+        f"{_backend(target, side, between='((http|https|h2c)-)?')}@kubernetesgateway",
+        f".+-svc-{target.namespace}-({any_of(target.services[side])})-[0-9]+@kubernetesgateway",
         # Serving nginx's annotations, it names the canary after the stable backend.
-        f"{_backend(subject, STABLE, before=f'({ingresses})-')}{suffix}@kubernetesingressnginx",
+        f"{_backend(target, STABLE, before=f'({ingresses})-')}{suffix}@kubernetesingressnginx",
     ]
     return [f'{label}=~"{"|".join(names)}"' for label in ("service", "exported_service")]
 
 
-def _traefik_rules(subject: Subject, side: str) -> Iterator[str]:
+def _traefik_rules(target: AnalysisTarget, side: str) -> Iterator[str]:
     """An IngressRoute's rule with one backend is counted under a hash of its match, not under its Service."""
-    for route in subject.routes:
+    for route in target.routes:
         if route["kind"] != "IngressRoute":
             continue
         for rule in dig(route, "spec", "routes", default=[]):
             backends = rule.get("services") or []
-            if len(backends) == 1 and backends[0]["name"] in subject.services[side]:
+            if len(backends) == 1 and backends[0]["name"] in target.services[side]:
                 name = re.sub("[^a-z0-9]+", "-", "{namespace}-{name}".format(**route["metadata"]))
                 yield f"{name}-{hashlib.sha256(rule['match'].encode()).hexdigest()[:20]}@kubernetescrd"
 
 
-def _nginx(subject: Subject, side: str) -> list[str]:
+def _nginx(target: AnalysisTarget, side: str) -> list[str]:
     if side != STABLE:
-        return [f'canary=~"{_backend(subject, side)}"']
-    services = any_of(subject.services[side])
-    return [f'{p}namespace="{subject.namespace}",{p}service=~"{services}",canary=""' for p in ("", "exported_")]
+        return [f'canary=~"{_backend(target, side)}"']
+    services = any_of(target.services[side])
+    return [f'{p}namespace="{target.namespace}",{p}service=~"{services}",canary=""' for p in ("", "exported_")]
 
 
 def _sidecars(*matchers: str) -> Selectors:
     """By pod, because a workload's or a Service's label may cover both versions."""
 
-    def selectors(subject: Subject, side: str) -> list[str]:
-        pods = any_of(subject.pods[side])
+    def selectors(target: AnalysisTarget, side: str) -> list[str]:
+        pods = any_of(target.pods[side])
         return [
-            ",".join([f'{namespace}="{subject.namespace}"', f'{pod}=~"{pods}"', *matchers])
+            ",".join([f'{namespace}="{target.namespace}"', f'{pod}=~"{pods}"', *matchers])
             for namespace, pod in (("namespace", "pod"), ("kubernetes_namespace", "kubernetes_pod_name"))
         ]
 

@@ -13,6 +13,7 @@ from .._model.documents import Json, dig
 from .._model.kinds import Kind, Ref
 from .._model.marks import FIELD_MANAGER
 from .._model.selectors import as_query
+from .clock import Clock
 from .transport import JSON, Transport
 from .watch import View
 
@@ -26,7 +27,7 @@ _LIST_ATTEMPTS = 3
 class Cluster:
     """Inside `watching()`, `get` and `select` read from watches, so a wait can call them as often as it likes."""
 
-    rehearsing = False
+    check_mode = False
 
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
@@ -115,11 +116,11 @@ class Cluster:
         """Read everything afresh from now on."""
         self._recent.clear()
 
-    def await_change(self, timeout: float) -> None:
+    def await_change(self, clock: Clock, timeout: float) -> None:
         for view in (self._views or {}).values():
             view.start()
         self.forget()
-        self.changed.wait(timeout)
+        clock.wait(self.changed, timeout)
         self.changed.clear()
 
     @functools.cached_property

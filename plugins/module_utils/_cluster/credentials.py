@@ -17,7 +17,7 @@ from typing import Any
 
 from .._errors import InvalidInput, Refused
 from .._input import values
-from .._input.yaml_text import decode, load_value
+from .._input.yaml_text import load_value
 from .._model.documents import Json, dig
 
 try:
@@ -163,7 +163,7 @@ def _read_kubeconfig(source: Json | str, persist: bool) -> Json:
         saver = files.save_changes if persist else None
         return {"config_dict": files.config, "config_base_path": None, "config_persister": saver}
     path = Path(source).expanduser().absolute()
-    content = load_value(decode(path.read_bytes(), "kubeconfig"), "kubeconfig")
+    content = load_value(path.read_bytes(), "kubeconfig")
     return {"config_dict": content, "config_base_path": str(path.parent)}
 
 

@@ -1,4 +1,4 @@
-"""Steps, and the parts of a step that modules take as options."""
+"""Steps, the parts of a step that modules take as options, and the batches of a rollback."""
 
 from __future__ import annotations
 
@@ -31,9 +31,11 @@ def parse_steps(options: Json) -> list[Step]:
     return steps
 
 
-def step_number(value: Any, what: str, steps: list[Step]) -> int:
+def step_number(name: str | None, what: str, steps: list[Step]) -> int | None:
     """The step that a name, or a number from 1, stands for."""
-    wanted = values.text(value, what).lower()
+    if name is None:
+        return None
+    wanted = name.lower()
     for number, step in enumerate(steps, 1):
         if wanted in (step.name.lower(), str(number)):
             return number
@@ -113,3 +115,17 @@ def _unfold_experiment(given: Json, what: str) -> Json:
     weight = values.optional(values.percentage, numbers, "weight", what) or 0
     pods = numbers.get("pods", f"{weight}%" if weight else 1)
     return {**given, "pods": pods, "weight": weight, "destinations": [{"side": BASELINE, "weight": weight}]}
+
+
+def parse_abort_steps(options: Json) -> list[Amount]:
+    entries = values.optional(values.listed, options, "abort_steps") or []
+    if len(entries) > MAX_STEPS:
+        raise InvalidInput(f"abort_steps: give at most {MAX_STEPS} steps, not {len(entries)}.")
+    return [_abort_batch(entry) for entry in entries]
+
+
+def _abort_batch(entry: Any) -> Amount:
+    """As in `steps`, a bare number is a percentage and `pods` takes a count too."""
+    if isinstance(entry, dict):
+        return values.amount(values.mapping(entry, "abort_steps", ("pods",)).get("pods"), "abort_steps: pods")
+    return Amount(values.percentage(entry, "abort_steps"), percent=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from typing import Any
@@ -26,14 +25,13 @@ _HINTS = {
 }
 
 
-def decode(raw: bytes, what: str) -> str:
-    """Windows PowerShell saves `helm template > file` as UTF-16."""
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+def text_of(raw: bytes, what: str) -> str:
+    """PyYAML reads UTF-8, and the UTF-16 in which Windows PowerShell saves `helm template > file`."""
     try:
-        return raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"{what}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+        return str(yaml.reader.Reader(raw).prefix(len(raw))).rstrip("\0")
+    except yaml.reader.ReaderError as error:
+        line = raw.count(b"\n", 0, error.position) + 1
+        raise InvalidInput(f"{what}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def load_documents(source: str, what: str) -> list[Any]:
@@ -48,8 +46,8 @@ def load_documents(source: str, what: str) -> list[Any]:
     return list(plain([document for document in documents if document is not None], what))
 
 
-def load_value(source: str, what: str) -> Any:
-    documents = load_documents(source, what)
+def load_value(source: str | bytes, what: str) -> Any:
+    documents = load_documents(text_of(source, what) if isinstance(source, bytes) else source, what)
     if len(documents) != 1:
         raise InvalidInput(f"{what}: expected one YAML or JSON document, found {len(documents)}.")
     return documents[0]

@@ -1,4 +1,4 @@
-"""Dataclasses to JSON and back, guided by their annotations."""
+"""Dataclasses to JSON and back, guided by their annotations. Fields that a later version added are kept."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
+_UNKNOWN = "_unknown_fields"
 _hints = functools.cache(typing.get_type_hints)
 
 
@@ -22,13 +23,13 @@ def encode(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [encode(item) for item in value]
     if dataclasses.is_dataclass(value):
-        return {name: encode(getattr(value, name)) for name in value.__dataclass_fields__}
+        return encode(_fields(value))
     return value
 
 
 def as_text(value: Any) -> str:
     """`encode` as compact JSON, several times faster. A wait does this to the record on every turn."""
-    return json.dumps(value, default=vars, sort_keys=True, separators=(",", ":"))
+    return json.dumps(value, default=_fields, sort_keys=True, separators=(",", ":"))
 
 
 def learn(shape: Any) -> None:
@@ -43,6 +44,18 @@ def decode(shape: type[T], data: Any) -> T:
     return typing.cast(T, _decode(shape, data))
 
 
+def carry_unknown(source: T, successor: T) -> T:
+    """Give a new value the fields of its predecessor that this version does not know."""
+    if _UNKNOWN in vars(source):
+        vars(successor)[_UNKNOWN] = vars(source)[_UNKNOWN]
+    return successor
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    fields = dict(vars(value))
+    return {**fields.pop(_UNKNOWN), **fields} if _UNKNOWN in fields else fields
+
+
 def _decode(shape: Any, data: Any) -> Any:
     if data is None or shape in _SCALARS or shape is Any:
         return data
@@ -54,5 +67,9 @@ def _decode(shape: Any, data: Any) -> Any:
     if type(None) in arguments:
         return _decode(arguments[0], data)
     if isinstance(shape, type) and dataclasses.is_dataclass(shape):
-        return shape(**{name: _decode(hint, data[name]) for name, hint in _hints(shape).items() if name in data})
+        known = {field.name: _hints(shape)[field.name] for field in dataclasses.fields(shape)}
+        value = shape(**{name: _decode(hint, data[name]) for name, hint in known.items() if name in data})
+        if unknown := data.keys() - known.keys():
+            vars(value)[_UNKNOWN] = {name: data[name] for name in unknown}
+        return value
     return data

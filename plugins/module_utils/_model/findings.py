@@ -28,7 +28,7 @@ class Finding:
     word: str | None = None  # set where the user may accept the risk
 
 
-def caution(message: str) -> Finding:
+def warning(message: str) -> Finding:
     return Finding(message, refuses=False)
 
 

@@ -11,13 +11,13 @@ FIELD_MANAGER = "progressive.delivery"
 PREFIX = "progressive.delivery/"
 
 OWNER = PREFIX + "owner"  # label on all that we create: the workload that it belongs to
-LASTING = PREFIX + "lasting"  # label on what we create that outlives the release
+PERSISTENT = PREFIX + "lasting"  # label on what we create that outlives the release
 RECORD = PREFIX + "record"  # label on a record
 SIDE = PREFIX + "side"  # label on the pods of a copy: the name of that copy
 RELEASE = PREFIX + "release"  # label on a pod that was updated in place: the release's id
 BATCH = PREFIX + "batch"  # and the number of its batch
 NO_NEED_UPDATE = PREFIX + "no-need-update"  # label on a pod that a batched rollback leaves alone
-STAMP = PREFIX + "stamp"  # label whose only job is to move a resourceVersion
+FENCING_LABEL = PREFIX + "stamp"  # label whose only job is to move a resourceVersion
 UNDO = PREFIX + "undo"  # annotation with the original values of the fields that we changed
 COPY_OF = PREFIX + "copy-of"  # annotation on a copy of a ConfigMap or Secret: the original's name
 BACKUP_OF = PREFIX + "backup-of"  # the same on a backup
@@ -40,8 +40,9 @@ def suffixed(name: str, suffix: str) -> str:
 
 def owner_of(workload: Ref) -> str:
     """The value of the owner label. A Kruise StatefulSet may share its name with a native one."""
-    prefix = "" if workload.kind.group == "apps" else workload.kind.group.split(".")[1] + "-"
-    return suffixed(workload.name, prefix + workload.kind.name.lower())
+    kind = workload.kind
+    product = "" if kind.group == "apps" else kind.group.split(".")[:2][-1]  # kruise, of apps.kruise.io
+    return suffixed(workload.name, f"{product}-{kind.name.lower()}".lstrip("-"))
 
 
 def made_for(workload: Ref) -> Json:

@@ -56,27 +56,7 @@ class Scope:
     ignore: list[str] = field(default_factory=list)  # the findings that the user accepted
     tolerance: Amount = field(default_factory=lambda: Amount(0))
 
-
-@dataclass(frozen=True)
-class NamedRoute:
-    """A route as the user names it."""
-
-    kind: str
-    name: str
-    namespace: str | None = None
-    router: str | None = None
-    rules: list[str] = field(default_factory=list)
-    options: Json = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What the user said about the scope. None leaves the choice to discovery."""
-
-    strategy: str | None = None
-    isolation: str | None = None
-    services: dict[str, str | None] | None = None  # name -> its canary Service
-    routes: list[NamedRoute] | None = None
-    ignore: list[str] = field(default_factory=list)
-    settle: float | None = None
-    tolerance: Amount | None = None
+    @property
+    def canary_is_original(self) -> bool:
+        """Whether the user's own pods are the canary, so that it is stable's labels that differ."""
+        return self.strategy == PRIMARY

@@ -1,24 +1,29 @@
-"""What every router does. A new one is a subclass in a file of its own, and a line in registry.py."""
+"""What every router does. A new one is a subclass in a file under providers/, and a line in registry.py."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
 from .._errors import ApiError, Drift, Refused
-from .._model.documents import Json, clone, merge_patch
+from .._model import marks
+from .._model.documents import Json, clone, contains, digest, merge_patch, merged
 from .._model.findings import EDIT, MANAGE, Finding, Permission
 from .._model.kinds import Kind, Ref
+from .._model.metadata import untracked_metadata
 from .._model.scope import Route, ServicePair
+from .._model.selectors import of_labels
 from .._model.steps import CANARY, Traffic
+from .._model.templates import labels_of
 from .._state import undo
-from .._state.journal import Journal
+from .._state.invocation import is_ours
 from .._state.release import Release
-from .companions import Companions
 
-TOPIC = "traffic"
-GROUNDWORK = "routing objects"  # the settle for what routers must have taken up before a route refers to it
+_ROUTE = marks.PREFIX + "route"
+
+TRAFFIC_GROUP = "traffic"
+PREREQUISITES = "routing objects"  # the settle for what routers must have taken up before a route refers to it
 FEATURES = ("match", "mirror", "sticky", "destinations")
 
 
@@ -45,8 +50,8 @@ class Router(ABC):
 
     def __init__(self, release: Release, route: Route) -> None:
         self.release, self.route, self.ref = release, route, route.ref
-        self.cluster, self.journal = release.cluster, Journal(release)
-        self.companions = Companions(release, route.ref)
+        self.cluster, self.journal = release.cluster, release.journal
+        self.managed = ManagedObjects(release, route.ref)
         self.namespace = release.ref.namespace  # the Services'
         self.pairs: list[ServicePair] = [pair for pair in release.record.scope.services if pair.name in route.services]
 
@@ -71,24 +76,24 @@ class Router(ABC):
             return
         for traffic in (*plan, Traffic(100)):  # the last is the promotion's
             try:
-                self.rehearse(item, traffic)
+                self.dry_run(item, traffic)
             except Inexpressible as error:
                 yield Finding(f"{self.ref}: {error}")
 
-    def rehearse(self, item: Json, traffic: Traffic) -> None:
+    def dry_run(self, item: Json, traffic: Traffic) -> None:
         """Work out a state without writing it. Raises Inexpressible."""
-        self.companions_for(item, traffic)
+        self.managed_for(item, traffic)
 
-    def companions_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
+    def managed_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
         """The objects of our own that this state needs beside the route."""
         return {}
 
-    def companion_kinds(self) -> list[tuple[Kind, str]]:
-        """Every kind that `companions_for` may return, with its namespace."""
+    def managed_kinds(self) -> list[tuple[Kind, str]]:
+        """Every kind that `managed_for` may return, with its namespace."""
         return []
 
     def permissions(self) -> list[Permission]:
-        managed = [Permission(kind, namespace, MANAGE) for kind, namespace in self.companion_kinds()]
+        managed = [Permission(kind, namespace, MANAGE) for kind, namespace in self.managed_kinds()]
         return [Permission(self.ref.kind, self.ref.namespace, EDIT), *managed]
 
     def needs_node_port(self) -> bool:
@@ -129,8 +134,8 @@ class Router(ABC):
 
     def clean_up(self) -> None:
         """Leave no trace, once the restored route has settled."""
-        self.companions.delete(self.companion_kinds())
-        self.journal.hand_over(self.ref)
+        self.managed.delete(self.managed_kinds())
+        self.journal.return_ownership(self.ref)
 
     def is_untouched(self) -> bool:
         """Once we have written a route, its bad state must not keep a call from taking traffic off it."""
@@ -144,10 +149,10 @@ class Router(ABC):
 
 
 class EditingRouter(Router):
-    """A router that edits the user's own object. Its companions carry no traffic until that names them."""
+    """A router that edits the user's own object. Its managed objects carry no traffic until that names them."""
 
     @abstractmethod
-    def shape(self, item: Json, traffic: Traffic) -> None:
+    def mutate(self, item: Json, traffic: Traffic) -> None:
         """Change the owner's version of the object to carry `traffic`. Write every field that the server defaults."""
 
     @abstractmethod
@@ -158,52 +163,52 @@ class EditingRouter(Router):
     def read_weight(self, item: Json) -> int:
         """The canary's percentage of this workload's traffic."""
 
-    def unshaped(self, live: Json) -> Json:
+    def as_written(self, live: Json) -> Json:
         """The owner's version of the object."""
-        return self.journal.without(self.ref, live, TOPIC, self.strip)
+        return self.journal.without(self.ref, live, TRAFFIC_GROUP, self.strip)
 
-    def rehearse(self, item: Json, traffic: Traffic) -> None:
-        original = self.unshaped(item)
-        shaped = clone(original)
-        self.shape(shaped, traffic)
-        self.companions.check_names(self.companions_for(original, traffic))
+    def dry_run(self, item: Json, traffic: Traffic) -> None:
+        original = self.as_written(item)
+        mutated = clone(original)
+        self.mutate(mutated, traffic)
+        self.managed.check_names(self.managed_for(original, traffic))
         if traffic.match or traffic.mirror or traffic.sticky:
-            self._try_on_server(merge_patch(undo.content(item), shaped))
+            self._try_on_server(merge_patch(undo.content(item), mutated))
 
     def apply(self, traffic: Traffic) -> None:
         if traffic.diverted:
-            self.lay_groundwork(traffic)
-            self.release.settle(GROUNDWORK)
+            self.write_prerequisites(traffic)
+            self.release.settle(PREREQUISITES)
             self.write(traffic)
         else:
-            self.journal.edit(self.ref, {TOPIC: None}, self.strip)
+            self.journal.edit(self.ref, {TRAFFIC_GROUP: None}, self.strip)
 
-    def lay_groundwork(self, traffic: Traffic) -> None:
+    def write_prerequisites(self, traffic: Traffic) -> None:
         """Write what the route is about to refer to."""
         if (live := self.cluster.get(self.ref)) is None:
             return
-        for ref, body in self.companions_for(self.unshaped(live), traffic).items():
-            if not self.companions.is_current(ref, body):
-                self.release.unsettle(GROUNDWORK)
-                self.companions.write(ref, body)
+        for ref, body in self.managed_for(self.as_written(live), traffic).items():
+            if not self.managed.is_current(ref, body):
+                self.release.unsettle(PREREQUISITES)
+                self.managed.write(ref, body)
 
     def write(self, traffic: Traffic) -> None:
-        def shape(item: Json) -> None:
+        def mutate(item: Json) -> None:
             if not self.leads_here(item):
                 raise self.led_away()
-            self.shape(item, traffic)
+            self.mutate(item, traffic)
 
-        self.journal.edit(self.ref, {TOPIC: shape}, self.strip)
+        self.journal.edit(self.ref, {TRAFFIC_GROUP: mutate}, self.strip)
 
     def carries(self, traffic: Traffic) -> bool:
         if (live := self.cluster.get(self.ref)) is None:
             return not traffic.diverted
-        wanted = self.unshaped(live)
+        wanted = self.as_written(live)
         if traffic.diverted:
             try:
-                if not self.leads_here(wanted) or not all(map(self.cluster.get, self.companions_for(wanted, traffic))):
+                if not self.leads_here(wanted) or not all(map(self.cluster.get, self.managed_for(wanted, traffic))):
                     return False
-                self.shape(wanted, traffic)
+                self.mutate(wanted, traffic)
             except Inexpressible:  # someone has edited it into that
                 return False
         return wanted == undo.content(live)
@@ -221,3 +226,117 @@ class EditingRouter(Router):
                 raise Inexpressible(f"the API server would reject a step. {error}") from None
             if error.status not in (403, 404):  # the preflight lists missing permissions itself
                 raise
+
+
+class CloningRouter(Router):
+    """A router that never writes the user's object: a clone beside the original takes the canary's share."""
+
+    @abstractmethod
+    def idle(self, item: Json) -> Json:
+        """A clone that carries no traffic."""
+
+    def clones(self) -> dict[Ref, Json]:
+        return self.managed.find(self.ref.kind, self.ref.namespace)
+
+    def managed_kinds(self) -> list[tuple[Kind, str]]:
+        return [(self.ref.kind, self.ref.namespace)]
+
+    def permissions(self) -> list[Permission]:
+        return [Permission(self.ref.kind, self.ref.namespace, MANAGE)]
+
+    def dry_run(self, item: Json, traffic: Traffic) -> None:
+        if self.route.rules:
+            raise Inexpressible(f"the {self.name} router moves the whole object. Leave out `rules`.")
+        self.managed.check_names(self.managed_for(item, traffic))
+
+    def apply(self, traffic: Traffic) -> None:
+        if (item := self._original()) is None:
+            self.managed.delete(self.managed_kinds())  # without the original they would take everything
+            if traffic.diverted:
+                raise self.led_away() if self.cluster.get(self.ref) else Drift(f"{self.ref} has been deleted.")
+            return
+        for ref, body in self._states(item, traffic).items():
+            if self.cluster.get(ref) is None:
+                # No resourceVersion fences a create, so a run that has been replaced must not route with one.
+                self.managed.write(ref, self.idle(item))
+            self.managed.write(ref, body)
+
+    def carries(self, traffic: Traffic) -> bool:
+        if (item := self._original()) is None:
+            return not traffic.diverted and not self.clones()
+        try:
+            return all(self.managed.is_current(ref, body) for ref, body in self._states(item, traffic).items())
+        except Inexpressible:
+            return False
+
+    def _original(self) -> Json | None:
+        item = self.cluster.get(self.ref)
+        return item if item and self.leads_here(item) else None
+
+    def _states(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
+        """Those that lose their traffic come first, so that the weights never add up to more than the whole."""
+        wanted = self.managed_for(item, traffic) if traffic.diverted else {}
+        return {**{ref: self.idle(item) for ref in self.clones() if ref not in wanted}, **wanted}
+
+
+class ManagedObjects:
+    """What a router creates beside a route. A label ties each to it, so they are found without a record."""
+
+    def __init__(self, release: Release, route: Ref) -> None:
+        self._release, self._route = release, route
+        self._cluster, self._journal = release.cluster, release.journal
+
+    def name(self, suffix: str, original: str | None = None) -> str:
+        """After the route or another original, and the workload: two behind one route may be released at once."""
+        names = dict.fromkeys((original or self._route.name, self._release.ref.name))
+        return marks.suffixed("-".join(names), suffix)
+
+    def find(self, kind: Kind, namespace: str) -> dict[Ref, Json]:
+        items = self._cluster.select(kind, namespace, of_labels(self._labels()))
+        return {Ref(kind, namespace, item["metadata"]["name"]): item for item in items}
+
+    def check_names(self, refs: Iterable[Ref]) -> None:
+        for ref in refs:
+            if (live := self._cluster.get(ref)) and not is_ours(live, self._release.ref):
+                raise Refused(f"{ref} exists, and the release needs that name. Rename it.", "preflight")
+
+    def is_current(self, ref: Ref, body: Json) -> bool:
+        live = self._cluster.get(ref)
+        return live is not None and contains(live, body)
+
+    def write(self, ref: Ref, body: Json) -> None:
+        """The spec is replaced as a whole. Metadata is merged, and None there means absent."""
+        body = {**body, "metadata": dict(body.get("metadata", {}))}
+        body["metadata"]["labels"] = {**body["metadata"].get("labels", {}), **self._labels()}
+        if live := self._cluster.get(ref):
+            body["spec"] = _with_removals(body["spec"], merge_patch(live["spec"], merged({}, body["spec"])))
+        self._journal.ensure(ref, body)
+
+    def delete(self, kinds: Iterable[tuple[Kind, str]]) -> None:
+        for kind, namespace in kinds:
+            for ref in self.find(kind, namespace):
+                self._journal.delete(ref)
+
+    def _labels(self) -> dict[str, str]:
+        return {_ROUTE: digest([str(self._route), str(self._release.ref)])}
+
+
+def copied_labels(item: Json) -> Json:
+    """Controllers may watch by label, so a copy keeps all but those of the tool that manages the original."""
+    return dict(untracked_metadata(item)["labels"])
+
+
+def is_temporary(item: Json) -> bool:
+    """Whether some release made it, for as long as that release lasts."""
+    return marks.OWNER in labels_of(item) and marks.PERSISTENT not in labels_of(item)
+
+
+def _with_removals(wanted: Json, patch: Json) -> Json:
+    """`wanted` with a None for each key that the patch removes."""
+    result = dict(wanted)
+    for key, change in patch.items():
+        if change is None:
+            result[key] = None
+        elif isinstance(change, dict):
+            result[key] = _with_removals(wanted[key], change)
+    return result

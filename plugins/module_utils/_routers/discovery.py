@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from .._cluster.client import Cluster
 from .._errors import ApiError, InvalidInput, Refused
+from .._input.request import NamedRoute
 from .._input.values import did_you_mean
 from .._model.documents import Json
 from .._model.kinds import Kind, Ref
-from .._model.scope import NamedRoute, Route
+from .._model.scope import Route
 from .._state import undo
+from .._state.events import Notice
 from .._state.release import Release
 from . import undrivable
-from .base import TOPIC, Router
-from .companions import is_temporary
+from .base import TRAFFIC_GROUP, Router, is_temporary
 from .registry import DISCOVERED
 
 
@@ -68,7 +69,9 @@ class _Search:
             ]
         if self._confined:
             kinds = ", ".join(self._confined)
-            self.release.call.say(f"looking for {kinds} in {self.namespace} only; name any elsewhere in rollout_routes")
+            self.release.invocation.report(
+                Notice(f"looking for {kinds} in {self.namespace} only; name any elsewhere in rollout_routes")
+            )
         return []
 
     def _list(self, kind: Kind, everywhere: bool) -> list[Json]:
@@ -104,10 +107,10 @@ def _served_routers(cluster: Cluster) -> list[tuple[type[Router], Kind]]:
 def _recognised(release: Release, router: type[Router], route: Route, item: Json, named: bool) -> Route | None:
     if router.tells_workloads_apart:
         route.services = [*route.services, *(pair.name for pair in release.record.scope.services if pair.shared)]
-    _release_id, topics = undo.from_annotation(item)
-    if topics:  # left by a release whose record is lost
+    _release_id, groups = undo.from_annotation(item)
+    if groups:  # left by a release whose record is lost
         item = undo.content(item)
-        undo.revert(item, topics.get(TOPIC, []))
+        undo.revert(item, groups.get(TRAFFIC_GROUP, []))
     ours = router(release, route).recognise(item, named) & set(route.services)
     return replace(route, services=sorted(ours)) if ours else None
 

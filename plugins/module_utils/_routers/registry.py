@@ -5,16 +5,16 @@ from __future__ import annotations
 from .._errors import Refused
 from .._model.scope import Route
 from .._state.release import Release
-from .alb import Alb
-from .appmesh import AppMesh, LegacyAppMesh
 from .base import Router
-from .emissary import Emissary
-from .gateway import Gateway
-from .istio import Istio
-from .nginx import Nginx
-from .selector import Selector
-from .smi import Smi
-from .traefik import Traefik
+from .providers.alb import Alb
+from .providers.appmesh import AppMesh, LegacyAppMesh
+from .providers.emissary import Emissary
+from .providers.gateway import Gateway
+from .providers.istio import Istio
+from .providers.nginx import Nginx
+from .providers.selector import Selector
+from .providers.smi import Smi
+from .providers.traefik import Traefik
 
 DISCOVERED: tuple[type[Router], ...] = (Gateway, Nginx, Alb, Istio, Traefik, Smi, Emissary, AppMesh, LegacyAppMesh)
 _ALL: tuple[type[Router], ...] = (*DISCOVERED, Selector)

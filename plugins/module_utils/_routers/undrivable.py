@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from .._model.documents import Json, dig
 from .._model.kinds import INGRESS, Kind
-from . import emissary, gateway, ingress
-from .gateway_parents import GROUP
+from . import ingress
+from .providers import emissary, gateway
+from .providers.gateway import GROUP
 
 
 @dataclass(frozen=True)

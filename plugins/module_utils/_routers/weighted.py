@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +14,7 @@ from .._model.findings import Finding
 from .._model.scope import ServicePair
 from .._model.steps import BASELINE, Traffic
 from .._state import undo
-from . import weights
-from .base import TOPIC, EditingRouter, Inexpressible
+from .base import TRAFFIC_GROUP, EditingRouter, Inexpressible
 
 # The weight of the only backend in a rule that we added, where rules cannot be named. Alone, any weight means all.
 ADDED_RULE_WEIGHT = 7919
@@ -107,7 +107,7 @@ class WeightedRouter(EditingRouter):
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
-        original = self.unshaped(item)
+        original = self.as_written(item)
         leading = [(str(n), rule.name) for n, rule in enumerate(self.rules(original), 1) if self.sends_here(rule)]
         for wanted in self.route.rules:
             if not any(wanted in names for names in leading):
@@ -123,7 +123,7 @@ class WeightedRouter(EditingRouter):
             self.route.notes[_GUESTS] = sorted({*self.route.notes.get(_GUESTS, []), *guests})
         super().apply(traffic)
 
-    def shape(self, item: Json, traffic: Traffic) -> None:
+    def mutate(self, item: Json, traffic: Traffic) -> None:
         for rule in self.our_rules(item):
             self.split(rule, traffic)
 
@@ -143,7 +143,7 @@ class WeightedRouter(EditingRouter):
                 shares.append([100])
         if entries == rule.entries:
             return
-        numbers = weights.divided(self.weights_of(rule.entries), shares, self.weight_limit)
+        numbers = divided(self.weights_of(rule.entries), shares, self.weight_limit)
         weighted = list(map(self.with_weight, entries, numbers))
         rule.replace(self._without_doubles(weighted))
 
@@ -201,13 +201,13 @@ class WeightedRouter(EditingRouter):
         if not diverted:
             return None
         kept = [index for index in range(len(entries)) if index not in dropped]
-        fitted = weights.fitted([numbers[index] for index in kept], self.weight_limit)
-        return [self.with_weight(entries[index], weight) for index, weight in zip(kept, fitted, strict=True)]
+        within_limit = fitted([numbers[index] for index in kept], self.weight_limit)
+        return [self.with_weight(entries[index], weight) for index, weight in zip(kept, within_limit, strict=True)]
 
     def _original_rules(self, item: Json) -> list[Rule]:
         """The rules as they were before our first write, from the journal."""
         live = self.cluster.get(self.ref)
-        fields: list[undo.Field] = self.journal.topics(self.ref, live).get(TOPIC, []) if live else []
+        fields: list[undo.Field] = self.journal.undo_groups(self.ref, live).get(TRAFFIC_GROUP, []) if live else []
         original = clone(item)
         for field in fields:
             if field.original is not None:
@@ -231,7 +231,32 @@ class WeightedRouter(EditingRouter):
             ours = [entry for entry in joined if self.service_of(entry) not in spare]
             if bare(ours) != bare(original.entries):
                 continue
-            if weights.in_proportion(self.weights_of(ours), self.weights_of(original.entries), slack):
+            if in_proportion(self.weights_of(ours), self.weights_of(original.entries), slack):
                 originals.remove(original)
                 return original.entries
         return joined
+
+
+def divided(weights: Sequence[int], shares: Sequence[Sequence[int]], limit: int) -> list[int]:
+    """Each weight cut up by its percentages. The total stays as it was where that leaves whole numbers."""
+    parts = [weight * share for weight, group in zip(weights, shares, strict=True) for share in group]
+    if sum(weights) >= 100 and not any(part % 100 for part in parts):
+        return [part // 100 for part in parts]
+    return fitted(parts, limit)
+
+
+def fitted(weights: Sequence[int], limit: int) -> list[int]:
+    """The same proportions with no weight past the limit, rounded only if they must be, and never to 0."""
+    largest, divisor = max(weights), math.gcd(*weights)
+    if largest <= limit:
+        return list(weights)
+    if largest // divisor <= limit:
+        return [weight // divisor for weight in weights]
+    return [max(round(weight * limit / largest), min(weight, 1)) for weight in weights]
+
+
+def in_proportion(one: Sequence[int], other: Sequence[int], slack: int = 0) -> bool:
+    """Whether `one` is `other` on another scale, give or take `slack` in each weight."""
+    if not (sum(one) and sum(other)):
+        return sum(one) == sum(other)
+    return all(abs(a * sum(other) - b * sum(one)) <= slack * sum(other) for a, b in zip(one, other, strict=True))

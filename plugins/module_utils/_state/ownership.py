@@ -10,7 +10,7 @@ from .._model.marks import FIELD_MANAGER
 _Path = tuple[str, ...]
 _Manager = tuple[str, ...]
 _RESTART_MARK = "f:kubectl.kubernetes.io/restartedAt"
-_HOLD = ("f:spec", "f:updateStrategy")  # only ever put back, so a default that nobody owned stays so
+_PARTITION = ("f:spec", "f:updateStrategy")  # only ever put back, so a default that nobody owned stays so
 
 
 def remember(saved: list[Json], live: list[Json]) -> list[Json]:
@@ -20,7 +20,7 @@ def remember(saved: list[Json], live: list[Json]) -> list[Json]:
     return _combine(others, [(entry, _fields(entry) - claimed) for entry in saved])
 
 
-def handed_over(saved: list[Json], live: list[Json]) -> list[Json]:
+def returned(saved: list[Json], live: list[Json]) -> list[Json]:
     """`live` without our entry, each of our fields back with its earlier owners."""
     ours = {path for entry in live if _ours(entry) for path in _fields(entry)}
     gains = [(entry, _fields(entry) & ours) for entry in saved]
@@ -32,7 +32,7 @@ def handed_over(saved: list[Json], live: list[Json]) -> list[Json]:
         gains.append(({**ours_entry, "manager": "kubectl-rollout"}, restart & new))
         new -= {path[:depth] for path in restart for depth in (-1, None)}
     for path in new:
-        if path[0] != "f:metadata" and path[:2] != _HOLD and (heir := _heir(path, owners)):
+        if path[0] != "f:metadata" and path[:2] != _PARTITION and (heir := _heir(path, owners)):
             gains.append((heir, {path}))
     # An empty list would mean "leave them as they are".
     return _combine([entry for entry in live if not _ours(entry)], gains) or [{}]

@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
 
-from .._model.batches import Swaps
+from .._model.capacity import Swaps
 from .._model.documents import Json
 from .._model.kinds import Ref
 from .._model.scope import Scope
 from .._model.steps import Amount, Batch, Step, Traffic
-from .undo import Topics
+from .undo import Groups
 
-# Phases: what users are told.
+# Phases: what users are told. lifecycle.py alone moves a record between phases and stages.
 UNCHANGED, PROGRESSING, WAITING, PROMOTED = "unchanged", "progressing", "waiting", "promoted"
 KEPT, ABORTED, REFUSED, FAILED = "kept", "aborted", "refused", "failed"
 
 # Stages: which way the release is going. A release never returns to an earlier one.
-STEPPING, PROMOTING, HANDING_BACK, ABORTING, CLOSED = "stepping", "promoting", "handing_back", "aborting", "closed"
+STEPPING, PROMOTING, FINALISING, ABORTING, CLOSED = "stepping", "promoting", "handing_back", "aborting", "closed"
 
 # What routers need time to take up.
 ROUTES, ENDPOINTS = "routes", "endpoints"
 
 MAX_HISTORY = 300
-
-
-def now() -> str:
-    return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def age(timestamp: str) -> float:
-    return (datetime.now(timezone.utc) - datetime.fromisoformat(timestamp.replace("Z", "+00:00"))).total_seconds()
 
 
 @dataclass
@@ -47,6 +38,7 @@ class Entry:
     user: str = ""
     job: str = ""
     reason: str = ""
+    details: Json = field(default_factory=dict)  # what a report needs of the event beside its message
 
 
 @dataclass
@@ -54,7 +46,7 @@ class Touched:
     """An object of the user's that we have changed, or are about to."""
 
     ref: Ref
-    topics: Topics = field(default_factory=dict)
+    topics: Groups = field(default_factory=dict)  # its undo groups
     owners: list[Json] = field(default_factory=list)
 
 
@@ -74,7 +66,7 @@ class Claim:
     run: str = ""
     user: str = ""
     replaced: list[str] = field(default_factory=list)  # earlier runs, which may no longer write
-    stamped: bool = True
+    stamped: bool = True  # every object in scope has been fenced against them
 
 
 @dataclass

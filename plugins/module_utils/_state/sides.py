@@ -1,9 +1,8 @@
-"""The labels by which a copy's pods differ from the original's."""
+"""The labels by which one side's pods differ from the original's."""
 
 from __future__ import annotations
 
 from .._model.marks import SIDE, suffixed
-from .._model.scope import PRIMARY
 from .._model.selectors import Labels
 from .._model.steps import CANARY
 from .record import Record
@@ -14,7 +13,7 @@ def side_name(record: Record, side: str) -> str:
 
 
 def side_labels(record: Record, side: str) -> Labels:
-    if record.scope.strategy == PRIMARY and side == CANARY:  # the user's own pods: it is the primary's that differ
+    if record.scope.canary_is_original and side == CANARY:
         return dict(record.scope.changed_labels)
     changed = {key: suffixed(value, side) for key, value in record.scope.changed_labels.items()}
     return {**changed, SIDE: side_name(record, side)}

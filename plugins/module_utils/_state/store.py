@@ -37,6 +37,11 @@ def stored_form(record: Record) -> Json:
     return {"format": str(marks.FORMAT), "run": record.claim.run, "release": as_text(record)}
 
 
+def _our_keys(config_map: Json | None) -> Json:
+    """A later version may keep more beside them, which a save leaves alone."""
+    return {key: dig(config_map, "data", key) for key in ("format", "run", "release")}
+
+
 class Store:
     def __init__(self, cluster: Cluster, workload: Ref, run: str) -> None:
         self.ref = record_ref(workload)
@@ -53,8 +58,8 @@ class Store:
         while len(data["release"]) > MAX_BYTES and record.history:
             del record.history[: len(record.history) // 2 + 1]
             data = stored_form(record)
-        changed = bool(dig(self._seen, "data") != data)
-        while dig(self._seen, "data") != data:
+        changed = _our_keys(self._seen) != data
+        while _our_keys(self._seen) != data:
             try:
                 self._seen = self._write(data)
             except ApiError as error:
@@ -62,7 +67,7 @@ class Store:
                     raise
                 current = self._cluster.fetch(self.ref)
                 # Our own write may have landed with its answer lost. A deleted record is written again.
-                if current and current.get("data") not in (data, dig(self._seen, "data")):
+                if current and _our_keys(current) not in (data, _our_keys(self._seen)):
                     raise self._overtaken(current) from None
                 self._seen = current
         return changed

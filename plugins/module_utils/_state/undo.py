@@ -21,7 +21,7 @@ class Field:
 
 
 # One object can be changed for several reasons, each undone on its own.
-Topics = dict[str, list[Field]]
+Groups = dict[str, list[Field]]
 
 
 def differences(before: Json, after: Json, path: tuple[str, ...] = (), made: int = 0) -> list[Field]:
@@ -57,20 +57,20 @@ def content(live: Json) -> Json:
     metadata = live["metadata"]
     kept = {key: metadata[key] for key in ("name", "namespace") if key in metadata}
     for key in ("labels", "annotations"):
-        kept[key] = {k: v for k, v in (metadata.get(key) or {}).items() if k not in (marks.UNDO, marks.STAMP)}
+        kept[key] = {k: v for k, v in (metadata.get(key) or {}).items() if k not in (marks.UNDO, marks.FENCING_LABEL)}
     return clone({**{key: value for key, value in live.items() if key != "status"}, "metadata": kept})
 
 
-def to_annotation(release_id: str, topics: Topics) -> str:
-    return compact({"format": marks.FORMAT, "id": release_id, "topics": encode(topics)})
+def to_annotation(release_id: str, groups: Groups) -> str:
+    return compact({"format": marks.FORMAT, "id": release_id, "topics": encode(groups)})
 
 
-def from_annotation(live: Json) -> tuple[str, Topics]:
+def from_annotation(live: Json) -> tuple[str, Groups]:
     """The release id and the undo data that an object carries. An unreadable annotation counts as none."""
     try:
         stored = json.loads(dig(live, "metadata", "annotations", marks.UNDO, default=""))
         if stored["format"] > marks.FORMAT:
             raise Refused(f"{live['metadata']['name']} was changed by a newer version of this collection. Upgrade it.")
-        return stored["id"], decode(Topics, stored["topics"])
+        return stored["id"], decode(Groups, stored["topics"])
     except (ValueError, KeyError, TypeError, AttributeError):
         return "", {}

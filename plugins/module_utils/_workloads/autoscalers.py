@@ -10,7 +10,6 @@ from .._model.documents import Json, clone, dig, put
 from .._model.kinds import AUTOSCALER, SCALED_OBJECT, Ref
 from .._model.marks import suffixed
 from .._model.metadata import untracked_metadata
-from .._model.scope import PRIMARY
 from .._model.templates import annotations_of
 
 _KEDA_HPA_NAME = ("advanced", "horizontalPodAutoscalerConfig", "name")
@@ -52,16 +51,16 @@ class Autoscaler:
         annotations = annotations_of(self.item)
         return _KEDA_PAUSED_AT in annotations or annotations.get(_KEDA_PAUSED) == "true"
 
-    def park(self, item: Json) -> None:
+    def scale_to_zero(self, item: Json) -> None:
         if self._keda:
             item["metadata"]["annotations"][_KEDA_PAUSED_AT] = "0"
 
-    def unpark(self, item: Json) -> None:
+    def lift_scale_to_zero(self, item: Json) -> None:
         item["metadata"]["annotations"].pop(_KEDA_PAUSED_AT, None)
 
     def wake(self, item: Json, minimum: int) -> None:
-        """Let a parked scaler work for a canary of this size."""
-        self.unpark(item)
+        """Let a scaler that was scaled to zero work for a canary of this size."""
+        self.lift_scale_to_zero(item)
         item["spec"][self._bounds[0]] = 0
         self.raise_minimum(item, minimum)
 
@@ -70,11 +69,11 @@ class Autoscaler:
         spec[low] = max(spec.get(low, 0), min(pods, self.maximum))
         spec.pop("idleReplicaCount", None)  # KEDA would still scale to it
 
-    def clone_for(self, target: str, suffix: str, minimum: int | None = None) -> Json:
-        """The same autoscaler for another Deployment."""
+    def clone_for(self, target: str, suffix: str, minimum: int | None = None, turn_queries: bool = False) -> Json:
+        """The same autoscaler for another Deployment. With `turn_queries`, KEDA's queries name that one too."""
         spec, (low, high) = clone(self.item["spec"]), self._bounds
         for trigger in spec.get("triggers") or []:
-            if suffix == PRIMARY and (query := dig(trigger, "metadata", "query")):
+            if turn_queries and (query := dig(trigger, "metadata", "query")):
                 trigger["metadata"]["query"] = query_for(query, spec["scaleTargetRef"]["name"], target)
         spec["scaleTargetRef"]["name"] = target
         if minimum is not None:

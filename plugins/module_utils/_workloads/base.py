@@ -1,4 +1,6 @@
-"""What every workload kind does. A new one is a subclass in a file of its own, and a line in registry.py."""
+"""What every workload's driver does. A new kind is a subclass in its style's folder, and a line in
+_commands/drivers.py.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +11,22 @@ from typing import ClassVar, Protocol
 
 from .._cluster.client import STRATEGIC
 from .._errors import ApiError, Drift, InvalidInput
+from .._input.request import ScopeOptions
+from .._input.version import Version
 from .._model import marks
 from .._model.documents import Json, dig, merge_patch
 from .._model.findings import Finding, Permission
 from .._model.kinds import Kind, Ref
 from .._model.metadata import belongs_to
-from .._model.scope import Wishes
 from .._model.selectors import Labels
 from .._model.steps import Batch, Step, Traffic
 from .._model.templates import annotations_of, same_version
-from .._state.journal import Journal
 from .._state.record import Record
 from .._state.release import Release
 from .configuration import Configuration
-from .pinning import Pins, unpinned
+from .pins import Pins, unpinned
 
-TEMPLATE = "template"  # the journal topic of the new version
+TEMPLATE = "template"  # the undo group of the new version
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,31 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Discovery:
     """What was read before the first write."""
 
     item: Json  # the workload
     services: list[Json]  # every Service that selects its pods
     other_services: list[Json]  # the rest of the namespace's
-    wishes: Wishes
+    asked: ScopeOptions
 
 
-class Steering(Protocol):
+@dataclass(frozen=True)
+class Capabilities:
+    """What the rest of a release has to know about a driver."""
+
+    runs_sides_apart: bool = False  # new pods come beside the old ones, and do not take their places
+    stages_configuration: bool = False  # new pods can read other ConfigMaps and Secrets than old ones
+    aborts_in_batches: bool = False
+    finds_services: bool = False  # else it touches only those that the user names, or that a named route leads to
+    keeps_its_services: bool = False  # the canary Services exist between releases too
+    switches_services: bool = False  # with no route it always turns the Services' selectors, and never goes by pods
+
+
+class TrafficControl(Protocol):
     """The routes, for the moves that a workload has to interleave with its own."""
 
-    def retreat(self) -> None:
+    def shift_back(self) -> None:
         """Lower the weight as far as ready stable pods allow."""
 
     def move(self, traffic: Traffic) -> None:
@@ -64,11 +78,11 @@ class Workload(ABC):
     kinds: ClassVar[tuple[Kind, ...]]  # the first that the cluster serves is used
     spellings: ClassVar[tuple[str, ...]]  # kubectl's; the first is the one shown
     strategies: ClassVar[tuple[str, ...]]
-    in_place: ClassVar[bool] = False  # no copy; and only the Services that the user names are touched
+    capabilities: ClassVar[Capabilities]
 
     def __init__(self, release: Release) -> None:
         self.release, self.ref, self.cluster = release, release.ref, release.cluster
-        self.journal, self.configuration = Journal(release), Configuration(release)
+        self.journal, self.configuration = release.journal, Configuration(release)
 
     @property
     def record(self) -> Record:
@@ -112,42 +126,27 @@ class Workload(ABC):
             raise
         return dict(stored["spec"]["template"])
 
-    def drift(self) -> str | None:
-        """How someone else has changed the workload so that the release cannot go on."""
-        template = dig(self.live(), "spec", "template")
-        if any(same_version(template, known) for known in (self.record.stable, self.record.canary) if known):
-            return self.configuration.drift()
-        return f"Someone gave {self.ref} another pod template during the release."
+    # Preflight.
 
-    def resized(self) -> bool:
-        """Whether the workload has been scaled since the recorded batch was counted."""
-        return self.replicas() != self.record.counted
+    @classmethod
+    def strategy_in_force(cls, release: Release, asked: str | None) -> str | None:
+        """The strategy of the next release. A driver whose objects outlive a release may insist on its own."""
+        return asked
 
-    def pin(self) -> Labels:
-        """The revision label that pinned Services should select on now. Empty lets them select every pod."""
-        return {}
-
-    def repin(self, claim: bool = True) -> None:
-        """Write: bring the pins, if there are any, up to date with the pods."""
-        if self.record.pinned:
-            Pins(self.release).move(self.pin(), claim)
-
-    def unmark_revisions(self, kind: Kind, item: Json | None) -> None:
-        """Write: controllers copy our annotation to each revision, and `kubectl rollout undo` would copy it back."""
-        if item is None:
-            return
-        for revision in self.cluster.select_metadata(kind, self.ref.namespace, item["spec"]["selector"]):
-            if belongs_to(revision, item) and marks.UNDO in annotations_of(revision):
-                self.journal.unmark(Ref(kind, self.ref.namespace, revision["metadata"]["name"]))
-
-    # Before the first write.
+    def before_release(self, named: Version | None) -> Version | None:
+        """Write what has to exist before any release, and return the version to release."""
+        if self.release.request.primary and not self.record.open:
+            raise InvalidInput(
+                "rollout_primary is for the primary strategy. Set rollout_strategy=primary, or unset it."
+            )
+        return named
 
     @abstractmethod
-    def plan(self, survey: Survey) -> None:
+    def plan(self, discovery: Discovery) -> None:
         """Complete the record's scope, whose Services and routes are already filled in."""
 
     @abstractmethod
-    def findings(self, survey: Survey, steps: Sequence[Step]) -> Iterator[Finding]:
+    def findings(self, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
         """What speaks against this release of this kind."""
 
     @abstractmethod
@@ -160,13 +159,9 @@ class Workload(ABC):
 
     @abstractmethod
     def check_batch(self, batch: Batch) -> None:
-        """Refuse a batch that this kind cannot run, or that would take pods from under their traffic."""
+        """Refuse a batch that this kind cannot run."""
 
-    @abstractmethod
-    def check_promotable(self) -> None:
-        """Refuse to roll the workload while its pods carry traffic that a route could take off them."""
-
-    # Observing. These run many times in a wait.
+    # Observe. These run many times in a wait.
 
     @abstractmethod
     def replicas(self) -> int:
@@ -196,8 +191,12 @@ class Workload(ABC):
         """The same for pods that `make_whole` adds to a promotion, since a whole workload may still lack a few."""
         return None
 
+    def stable_is_down(self) -> bool:
+        """Whether the user's Services have pods to lead to, and none is ready."""
+        return False
+
     @abstractmethod
-    def not_whole(self) -> str | None:
+    def stable_shortfall(self) -> str | None:
         """Why the workload itself cannot take all the traffic back."""
 
     @abstractmethod
@@ -208,7 +207,22 @@ class Workload(ABC):
     def promotion(self) -> list[Step]:
         """The states to pass through, with no pause, before the workload itself is rolled."""
 
-    # Writing. Each goes on from whatever the cluster shows.
+    def drift(self) -> str | None:
+        """How someone else has changed the workload so that the release cannot go on."""
+        template = dig(self.live(), "spec", "template")
+        if any(same_version(template, known) for known in (self.record.stable, self.record.canary) if known):
+            return self.configuration.drift()
+        return f"Someone gave {self.ref} another pod template during the release."
+
+    def resized(self) -> bool:
+        """Whether the workload has been scaled since the recorded batch was counted."""
+        return self.replicas() != self.record.counted
+
+    def pin(self) -> Labels:
+        """The revision label that pinned Services should select on now. Empty lets them select every pod."""
+        return {}
+
+    # Act. Each goes on from whatever the cluster shows.
 
     @abstractmethod
     def grow(self, batch: Batch) -> None:
@@ -226,23 +240,44 @@ class Workload(ABC):
     def shrink(self) -> None:
         """Remove what the recorded batch and traffic do not need."""
 
+    def prepare_promotion(self) -> None:
+        """The last writes before the workload is rolled, whether by us or by its owner."""
+        return
+
     @abstractmethod
-    def promote(self, steering: Steering, write: bool) -> None:
+    def promote(self, write: bool) -> None:
         """Roll the workload itself. Without `write`, someone else gives it the template and we wait for that."""
 
     @abstractmethod
-    def revert(self, steering: Steering) -> None:
+    def revert(self, traffic_manager: TrafficControl) -> None:
         """Take the new template back, if it was we who wrote it."""
 
     @abstractmethod
-    def make_whole(self, steering: Steering) -> None:
+    def scale_stable_up(self, traffic_manager: TrafficControl) -> None:
         """After `promote` or `revert`: bring the workload to its full size, ready."""
 
-    def set_aside(self, steering: Steering) -> None:
+    def set_aside(self, traffic_manager: TrafficControl) -> None:
         """Make stable ready for all the traffic, while the new pods stay to be looked at."""
-        self.revert(steering)
-        self.make_whole(steering)
+        self.revert(traffic_manager)
+        self.scale_stable_up(traffic_manager)
 
     @abstractmethod
     def remove(self) -> None:
-        """Delete the copy or lift the hold, and hand the workload over."""
+        """Delete the canary Deployment or lift the partition, and return the workload to its owner."""
+
+    def repin(self, claim: bool = True) -> None:
+        """Bring the pins, if there are any, up to date with the pods."""
+        if self.record.pinned:
+            Pins(self.release).move(self.pin(), claim)
+
+    def unmark_revisions(self, kind: Kind, item: Json | None) -> None:
+        """Controllers copy our annotation to each revision, and `kubectl rollout undo` would copy it back."""
+        if item is None:
+            return
+        for revision in self.cluster.select_metadata(kind, self.ref.namespace, item["spec"]["selector"]):
+            if belongs_to(revision, item) and marks.UNDO in annotations_of(revision):
+                self.journal.unmark(Ref(kind, self.ref.namespace, revision["metadata"]["name"]))
+
+    def repair(self) -> None:
+        """Mend what others have undone while no release was going forward."""
+        return

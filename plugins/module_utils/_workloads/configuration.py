@@ -7,31 +7,37 @@ data is in a backup, which an abort writes from and which stays for `undo`.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from .._cluster.client import Cluster
 from .._errors import ApiError, Drift, Refused
 from .._model import marks
 from .._model.documents import Json, compact, dig, put
 from .._model.findings import MANAGE, Finding, Permission
-from .._model.kinds import Ref
+from .._model.kinds import DAEMON_SET, DEPLOYMENT, POD, STATEFUL_SET, Kind, Ref
+from .._model.metadata import belongs_to
 from .._model.references import redirected, references
 from .._model.steps import CANARY
 from .._model.templates import annotations_of, labels_of, same_version
-from .._state import keeping
-from .._state.journal import Journal
-from .._state.record import HANDING_BACK, Record, Staged
+from .._state.invocation import is_ours
+from .._state.record import FINALISING, Record, Staged
 from .._state.release import Release
+from . import pods
 from .cloning import clone_configuration
-from .configuration_objects import absence_findings, name_for, replacement_findings, same_data, set_data, tracked
 
 # Objects as they are to be, by the user's names for them.
 Wanted = dict[Ref, Json]
 
+_DATA = ("data", "binaryData")
+# The cluster fills these in, so a copy would not work.
+_ISSUED = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
+_POD_OWNERS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, Kind("batch/v1", "CronJob", "cronjobs"))
+
 
 class Configuration:
     def __init__(self, release: Release) -> None:
-        self._release, self._cluster, self._journal = release, release.cluster, Journal(release)
+        self._release, self._cluster, self._journal = release, release.cluster, release.journal
 
     @property
     def _record(self) -> Record:
@@ -90,7 +96,7 @@ class Configuration:
         return redirected(template, self._release.ref.namespace, names)
 
     def drift(self) -> str | None:
-        if self._cluster.rehearsing:
+        if self._cluster.check_mode:
             return None  # check mode does not carry Secret data from task to task, so there is nothing to compare
         for staged in self._record.configuration:
             for ref in filter(None, (staged.copy, staged.backup)):
@@ -124,7 +130,7 @@ class Configuration:
     def promote(self, write: bool) -> None:
         """Without `write`, someone else gives stable the new data and we wait for that."""
         if not write:
-            self._release.wait("the new configuration", self._unapplied)
+            self._release.waiter.until("the new configuration", self._unapplied)
             return
         if drift := Configuration.drift(self):
             raise Drift(drift)
@@ -136,22 +142,22 @@ class Configuration:
         for staged in self._record.configuration:
             self._take_back(staged, staged.serving)
 
-    def hand_over(self) -> None:
+    def return_ownership(self) -> None:
         for staged in self._record.configuration:
-            self._journal.hand_over(staged.original)
-            self._journal.hand_over(staged.serving)
+            self._journal.return_ownership(staged.original)
+            self._journal.return_ownership(staged.serving)
 
     def close(self) -> None:
         """After a promotion its backups take the place of the last one's. Nothing outlives an abort."""
         record = self._record
-        if record.stage != HANDING_BACK:
+        if record.stage != FINALISING:
             return
         for staged in record.configuration:
             if staged.original in record.created:
-                keeping.give_away(self._release, staged.original)
+                self._journal.give_to_user(staged.original)
             for ref in (staged.serving, staged.backup):
                 if ref in record.created:
-                    keeping.keep(self._release, ref)
+                    self._journal.keep(ref)
         current = [staged.backup for staged in record.configuration]
         for staged in record.previous_configuration:
             if staged.backup and staged.backup not in current:
@@ -181,7 +187,7 @@ class Configuration:
     def _take_back(self, staged: Staged, target: Ref) -> None:
         if target in self._record.created:
             if target == staged.original and self._taken_up(staged):
-                keeping.give_away(self._release, target)
+                self._journal.give_to_user(target)
             else:
                 self._journal.delete(target)
             return
@@ -189,20 +195,22 @@ class Configuration:
             return
         if not self._record.entry_for(target):
             if target == staged.serving and self._holds(target, staged.copy):
-                self._release.call.warn(f"Someone else gave {target} the new data. It is kept: apply the old again.")
+                self._release.invocation.warn(
+                    f"Someone else gave {target} the new data. It is kept: apply the old again."
+                )
             return
         copy, backup = self._cluster.get(staged.copy), self._cluster.get(staged.backup) if staged.backup else None
         if backup is None:
-            self._release.call.warn(f"There is no backup of {target}, so it keeps the new data.")
+            self._release.invocation.warn(f"There is no backup of {target}, so it keeps the new data.")
             return
 
-        def shape(item: Json) -> None:
+        def mutate(item: Json) -> None:
             if copy is None or same_data(item, copy):
                 set_data(item, backup)
             elif not same_data(item, backup):
-                self._release.call.warn(f"Someone else changed {target} during the release. Their data is kept.")
+                self._release.invocation.warn(f"Someone else changed {target} during the release. Their data is kept.")
 
-        self._journal.overwrite(target, shape)
+        self._journal.overwrite(target, mutate)
 
     def _taken_up(self, staged: Staged) -> bool:
         """Whether the user has put their own data in an object that we made, or applied a template that needs it."""
@@ -218,7 +226,7 @@ class Configuration:
         except ApiError as error:
             if error.status != 403:
                 raise
-            self._release.call.warn(f"{backup} is no longer needed, and this account may not delete it.")
+            self._release.invocation.warn(f"{backup} is no longer needed, and this account may not delete it.")
 
 
 def _besides_data(manifest: Json) -> Json:
@@ -226,3 +234,82 @@ def _besides_data(manifest: Json) -> Json:
     annotations = {key: text for key, text in annotations_of(manifest).items() if not key.startswith("kubectl.")}
     metadata = {"labels": labels_of(manifest), "annotations": annotations}
     return {"metadata": metadata, "immutable": manifest.get("immutable")}
+
+
+def data_of(item: Json | None) -> Json:
+    return {field: item[field] for field in _DATA if item and item.get(field)}
+
+
+def same_data(one: Json | None, other: Json | None) -> bool:
+    """An absent object differs from an empty one."""
+    return (one is None) == (other is None) and data_of(one) == data_of(other)
+
+
+def set_data(item: Json, source: Json) -> None:
+    for field in _DATA:
+        item.pop(field, None)
+    item.update(data_of(source))
+
+
+def tracked(item: Json | None) -> bool:
+    annotations = annotations_of(item or {})
+    ours, flaggers = annotations.get(marks.TRACK, ""), annotations.get("flagger.app/config-tracking", "")
+    opted_out = str(ours).lower() == "false" or str(flaggers).startswith("disable")
+    return not opted_out and dig(item, "type") not in _ISSUED
+
+
+def name_for(release: Release, ref: Ref, suffix: str) -> str:
+    """`<name>-<suffix>`. Where that is taken, as by another workload's copy, the workload's name goes between."""
+    short = marks.suffixed(ref.name, suffix)
+    holder = release.cluster.get(replace(ref, name=short))
+    if holder is None or is_ours(holder, release.ref):
+        return short
+    return marks.suffixed(f"{ref.name}-{release.ref.name}", suffix)
+
+
+def absence_findings(cluster: Cluster, template: Json, namespace: str, given: Collection[Ref]) -> Iterator[Finding]:
+    for ref, required in references(template, namespace).items():
+        try:
+            absent = required and ref not in given and cluster.get(ref) is None
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            continue  # a release that does not change it needs no right to read it
+        if absent:
+            yield Finding(f"The pods need {ref}, which does not exist. Create it, or mark the reference optional.")
+
+
+def replacement_findings(release: Release, replacements: dict[Ref, Json]) -> Iterator[Finding]:
+    """Why these objects of the user's cannot be given this data."""
+    advice = "Give the new one another name."
+    existing = {ref: live for ref in replacements if (live := release.cluster.get(ref))}
+    changing = [ref for ref, live in existing.items() if not same_data(live, replacements[ref])]
+    for ref in changing:
+        if existing[ref].get("immutable"):
+            yield Finding(f"{ref} is immutable, so it cannot be replaced. {advice}")
+        if existing[ref].get("type") != replacements[ref].get("type"):
+            yield Finding(f"The type of {ref} cannot change. {advice}")
+    others = list(_other_templates(release)) if changing else []
+    for ref in changing:
+        if user := next((name for name, template in others if ref in references(template, ref.namespace)), None):
+            yield Finding(f"{ref} is also used by {user}, which would get the change unchecked. {advice}")
+
+
+def _other_templates(release: Release) -> Iterator[tuple[str, Json]]:
+    cluster, workload = release.cluster, release.ref
+    for kind in _POD_OWNERS:
+        try:
+            items = cluster.select(kind, workload.namespace)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            continue  # their running pods still show below
+        for item in items:
+            name = item["metadata"]["name"]
+            if (kind, name) != (workload.kind, workload.name) and not is_ours(item, workload):
+                spec = dig(item, "spec", "jobTemplate", "spec", default=item["spec"])
+                yield f"{kind.name} {name}", spec["template"]
+    own = cluster.get(workload)
+    for pod in pods.alive(cluster.select(POD, workload.namespace)):
+        if own and not belongs_to(pod, own) and marks.SIDE not in labels_of(pod):
+            yield f"Pod {pod['metadata']['name']}", pod

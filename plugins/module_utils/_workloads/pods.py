@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from .._cluster.clock import Clock
 from .._errors import PodsUnhealthy
 from .._model.documents import Json, condition, dig
-from .._state.record import age
 
 # A container that waits for one of these reasons will not get better without a new version.
 _HOPELESS = (
@@ -29,6 +29,10 @@ def alive(pods: Iterable[Json]) -> list[Json]:
     ]
 
 
+def uids(members: Iterable[Json]) -> set[str]:
+    return {pod["metadata"]["uid"] for pod in members}
+
+
 def is_ready(pod: Json) -> bool:
     """Kruise shuts a readiness gate for an update in place, and the Ready condition follows only later."""
     status, gates = pod.get("status") or {}, dig(pod, "spec", "readinessGates", default=[])
@@ -36,12 +40,12 @@ def is_ready(pod: Json) -> bool:
     return condition(status, "Ready").get("status") == "True" and not shut
 
 
-def is_starting(pod: Json, within: float) -> bool:
+def is_starting(pod: Json, within: float, clock: Clock) -> bool:
     """Made, or updated in place behind a readiness gate, in the last `within` seconds, and it may yet get ready."""
     status, gates = pod.get("status") or {}, dig(pod, "spec", "readinessGates", default=[])
     moved = (condition(status, gate["conditionType"]).get("lastTransitionTime") for gate in gates)
     since = max([pod["metadata"]["creationTimestamp"], *filter(None, moved)])
-    return not is_ready(pod) and not _is_hopeless(pod) and age(since) < within
+    return not is_ready(pod) and not _is_hopeless(pod) and clock.age(since) < within
 
 
 def restarts(pod: Json) -> int:

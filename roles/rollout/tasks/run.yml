@@ -1,12 +1,13 @@
 ---
 # A whole run. The first module reads the rollout_* variables, and says which steps remain and what follows them.
-# The later ones read the workload and the connection from those variables too, so no task repeats them.
+# Every later task names the release in `target`, and takes only the connection from the variables.
 - name: run | Run
   module_defaults:  # not the play's, which may name another workload
     group/progressive.delivery.k8s: {}
   block:
     - name: run | Plan, check and claim the release
       progressive.delivery.rollout_begin:
+        target: "{{ __rollout_named }}"
         command: "{{ __rollout_command }}"
       register: __rollout_plan
 

@@ -5,7 +5,7 @@
   block:
     - name: status | Read the records
       progressive.delivery.rollout_info:
-        id: "{{ rollout_id }}"
+        target: "{{ __rollout_named }}"
       module_defaults:
         group/progressive.delivery.k8s: {}
       register: __rollout_plan

@@ -5,6 +5,7 @@
   block:
     - name: watchdog | Take the traffic off those that are unhealthy, drifted or overdue
       progressive.delivery.rollout_watchdog:
+        target: "{{ __rollout_named }}"
       module_defaults:
         group/progressive.delivery.k8s: {}
       register: __rollout_plan

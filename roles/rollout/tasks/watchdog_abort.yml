@@ -3,7 +3,9 @@
   block:
     - name: watchdog_abort | Abort the release in __rollout_doomed
       ansible.builtin.import_tasks: abort.yml
+      vars:
+        __rollout_named: "{{ __rollout_doomed }}"
   rescue:
     - name: watchdog_abort | Remember it
       ansible.builtin.set_fact:
-        __rollout_problems: "{{ __rollout_problems + [__rollout_doomed.workload ~ ' was not cleaned up.'] }}"
+        __rollout_problems: "{{ __rollout_problems + [__rollout_doomed.name ~ ' was not cleaned up.'] }}"

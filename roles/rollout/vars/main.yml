@@ -1,4 +1,10 @@
 ---
+# The target as the user named it. Once a run has begun, its tasks pass the one in its plan.
+__rollout_named:
+  namespace: "{{ rollout_namespace }}"
+  name: "{{ rollout_workload }}"
+  id: "{{ rollout_id }}"
+
 # Of a failed task, only this goes on to the record: the rest of a hook's result may be large or secret.
 __rollout_error:
   msg: "{{ ansible_failed_result.msg | default('') }}"

@@ -1,7 +1,8 @@
 ---
 - name: abort | Make the workload whole at the old version
   progressive.delivery.batch_partition:
+    target: "{{ __rollout_plan.target }}"
     state: reverted
 
-- name: abort | Hand back
-  ansible.builtin.import_tasks: hand_back.yml
+- name: abort | Finalise
+  ansible.builtin.import_tasks: finalise.yml

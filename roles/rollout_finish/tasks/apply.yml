@@ -1,6 +1,7 @@
 ---
 - name: apply | Record that the workload is about to roll
   progressive.delivery.rollout_advance:
+    target: "{{ __rollout_plan.target }}"
     event: apply
   register: __rollout_finish_roll
 

@@ -1,6 +1,7 @@
 ---
 - name: promote | Record the promotion
   progressive.delivery.rollout_advance:
+    target: "{{ __rollout_plan.target }}"
     event: promote
   register: __rollout_finish_promotion
 
@@ -19,8 +20,9 @@
 
 - name: promote | Roll the workload itself
   progressive.delivery.batch_partition:
+    target: "{{ __rollout_plan.target }}"
     state: promoted
     external: "{{ 'apply' in __rollout_plan.hooks }}"
 
-- name: promote | Hand back
-  ansible.builtin.import_tasks: hand_back.yml
+- name: promote | Finalise
+  ansible.builtin.import_tasks: finalise.yml

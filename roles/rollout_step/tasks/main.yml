@@ -1,6 +1,7 @@
 ---
 - name: Bring pods and traffic to the step
   ansible.builtin.import_tasks: shift.yml
+  when: not rollout_step.at_gate  # else an earlier run did, and stopped for an approval
 
 - name: Pause and give a verdict
   ansible.builtin.import_role:
@@ -8,5 +9,6 @@
 
 - name: Record the step
   progressive.delivery.rollout_advance:
+    target: "{{ __rollout_plan.target }}"
     event: passed
     step: "{{ rollout_step }}"

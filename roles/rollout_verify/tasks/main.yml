@@ -1,6 +1,7 @@
 ---
 - name: Watch the release through the pause
   progressive.delivery.rollout_check:
+    target: "{{ __rollout_plan.target }}"
     pause: "{{ rollout_step.pause }}"
     checks: "{{ rollout_step.checks }}"
     providers: "{{ rollout_providers }}"

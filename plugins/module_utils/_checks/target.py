@@ -1,0 +1,78 @@
+"""What the checks of one pause are about, and the placeholders that stand for it."""
+
+from __future__ import annotations
+
+import re
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._cluster.client import Cluster
+from .._errors import InvalidInput
+from .._input import values
+from .._model.documents import Json, compact
+from .._model.steps import BASELINE, CANARY, STABLE
+
+SIDES = (STABLE, CANARY, BASELINE)
+PLACEHOLDERS = frozenset(
+    ["namespace", "workload", "weight", "started", "now"]
+    + [f"{side}_{part}" for side in SIDES for part in ("service", "pods")]
+)
+EACH_SIDE = frozenset(["service", "pods"])
+
+# Lower case only, so that ${HOME} in a Job's script and ${1} in PromQL are left alone. `$${x}` gives `${x}`.
+_PLACEHOLDER = re.compile(r"(\$?)\$\{([a-z][a-z_]*)\}")
+_NO_NAME = "-"  # an empty regex would match every series that lacks the label
+
+
+@dataclass
+class AnalysisTarget:
+    cluster: Cluster
+    namespace: str
+    workload: str
+    weight: int = 0
+    services: dict[str, list[str]] = field(default_factory=dict)  # by side; the routed ones first
+    pods: dict[str, list[str]] = field(default_factory=dict)  # by side; the sides that exist are the keys
+    ports: list[str] = field(default_factory=list)  # the Services' names and numbers
+    routes: list[Json] = field(default_factory=list)  # as they are during the pause
+    source: str | None = None  # whose metrics the routes point to
+    started: float = field(default_factory=time.time)
+
+    def placeholders(self, side: str | None = None) -> dict[str, str]:
+        """With `side`, ${service} and ${pods} stand for that side."""
+        known = {"namespace": self.namespace, "workload": self.workload, "weight": str(self.weight)}
+        known.update(started=str(int(self.started)), now=str(int(time.time())))
+        known.update({f"{name}_service": services[0] for name, services in self.services.items() if services})
+        known.update({f"{name}_pods": any_of(pods) for name, pods in self.pods.items()})
+        known.update({part: known[f"{side}_{part}"] for part in EACH_SIDE if f"{side}_{part}" in known})
+        return known
+
+    def fill(self, template: Any, side: str | None = None) -> Any:
+        """Every value is a Kubernetes name or a number, so none needs escaping."""
+        return _fill(template, self.placeholders(side))
+
+
+def any_of(names: list[str]) -> str:
+    """A regex for just these names. It has no backslash, which a quoted PromQL string would take for an escape."""
+    return "|".join(name.replace(".", "[.]") for name in sorted(names)) or _NO_NAME
+
+
+def placeholders_in(template: Any, what: str, known: frozenset[str] = PLACEHOLDERS) -> set[str]:
+    used = {name for escape, name in _PLACEHOLDER.findall(compact(template)) if not escape}
+    if unknown := used - known:
+        name = min(unknown)
+        raise InvalidInput(
+            f"{what}: ${{{name}}} is not a placeholder. {values.did_you_mean(name, known)} "
+            f"For the text itself, write $${{{name}}}."
+        )
+    return used
+
+
+def _fill(template: Any, known: dict[str, str]) -> Any:
+    if isinstance(template, dict):
+        return {key: _fill(item, known) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_fill(item, known) for item in template]
+    if isinstance(template, str):
+        return _PLACEHOLDER.sub(lambda found: found[0][1:] if found[1] else known[found[2]], template)
+    return template

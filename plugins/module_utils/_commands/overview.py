@@ -1,0 +1,67 @@
+"""The table that `status` prints."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from .._cluster.clock import Clock
+from .._model.documents import Json
+from .._state.record import FAILED, KEPT, PROGRESSING, PROMOTED, WAITING
+
+# What needs a person comes first.
+_OPEN = (FAILED, KEPT, WAITING, PROGRESSING)
+_HEADINGS = ("WORKLOAD", "PHASE", "STEP", "WEIGHT", "STABLE", "NEW", "CHECKS", "SINCE", "ID")
+_LONGEST_NOTE = 300
+
+
+def overview(releases: list[Json], clock: Clock) -> str:
+    if not releases:
+        return "No releases."
+    releases = sorted(releases, key=_urgency)
+    rows = [_HEADINGS, *(_row(release, clock) for release in releases)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    notes = [_note(release) for release in releases if release["message"] and release["phase"] != PROMOTED]
+    return "\n".join([*lines, *notes])
+
+
+def rough_duration(seconds: float) -> str:
+    """In the largest unit of which there are two or more, as kubectl gives ages."""
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def _urgency(release: Json) -> tuple[int, str]:
+    return _OPEN.index(release["phase"]) if release["phase"] in _OPEN else len(_OPEN), release["workload"]
+
+
+def _row(release: Json, clock: Clock) -> tuple[str, ...]:
+    is_open, weight, history = release["phase"] in _OPEN, release["weight"], release["history"]
+    asked = f" (asked {weight['requested']}%)" if weight["requested"] != weight["effective"] else ""
+    verdicts = Counter(check["verdict"].replace("_", " ") for check in release["checks"])
+    return (
+        release["workload"],
+        release["phase"],
+        f"{release['step']}/{release['steps']}" if release["steps"] else "-",
+        f"{weight['effective']}%{asked}" if is_open else "-",
+        _side(release["stable"]),
+        _side(release["canary"]) if is_open else "-",
+        ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "-",
+        rough_duration(clock.age(history[-1]["time"])) if history else "-",
+        release["id"] or "-",
+    )
+
+
+def _side(side: Json) -> str:
+    """The first image without its registry, and with a digest cut short."""
+    images = list(dict.fromkeys(side["images"].values())) or ["-"]
+    name, at, digest = images[0].rpartition("/")[2].partition("@")
+    more = f" +{len(images) - 1}" if len(images) > 1 else ""
+    return f"{side['ready']}/{side['pods']} {name}{at}{digest.rpartition(':')[2][:7]}{more}"
+
+
+def _note(release: Json) -> str:
+    message = " ".join(release["message"].split())
+    return f"{release['workload']}: {message[:_LONGEST_NOTE]}{'...' if len(message) > _LONGEST_NOTE else ''}"

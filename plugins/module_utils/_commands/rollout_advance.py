@@ -1,0 +1,47 @@
+"""The rollout_advance module: the transitions that only the roles make."""
+
+from __future__ import annotations
+
+from .._input import values
+from .._model.documents import Json
+from .._release import finish, pods, results, steps
+from .._release.context import Context
+from .._state.events import Promoting
+from .._state.invocation import Invocation
+from .drivers import open_context
+from .rollout_begin import as_variable
+
+
+def run(invocation: Invocation, options: Json) -> Json:
+    event = values.choice(options["event"], "event", _EVENTS)
+    context = open_context(invocation)
+    return {**_EVENTS[event](context, options), **results.brief(context)}
+
+
+def _passed(context: Context, options: Json) -> Json:
+    step = options["step"]
+    steps.record_step(context, int(step["number"]), step["name"], step["stop"])
+    return {}
+
+
+def _promote(context: Context, _options: Json) -> Json:
+    return {"steps": [as_variable(step) for step in steps.plan_promotion(context, Promoting(after_steps=True))]}
+
+
+def _apply(context: Context, _options: Json) -> Json:
+    """Take the promotion as far as the write that the apply hook makes, and say whether that is still to come."""
+    if due := not context.record.promoted:
+        pods.prepare_promotion(context)
+    return {"due": due}
+
+
+def _failed(context: Context, options: Json) -> Json:
+    return {"aborting": finish.abort_after_failure(context, *results.cause([options["error"]]))}
+
+
+def _keep(context: Context, _options: Json) -> Json:
+    finish.keep(context)
+    return {}
+
+
+_EVENTS = {"passed": _passed, "promote": _promote, "apply": _apply, "failed": _failed, "keep": _keep}

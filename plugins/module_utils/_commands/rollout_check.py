@@ -1,0 +1,29 @@
+"""The rollout_check module."""
+
+from __future__ import annotations
+
+from .._checks.measurements import FAIL, PASS
+from .._checks.providers.registry import parse_providers
+from .._checks.registry import parse_checks
+from .._checks.runner import CheckFailed
+from .._errors import InvalidInput
+from .._input import values
+from .._model.documents import Json
+from .._release import analysis, results
+from .._state.invocation import Invocation
+from .drivers import open_context
+from .module import failure
+
+
+def run(invocation: Invocation, options: Json) -> Json:
+    request = invocation.request
+    seconds = values.optional(values.duration, options, "pause") or 0
+    checks = parse_checks(request.plan.checks, parse_providers(request.providers))
+    if checks and not request.run.wait:
+        raise InvalidInput("Checks cannot go on from an earlier call, so they need `wait: true`.")
+    context = open_context(invocation)
+    try:
+        verdicts = analysis.verify(context, seconds, checks)
+    except CheckFailed as error:
+        return {**results.brief(context), **failure(error), "verdict": FAIL, "checks": list(error.verdicts)}
+    return {**results.brief(context), "verdict": "skipped" if context.cluster.check_mode else PASS, "checks": verdicts}

@@ -1,0 +1,205 @@
+"""All that can be asked of a release, parsed once before any call to the cluster. None means unset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import InvalidInput
+from .._model.documents import Json
+from .._model.findings import IGNORABLE
+from .._model.scope import LABEL, PIN, PRIMARY, REPLACE, SURGE
+from .._model.steps import Amount, Step
+from . import values
+from .steps import parse_abort_steps, parse_steps
+from .version import Version, parse_version
+
+RELEASE, UNDO, PROMOTE_FULL, ABORT = "release", "undo", "promote_full", "abort"
+KEEP = "keep"
+
+_PLAN = ("steps", "checks", "abort_steps", "deadline")
+# An abort has no use for these, and a mistake in one must not stand in its way.
+_IDLE_IN_ABORT = (
+    *("image", "patch", "definition", "primary", "steps", "pause", "checks", "deadline"),
+    *("until_step", "approve", "supersede"),
+)
+_LONGEST_REASON = 500
+
+
+@dataclass(frozen=True)
+class Target:
+    """Which workload, and which of its releases."""
+
+    name: str | None = None
+    kind: str = "deployment"  # as kubectl spells it
+    namespace: str | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It has no steps in a release that modules open, where each task brings its own."""
+
+    steps: list[Step] = field(default_factory=list)
+    checks: list[Json] = field(default_factory=list)
+    abort_steps: list[Amount] = field(default_factory=list)
+    deadline: float | None = None
+    given: tuple[str, ...] = ()  # those of the above that are not defaults
+
+
+@dataclass(frozen=True)
+class NamedRoute:
+    kind: str
+    name: str
+    namespace: str | None = None
+    router: str | None = None
+    rules: list[str] = field(default_factory=list)
+    options: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScopeOptions:
+    """What a release acts on, and how. Discovery chooses whatever is unset."""
+
+    strategy: str | None = None
+    isolation: str | None = None
+    services: dict[str, str | None] | None = None  # name -> its canary Service
+    routes: list[NamedRoute] | None = None
+    ignore: list[str] = field(default_factory=list)
+    settle: float | None = None
+    tolerance: Amount | None = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How far this one run takes the release. The record keeps none of it."""
+
+    command: str | None = None  # the playbook; None for a module in a playbook of the user's
+    until_step: str | None = None
+    approve: str | None = None
+    supersede: bool = False
+    on_failure: str = ABORT
+    hooks: tuple[str, ...] = ()  # their names
+    reason: str = ""
+    wait: bool = True
+    wait_timeout: float = 600
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    """It may hold credentials, so it is never printed."""
+
+    target: Target = field(default_factory=Target)
+    version: Version | None = None
+    plan: Plan = field(default_factory=Plan)
+    scope: ScopeOptions = field(default_factory=ScopeOptions)
+    run: RunOptions = field(default_factory=RunOptions)
+    # The packages that own these give them their meaning: _cluster, _checks and _primary.
+    connection: Json = field(default_factory=dict)
+    providers: Any = None
+    primary: Json = field(default_factory=dict)
+
+
+def parse_request(options: Json, connection_options: Collection[str] = ()) -> Request:
+    command = values.optional(values.one_of((RELEASE, UNDO, PROMOTE_FULL, ABORT)), options, "command")
+    if command == ABORT:
+        options = {name: value for name, value in options.items() if name not in _IDLE_IN_ABORT}
+    primary = values.optional(values.mapping, options, "primary") or {}
+    return Request(
+        target=_target(options),
+        version=parse_version(options),
+        plan=_plan(options, has_steps=command not in (None, ABORT)),
+        scope=parse_scope_options(options),
+        run=_run_options(options, command),
+        connection={name: options.get(name) for name in connection_options},
+        providers=options.get("providers"),
+        primary={key: value for key, value in primary.items() if not values.unset(value)},
+    )
+
+
+def parse_scope_options(options: Json) -> ScopeOptions:
+    ignore = values.optional(values.listed, options, "ignore") or []
+    return ScopeOptions(
+        strategy=values.optional(values.one_of((SURGE, REPLACE, PRIMARY)), options, "strategy"),
+        isolation=values.optional(values.one_of((LABEL, PIN)), options, "isolation"),
+        services=values.optional(_services, options, "services"),
+        routes=values.optional(_routes, options, "routes"),
+        ignore=[values.choice(word, "ignore", IGNORABLE) for word in ignore],
+        settle=values.optional(values.duration, options, "settle"),
+        tolerance=values.optional(values.amount, options, "tolerance"),
+    )
+
+
+def _target(options: Json) -> Target:
+    """`name` may also be spelt as kubectl does: `deployment/web`."""
+    named = not values.unset(options.get("name"))
+    kind, _slash, name = (values.text(options["name"], "workload") if named else "").rpartition("/")
+    return Target(
+        name=values.object_name(name, "workload") if named else None,
+        kind=(kind.strip() or values.optional(values.text, options, "kind") or Target.kind).lower(),
+        namespace=values.optional(values.object_name, options, "namespace"),
+        id=values.optional(values.text, options, "id"),
+    )
+
+
+def _plan(options: Json, has_steps: bool) -> Plan:
+    return Plan(
+        steps=parse_steps(options) if has_steps else [],
+        checks=values.optional(values.listed, options, "checks") or [],
+        abort_steps=parse_abort_steps(options),
+        deadline=values.optional(values.duration, options, "deadline"),
+        given=tuple(name for name in _PLAN if not values.unset(options.get(name))),
+    )
+
+
+def _run_options(options: Json, command: str | None) -> RunOptions:
+    wait_timeout = values.optional(values.duration, options, "wait_timeout")
+    if wait_timeout == 0:
+        raise InvalidInput("wait_timeout: 0 would fail every wait. Give a duration such as 10m.")
+    return RunOptions(
+        command=command,
+        until_step=values.optional(values.text, options, "until_step"),
+        approve=values.optional(values.text, options, "approve"),
+        supersede=bool(values.optional(values.boolean, options, "supersede")),
+        on_failure=values.optional(values.one_of((ABORT, KEEP)), options, "on_failure") or ABORT,
+        hooks=tuple(options.get("hooks") or ()),
+        reason=str(options.get("reason") or "")[:_LONGEST_REASON],
+        wait=values.optional(values.boolean, options, "wait") is not False,
+        wait_timeout=wait_timeout or RunOptions.wait_timeout,
+    )
+
+
+def _services(value: Any, what: str) -> dict[str, str | None]:
+    services = {}
+    for entry in values.listed(value, what):
+        given = values.mapping(entry, what, ("name", "canary")) if isinstance(entry, dict) else {"name": entry}
+        name = values.object_name(given.get("name"), f"{what}: name")
+        services[name] = values.optional(values.object_name, given, "canary", what)
+    canaries = [canary for canary in services.values() if canary]
+    if len({*services, *canaries}) < len(services) + len(canaries):
+        raise InvalidInput(f"{what}: each canary Service needs a name of its own.")
+    return services
+
+
+def _routes(value: Any, what: str) -> list[NamedRoute]:
+    return [_route(entry, what) for entry in values.listed(value, what)]
+
+
+def _route(entry: Any, what: str) -> NamedRoute:
+    if not isinstance(entry, dict):
+        kind, slash, name = values.text(entry, what).partition("/")
+        if not slash:
+            raise InvalidInput(f"{what}: expected kind/name, such as httproute/{kind}, or [] for no routes.")
+        entry = {"kind": kind, "name": name}
+    given = values.mapping(entry, what, ("kind", "name", "namespace", "rules", "router", "options"))
+    rules = values.optional(values.listed, given, "rules", what) or []
+    router = values.optional(values.text, given, "router", what)
+    return NamedRoute(
+        kind=values.text(given.get("kind"), f"{what}: kind").lower(),
+        name=values.object_name(given.get("name"), f"{what}: name"),
+        namespace=values.optional(values.object_name, given, "namespace", what),
+        router=router.lower() if router else None,
+        rules=[values.text(rule, f"{what}: rules") for rule in rules],
+        options=values.optional(values.mapping, given, "options", what) or {},
+    )

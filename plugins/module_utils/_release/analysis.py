@@ -1,0 +1,212 @@
+"""A step's pause and its verdict; and whether the checks can work, before the first write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._checks.base import Check
+from .._checks.counters import CountingCheck
+from .._checks.job import JobCheck
+from .._checks.measurements import PASS, NoData, Unusable
+from .._checks.providers.registry import parse_providers
+from .._checks.registry import parse_checks
+from .._checks.runner import AnalysisRun, CheckFailed, combined
+from .._checks.sources import source_for
+from .._checks.target import AnalysisTarget
+from .._cluster.access import missing_permissions
+from .._errors import InvalidInput, PodsUnhealthy, Refused, ReleaseFailed, Timeout
+from .._input.request import Request
+from .._input.values import spelt_duration
+from .._model.documents import Json, dig
+from .._model.findings import Finding, warning
+from .._model.kinds import POD, SERVICE, Ref
+from .._model.steps import BASELINE, CANARY, STABLE, Step
+from .._model.templates import labels_of
+from .._state.events import ChecksPassed, Notice
+from .._state.record import Record
+from . import pods, rules, start
+from .context import Context
+from .discovery import selects_pods
+from .preflight import judge
+from .rules import guarded
+
+
+def validate(request: Request) -> None:
+    """All that can be told without a cluster."""
+    providers = parse_providers(request.providers)
+    for step in request.plan.steps:
+        parse_checks([*request.plan.checks, *step.checks], providers)
+
+
+def preflight(context: Context) -> None:
+    """Refuse unless the checks of every remaining step can run."""
+    record, providers = context.record, parse_providers(context.request.providers)
+    findings: list[Finding] = []
+    tried: list[tuple[Json, bool]] = []
+    remaining = record.steps[record.passed :] if record.scope.replicas else []
+    for step in remaining:
+        entries = [*record.checks, *step.checks]
+        for entry, check in zip(entries, parse_checks(entries, providers), strict=True):
+            if (entry, step.batch.baseline) not in tried:
+                tried.append((entry, step.batch.baseline))
+                findings += _findings(check, _target_of(context, step.batch.baseline))
+            findings += _starved(check, step)
+    judge(context, findings, [])
+
+
+def verify_step(context: Context, seconds: float, entries: list[Json]) -> None:
+    verify(context, seconds, parse_checks(entries, parse_providers(context.request.providers)))
+
+
+@guarded
+def verify(context: Context, seconds: float, checks: list[Check]) -> list[Json]:
+    """Watch for so long, and return the checks' verdicts. Raises CheckFailed, with the verdicts, if one fails."""
+    target = _target(context, checks)
+    for check in checks:
+        try:
+            check.require(target)
+        except Unusable as problem:
+            raise InvalidInput(_cannot_run(check, problem)) from None
+    checks = [check for check in checks if not _ran_in_this_step(context.record, check)]
+    if not context.cluster.check_mode:
+        return _Pause(context, target, checks, seconds).watch()
+    for check in checks:
+        context.invocation.report(Notice(f"would run check {check.name} ({check.kind})"))
+    return []
+
+
+class _Pause:
+    def __init__(self, context: Context, target: AnalysisTarget, checks: list[Check], seconds: float) -> None:
+        self._context, self._target, self._checks, self._seconds = context, target, checks, seconds
+        self._unhealthy: str | None = None
+        self._end = context.clock.monotonic() + seconds
+        self._run = AnalysisRun(context, target, checks, seconds)
+
+    def watch(self) -> list[Json]:
+        context, record = self._context, self._context.record
+        try:
+            self._wait()
+        except ReleaseFailed as failure:
+            if isinstance(failure, CheckFailed):
+                failure.verdicts = self._run.verdicts()
+            if record.open:
+                record.verdicts = combined(record.verdicts, self._run.verdicts())
+            raise
+        # To write is to take the release over, which a look from another terminal must not do.
+        if self._checks and record.open and context.lease.held:
+            record.verdicts = combined(record.verdicts, self._run.verdicts())
+            context.note(ChecksPassed(self._run.summary()))
+            self._run.remove_jobs()
+        return self._run.verdicts()
+
+    def _wait(self) -> None:
+        patience = self._context.request.run.wait_timeout
+        longest = max([self._seconds, *(check.initial_delay for check in self._checks)])
+        self._refresh_pods()
+        self._run.start()
+        try:
+            self._context.waiter.until("the pause", self._pending, longest + patience, self._run.alarm)
+        except Timeout as error:
+            if self._unhealthy or not (undecided := self._run.summary(undecided_only=True)):
+                raise PodsUnhealthy(str(error)) from None
+            waited = spelt_duration(patience)
+            raise CheckFailed(f"No good sample within {waited} of the pause's end from check {undecided}.") from None
+        finally:
+            self._run.stop()
+
+    def _pending(self) -> str | None:
+        context = self._context
+        self._run.raise_if_failed()
+        if context.record.open:
+            pods.follow_scaling(context)
+            self._unhealthy = context.watch.judge_batch()
+            self._refresh_pods()
+        self._run.tend_jobs()
+        # In this order, so that a failure which arrives in between is not taken for the end of the doubt.
+        undecided = self._run.summary(undecided_only=True)
+        self._run.raise_if_failed()
+        if self._unhealthy:
+            return self._unhealthy
+        if context.clock.monotonic() < self._end:
+            return f"{spelt_duration(self._seconds)}, {self._run.summary() or 'all well so far'}"
+        if not undecided:
+            context.watch.look()  # the waiter looks only while it waits, and a pause may have no length
+        return undecided or None
+
+    def _refresh_pods(self) -> None:
+        used = {name for check in self._checks for name in check.placeholders}
+        for side in self._target.pods if self._context.record.open else ():
+            if f"{side}_pods" in used or side == BASELINE:
+                self._target.pods[side] = [pod["metadata"]["name"] for pod in self._context.workload.pods(side)]
+
+
+def _ran_in_this_step(record: Record, check: Check) -> bool:
+    passed = [entry["name"] for entry in record.verdicts if (entry["step"], entry["verdict"]) == (record.step, PASS)]
+    return isinstance(check, JobCheck) and record.step > 0 and check.name in passed
+
+
+def _target(context: Context, checks: list[Check]) -> AnalysisTarget:
+    record = context.record
+    if not record.open:
+        if not checks or context.wanted_id:
+            raise Refused(
+                f"No release of {context.ref} is open, so there is nothing to watch. Run batch_partition first."
+            )
+        return _target_at_rest(context)
+    rules.require_advancing(record)
+    if not checks:
+        return AnalysisTarget(context.cluster, context.ref.namespace, context.ref.name)
+    target = _target_of(context, bool(record.batch and record.batch.baseline))
+    target.weight = context.traffic.weight()
+    return target
+
+
+def _target_of(context: Context, baseline: bool) -> AnalysisTarget:
+    """Its lists of pods start empty."""
+    record, cluster, namespace = context.record, context.cluster, context.ref.namespace
+    target = AnalysisTarget(cluster, namespace, context.ref.name, record.traffic.weight)
+    routed = {name for route in record.scope.routes for name in route.services}
+    pairs = sorted(record.scope.services, key=lambda pair: pair.name not in routed)
+    for side in (STABLE, CANARY, BASELINE) if baseline else (STABLE, CANARY):
+        target.services[side], target.pods[side] = [pair.of_side(side) for pair in pairs], []
+    for pair in pairs:
+        for port in dig(cluster.get(Ref(SERVICE, namespace, pair.name)), "spec", "ports", default=[]):
+            target.ports += [str(port[key]) for key in ("name", "port") if key in port]
+    target.routes = [item for route in record.scope.routes if (item := cluster.get(route.ref))]
+    target.source = source_for(list(_routers(context)))
+    return target
+
+
+def _target_at_rest(context: Context) -> AnalysisTarget:
+    """With no release open there is only the stable side."""
+    cluster, namespace, spec = context.cluster, context.ref.namespace, start.read_workload(context)["spec"]
+    labels = labels_of(spec["template"])
+    services = [item["metadata"]["name"] for item in cluster.select(SERVICE, namespace) if selects_pods(item, labels)]
+    pods = [pod["metadata"]["name"] for pod in cluster.select_metadata(POD, namespace, spec["selector"])]
+    return AnalysisTarget(cluster, namespace, context.ref.name, services={STABLE: services}, pods={STABLE: pods})
+
+
+def _routers(context: Context) -> Iterator[str]:
+    """Many products serve Gateway API, and a route's status says which."""
+    for route in context.record.scope.routes:
+        parents = dig(context.cluster.get(route.ref), "status", "parents", default=[])
+        yield from [parent["controllerName"].partition("/")[0] for parent in parents] or [route.router]
+
+
+def _findings(check: Check, target: AnalysisTarget) -> Iterator[Finding]:
+    try:
+        check.require(target)
+        if missing := missing_permissions(target.cluster, check.permissions(target)):
+            raise Unusable(f"this account lacks {'; '.join(missing)}")
+        check.try_out(target)
+    except (NoData, Unusable) as problem:
+        yield Finding(_cannot_run(check, problem))
+
+
+def _starved(check: Check, step: Step) -> Iterator[Finding]:
+    if isinstance(check, CountingCheck) and not (step.traffic.reaches_canary or step.weight_follows_pods):
+        yield warning(f"Step {step.name} routes nothing to the canary, and check {check.name} needs requests to pass.")
+
+
+def _cannot_run(check: Check, problem: Exception) -> str:
+    return f"Check {check.name} cannot run: {problem}."

@@ -1,0 +1,84 @@
+"""All that a task works with: the request, the record, the workload's driver, its Services and its routes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._cluster.check_mode import CheckModeCluster
+from .._errors import InvalidInput, Refused
+from .._model.kinds import Ref
+from .._state.invocation import Invocation
+from .._state.record import Record
+from .._state.release import Release
+from .._state.waiter import Waiter
+from .._workloads.base import Workload
+from .services import CanaryServices
+from .traffic import TrafficManager
+from .watch import Watch
+
+
+class Context(Release):
+    """Built once for a task. Its parts are built again only when a new release starts."""
+
+    workload: Workload
+    traffic: TrafficManager
+    services: CanaryServices
+    watch: Watch
+
+    def __init__(
+        self, invocation: Invocation, ref: Ref, drivers: Sequence[type[Workload]], waiter: Waiter | None = None
+    ) -> None:
+        """`drivers` are those of the workload's kind. The first is the default."""
+        super().__init__(invocation, ref, waiter)
+        self._drivers, record = drivers, self.record
+        self.wanted_id = self.request.target.id
+        if self.wanted_id and self.wanted_id != record.id:
+            latest = f"the latest is {record.id} ({record.phase})" if record.id else "it has had none"
+            raise Refused(
+                f"{self.ref} is not in release {self.wanted_id}: {latest}. Nothing was changed.", "other_release"
+            )
+        self.workload = (self._driver_for(record.scope.strategy) or drivers[0])(self)
+        self.bind_scope()
+
+    @property
+    def title(self) -> str:
+        """The workload as `rollout_workload` takes it."""
+        return f"{self.workload.spellings[0]}/{self.ref.name}"
+
+    def look(self, thorough: bool) -> None:
+        super().look(thorough)
+        self.watch.look(thorough)
+
+    def choose_strategy(self, asked: str | None) -> str | None:
+        """Between releases: take the driver for the next one. Returns the strategy in force, if any is."""
+        for each in self._drivers:
+            asked = each.strategy_in_force(self, asked)
+        if (driver := self._driver_for(asked) if asked else self._drivers[0]) is None:
+            offered = " or ".join(name for each in self._drivers for name in each.strategies)
+            raise InvalidInput(f"strategy: a {self.ref.kind.name} cannot use {asked}. Use {offered}.")
+        if type(self.workload) is not driver:
+            self.workload = driver(self)
+            self.bind_scope()
+        return asked
+
+    def start(self, record: Record) -> None:
+        """Take this as the record from now on. It is stored by the next save."""
+        self.lease.record = record
+        self.bind_scope()
+
+    def bind_scope(self) -> None:
+        """Build what follows from the record's Services and routes."""
+        self.traffic = TrafficManager(self, self.workload)
+        self.services = CanaryServices(self, self.workload, self.traffic)
+        self.watch = Watch(self, self.workload, self.traffic, self.services)
+
+    def dry_run(self) -> Context:
+        """The same release in a silent check mode, to learn of a refusal before an earlier write."""
+        overlay = self.cluster.overlay() if isinstance(self.cluster, CheckModeCluster) else {}
+        cluster = CheckModeCluster(self.cluster.transport, overlay)
+        silent = replace(self.invocation, cluster=cluster, report=lambda _event: None)
+        return Context(silent, self.ref, self._drivers)
+
+    def _driver_for(self, strategy: str) -> type[Workload] | None:
+        return next((driver for driver in self._drivers if strategy in driver.strategies), None)

@@ -1,0 +1,111 @@
+"""Finding what a release acts on: the Services that select the workload, and the routes to them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._errors import Refused
+from .._input.request import ScopeOptions
+from .._model import marks
+from .._model.documents import Json, dig
+from .._model.kinds import POD, SERVICE, Ref
+from .._model.metadata import belongs_to
+from .._model.scope import PIN, REPLACE, SURGE, Route, Scope, ServicePair
+from .._model.selectors import of_labels, selects
+from .._model.steps import BASELINE, CANARY, Amount, Step
+from .._model.templates import labels_of
+from .._routers.discovery import find_routes
+from .._routers.providers.istio import separating_labels
+from .._routers.providers.selector import Selector
+from .._routers.registry import router_for
+from .._workloads.base import Discovery, Workload
+from .context import Context
+
+LEAST_SETTLE = 3
+
+
+def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[Step]) -> Discovery:
+    """Fill in the record's scope, and return what was read on the way."""
+    record, workload, labels = context.record, context.workload, labels_of(context.record.stable)
+    everything = users_services(context, workload)
+    canaries = set((asked.services or {}).values())
+    selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
+    found = Discovery(item, selecting, [s for s in everything if s not in selecting], asked)
+
+    scope = record.scope = Scope(ignore=asked.ignore, tolerance=asked.tolerance or Amount(0))
+    scope.services = _pairs(context, workload, found)
+    scope.routes = _routes(context, workload, asked, steps)
+    if SURGE in workload.strategies and asked.isolation != PIN:
+        scope.changed_labels = separating_labels(scope.routes, item["spec"]["selector"], selecting)
+    if (
+        not workload.capabilities.finds_services and asked.services is None
+    ):  # a named route implies its Services, and no others
+        scope.services = [pair for pair in scope.services if any(pair.name in r.services for r in scope.routes)]
+    workload.plan(found)
+    if asked.settle is not None:
+        scope.settle = asked.settle
+    elif scope.routes:
+        scope.settle = default_settle(context, scope.routes)
+    context.bind_scope()
+    return found
+
+
+def default_settle(context: Context, routes: list[Route]) -> float:
+    return max([LEAST_SETTLE, *(router_for(context, route).settle for route in routes)])
+
+
+def users_services(context: Context, workload: Workload) -> list[Json]:
+    """The namespace's Services as their owners wrote them. A main Service that we made for a primary counts as one."""
+    services = context.cluster.select(SERVICE, context.ref.namespace)
+    theirs = [s for s in services if marks.OWNER not in labels_of(s) or s["metadata"]["name"] == context.ref.name]
+    return [workload.owners_view(service) for service in theirs]
+
+
+def selects_pods(service: Json, labels: dict[str, str]) -> bool:
+    selector = dig(service, "spec", "selector")
+    return bool(selector) and dig(service, "spec", "type") != "ExternalName" and selects(of_labels(selector), labels)
+
+
+def _pairs(context: Context, workload: Workload, found: Discovery) -> list[ServicePair]:
+    selecting = {service["metadata"]["name"]: service for service in found.services}
+    others = {service["metadata"]["name"] for service in found.other_services}
+    named = found.asked.services
+    if named is None:
+        named = dict.fromkeys(selecting if workload.capabilities.finds_services or found.asked.routes else ())
+    pairs = []
+    for name, canary in named.items():
+        if name not in selecting:
+            problem = f"does not select the pods of {context.ref}" if name in others else "does not exist"
+            raise Refused(f"services: Service {name} {problem}. Those that do: {', '.join(selecting) or 'none'}.")
+        selector = of_labels(selecting[name]["spec"]["selector"])
+        pods = context.cluster.select_metadata(POD, context.ref.namespace, selector)
+        shared = any(is_stranger(pod, found.item) for pod in pods)
+        pairs.append(ServicePair(name, canary or marks.suffixed(name, CANARY), canary in others, shared))
+    return pairs
+
+
+def is_stranger(pod: Json, workload: Json) -> bool:
+    """Not counted: pods on their way out, those of our last copy, and a migration Job's that share the labels."""
+    metadata = pod["metadata"]
+    of_a_job = any(owner["kind"] == "Job" for owner in metadata.get("ownerReferences") or [])
+    ours = dig(metadata, "labels", marks.SIDE) in {
+        marks.suffixed(workload["metadata"]["name"], s) for s in (CANARY, BASELINE)
+    }
+    return not (belongs_to(pod, workload) or ours or of_a_job or "deletionTimestamp" in metadata)
+
+
+def _routes(context: Context, workload: Workload, asked: ScopeOptions, steps: Sequence[Step]) -> list[Route]:
+    pairs = context.record.scope.services
+    own = [pair.name for pair in pairs if not pair.shared]
+    routes = find_routes(context, own, asked.routes)
+    for pair in pairs:
+        if pair.shared and not any(pair.name in route.services for route in routes):
+            context.invocation.warn(
+                f"Service {pair.name} also selects other pods, so it is never weighted or switched."
+            )
+    all_or_nothing = all(step.traffic.weight in (0, 100) and not step.weight_follows_pods for step in steps)
+    blue_green = all_or_nothing and (asked.strategy == SURGE if not steps else asked.strategy != REPLACE)
+    switches = workload.capabilities.switches_services or (blue_green and SURGE in workload.strategies)
+    if routes or not switches or len(own) < len(pairs):
+        return routes
+    return [Route(Ref(SERVICE, context.ref.namespace, name), Selector.name, [name]) for name in own]

@@ -1,0 +1,129 @@
+"""The moves of pods: a batch at the new version, and the promotion of the workload itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._errors import Drift, InvalidInput, PodsUnhealthy, Timeout
+from .._input.version import Version
+from .._model.steps import Batch
+from .._state import events
+from .._state.record import ENDPOINTS, FINALISING, STEPPING
+from . import pins, rules, start
+from .context import Context
+from .rules import guarded
+
+
+@dataclass(frozen=True)
+class ToDo:
+    """What a batch leaves for the tasks after it."""
+
+    surplus: bool = False
+    needs_services: bool = False
+
+
+@guarded
+def run_batch(
+    context: Context, batch: Batch, version: Version | None = None, shrink: bool = True, await_pods: bool = True
+) -> ToDo:
+    """Bring this many pods to the new version. With `shrink`, remove those that are no longer needed."""
+    if version is None and not context.wanted_id and not (context.record.open and context.record.canary):
+        raise InvalidInput("No new version was given and no release is open. Give an image, patch, src or definition.")
+    if not start.join(context, version):
+        return ToDo()
+    record, workload = context.record, context.workload
+    rules.require_advancing(record)
+    workload.check_batch(batch)
+    if shrink or not workload.capabilities.runs_sides_apart:
+        rules.require_traffic_off_before_shrinking(record, workload, batch)
+    pins.ensure(context)
+    _require_same_workload(context)
+    _grow(context, batch)
+    if await_pods or shrink or context.services.need_ready_pods():
+        await_batch(context)
+    if shrink:
+        _remove_surplus(context)
+    return ToDo(workload.surplus(), context.services.due())
+
+
+def await_batch(context: Context) -> None:
+    try:
+        context.waiter.until("the new pods", context.workload.unready)
+    except Timeout as error:
+        raise PodsUnhealthy(str(error)) from None
+    context.start_settling(ENDPOINTS)
+
+
+def follow_scaling(context: Context) -> None:
+    """A percentage is of the replicas that the workload has now. An autoscaler sizes both sides by itself."""
+    record, workload = context.record, context.workload
+    if record.batch and not record.scope.autoscaler and not record.rolled and workload.resized():
+        context.watch.look()  # after drift, the stable pods that look surplus may have all the traffic again
+        workload.grow(record.batch)
+        workload.make_room(record.traffic)
+        context.note(events.PodsRescaled(record.pods, context.ref))
+        _remove_surplus(context)
+
+
+def begin_promotion(context: Context, event: events.Promoting) -> None:
+    if context.record.stage == STEPPING:
+        context.transition(event)
+
+
+@guarded
+def prepare_promotion(context: Context) -> None:
+    """All that comes before the workload is rolled: the new pods are ready and have the traffic."""
+    record, workload = context.record, context.workload
+    rules.require_advancing(record)
+    if not record.rolled:
+        rules.require_traffic_off_before_rolling(record, workload)
+        begin_promotion(context, events.Promoting())
+        if record.batch and not workload.capabilities.runs_sides_apart and workload.resized():
+            workload.grow(record.batch)  # scaling down may have taken the batch's pods away
+        await_batch(context)
+        context.traffic.finish_moving()
+        if drift := context.traffic.drift():
+            raise Drift(drift)
+        _require_same_workload(context)
+        workload.prepare_promotion()
+        context.transition(events.Rolling())
+    workload.repin()
+
+
+@guarded
+def promote(context: Context, version: Version | None = None, write: bool = True) -> None:
+    """Roll the workload itself. Without `write`, its owner gives it the new version and we wait for that."""
+    if (version is None and not context.record.open) or not start.join(context, version):
+        return
+    record, workload = context.record, context.workload
+    if record.canary is None:
+        raise InvalidInput(
+            f"Release {record.id} has no new version to promote. Give an image, patch, src or definition."
+        )
+    if record.stage != FINALISING:
+        prepare_promotion(context)
+        workload.promote(write)
+        context.transition(events.Rolled())
+    workload.scale_stable_up(context.traffic)
+    context.waiter.until("the last new pods", workload.stragglers)
+
+
+def _grow(context: Context, batch: Batch) -> None:
+    record, before = context.record, context.record.pods
+    context.traffic.before_pods(batch)
+    context.workload.grow(batch)
+    if record.pods != before:
+        record.restarts = None  # a pod may restart while it starts up
+        context.note(events.PodsChanged(record.pods))
+
+
+def _remove_surplus(context: Context) -> None:
+    if context.workload.surplus():
+        context.traffic.finish_moving()
+        context.workload.make_room(context.record.traffic)
+        context.workload.shrink()
+
+
+def _require_same_workload(context: Context) -> None:
+    if not context.record.rolled and (drift := context.workload.drift()):
+        raise Drift(drift)

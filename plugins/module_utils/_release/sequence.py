@@ -1,0 +1,99 @@
+"""The order of a release, in Python. The roles' task files say the same, and a test holds the two together.
+
+A module uses it to abort or promote a release in one go. Hooks are Ansible's, so they have no place here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
+
+from .._errors import RolloutError
+from .._input.request import KEEP
+from .._model.steps import Batch
+from .._state.events import Promoting
+from . import analysis, finish, pods, routing, rules, steps
+from .context import Context
+from .steps import ABORT, AT_APPROVAL, PROMOTE, PlannedStep, Remaining
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Task(Protocol):
+    """Makes one move, as one of the roles' tasks does."""
+
+    def __call__(
+        self, move: Callable[Concatenate[Context, Arguments], Result], /, *args: Arguments.args, **kw: Arguments.kwargs
+    ) -> Result: ...
+
+
+def within(context: Context) -> Task:
+    """Every move in the present task."""
+    return lambda move, /, *args, **kw: move(context, *args, **kw)
+
+
+def follow(task: Task, remaining: Remaining, on_failure: str) -> list[RolloutError]:
+    """Take the remaining steps and the ending that follows them. Returns the failures on the way."""
+    errors: list[RolloutError] = []
+    try:
+        try:
+            for step in remaining.steps:
+                take_step(task, step)
+            if remaining.then == PROMOTE:
+                promote(task, Promoting(after_steps=True))
+        except RolloutError as error:
+            errors.append(error)
+            if task(finish.abort_after_failure, error.reason, str(error)):
+                task(finish.keep) if on_failure == KEEP else abort(task)
+        if remaining.then == ABORT:
+            abort(task)
+    except RolloutError as error:
+        errors.append(error)
+    return errors
+
+
+def take_step(task: Task, step: PlannedStep) -> None:
+    if not step.at_gate:
+        shift(task, step)
+    task(analysis.verify_step, step.pause, step.checks)
+    if step.batch.baseline and step.stop != AT_APPROVAL:
+        task(routing.send_traffic, replace(step.traffic, destinations=[]))
+        task(pods.run_batch, Batch(step.batch.pods))
+        task(routing.give_services)
+    task(steps.record_step, step.number, step.name, step.stop)
+
+
+def shift(task: Task, step: PlannedStep) -> None:
+    """Grow, ready, route, confirm, settle, shrink."""
+    to_do = task(pods.run_batch, step.batch, shrink=False, await_pods=step.await_pods)
+    if to_do.needs_services:
+        task(routing.give_services)
+    task(routing.send_traffic, step.traffic)
+    if to_do.surplus:
+        task(pods.run_batch, step.batch)
+
+
+def promote(task: Task, event: Promoting) -> None:
+    for step in task(steps.plan_promotion, event):
+        shift(task, step)
+    task(pods.promote)
+    finalise(task)
+
+
+def abort(task: Task) -> None:
+    task(finish.revert)
+    finalise(task)
+
+
+def finalise(task: Task) -> None:
+    task(finish.finalise_routing)
+    task(finish.remove_pods)
+
+
+def abort_now(context: Context, reason: str, message: str) -> None:
+    """The whole abort of a release that stands in the way of the next."""
+    rules.record_abort(context, reason, message)
+    abort(within(context))
+    context.flush()

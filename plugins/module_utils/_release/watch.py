@@ -1,0 +1,69 @@
+"""What every wait looks at, in every stage: drift, and the health of each side that has traffic."""
+
+from __future__ import annotations
+
+from .._errors import Drift, PodsUnhealthy, SideDown
+from .._model.steps import BASELINE, CANARY
+from .._state.release import Release
+from .._workloads import pods
+from .._workloads.base import Workload
+from .services import CanaryServices
+from .traffic import TrafficManager
+
+
+class Watch:
+    def __init__(self, release: Release, workload: Workload, traffic: TrafficManager, services: CanaryServices) -> None:
+        self._release, self._record = release, release.record
+        self._workload, self._traffic, self._services = workload, traffic, services
+        self._restarts = release.record.restarts
+
+    def look(self, thorough: bool = True) -> None:
+        """Raise on what will not mend by waiting. A release that is ending has no use for drift: it undoes that."""
+        if self._record.advancing:
+            if thorough:
+                self._check_drift()
+            self._check_sides()
+        elif self._record.open and (side := self._traffic.side_to_relieve()):
+            raise SideDown(f"The {side} side gets traffic and has no ready pod.")
+
+    def judge_batch(self) -> str | None:
+        """What the new pods still lack. Raises on what will not mend."""
+        if self._record.batch is None:
+            return None
+        problem = self._workload.unready()
+        self._check_restarts()
+        return problem
+
+    def _check_drift(self) -> None:
+        record, workload = self._record, self._workload
+        workload.repin(claim=self._release.lease.held)  # mending a pin does not take the release over
+        # Before the first pod or pin the release may still be staging what it is compared with.
+        changed_workload = workload.drift() if (record.batch or record.pinned) and not record.rolled else None
+        if drift := changed_workload or self._traffic.drift() or self._services.drift():
+            raise Drift(drift)
+
+    def _check_sides(self) -> None:
+        record, workload = self._record, self._workload
+        if record.traffic.reaches_canary and record.pods and not workload.canary().ready:
+            with self._release.cluster.explaining_if(True):
+                if problem := workload.unready():
+                    raise PodsUnhealthy(f"The new version gets traffic and has no ready pod: {problem}")
+        if any(entry.side == BASELINE for entry in record.traffic.destinations):
+            baseline = workload.pods(BASELINE)
+            if not any(map(pods.is_ready, baseline)):
+                cause = pods.first_complaint(baseline) or "it has no pods"
+                raise PodsUnhealthy(f"The baseline gets traffic and has no ready pod: {cause}")
+        if self._traffic.stable_is_down():
+            with self._release.cluster.explaining_if(True):
+                raise PodsUnhealthy(f"Stable gets traffic and has no ready pod: {workload.stable_shortfall()}")
+
+    def _check_restarts(self) -> None:
+        """A pod that crashes and recovers is ready most of the time."""
+        running = self._workload.pods(CANARY)
+        if self._restarts is None:
+            self._restarts = {pod["metadata"]["uid"]: count for pod in running if (count := pods.restarts(pod))}
+            if self._release.lease.held:  # so that a crash while no playbook runs is seen too
+                self._record.restarts = self._restarts
+        crashed = [pod for pod in running if pods.restarts(pod) > self._restarts.get(pod["metadata"]["uid"], 0)]
+        if len(crashed) > self._record.scope.tolerance.of(len(running)):
+            raise PodsUnhealthy(f"The new version crashed: {pods.explain(crashed[0])}")

@@ -1,0 +1,48 @@
+"""Whether a release that no run is looking after should stay open."""
+
+from __future__ import annotations
+
+from .._errors import ReleaseFailed, Timeout
+from .._input.values import spelt_duration
+from .._state.record import FAILED, KEPT, PROGRESSING
+from .context import Context
+from .rules import guarded
+
+_SECOND_LOOK = 2  # seconds
+
+
+def must_end(context: Context) -> bool:
+    """If it must, and was going forward, its abort is on record and its traffic shifted back."""
+    record, clock = context.record, context.clock
+    deadline = record.deadline if context.request.plan.deadline is None else context.request.plan.deadline
+    missed = deadline if deadline is not None and clock.age(record.started) > deadline else None
+    if not record.advancing:
+        # An ending that a live run is working on is that run's business.
+        silent = bool(record.history) and clock.age(record.history[-1].time) > context.request.run.wait_timeout
+        return missed is not None if record.phase == KEPT else record.phase == FAILED or silent
+    try:
+        _judge(context, missed)
+    except ReleaseFailed:
+        return True
+    return False
+
+
+@guarded
+def _judge(context: Context, missed_deadline: float | None) -> None:
+    if missed_deadline is not None:
+        raise Timeout(f"The release is past its deadline of {spelt_duration(missed_deadline)}.", "deadline")
+    try:
+        _look(context)
+    except ReleaseFailed:
+        if context.record.phase != PROGRESSING:
+            raise
+        # A run enters each change in the record before it makes it, so a mismatch may be a change under way.
+        context.clock.sleep(_SECOND_LOOK)
+        context.cluster.forget()
+        context.lease.check()
+        _look(context)
+
+
+def _look(context: Context) -> None:
+    context.watch.look()
+    context.watch.judge_batch()

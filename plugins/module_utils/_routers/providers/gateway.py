@@ -1,0 +1,313 @@
+"""Gateway API: HTTPRoute and GRPCRoute.
+
+It ranks matches by how specific they are, so a canary rule repeats each of the user's and adds to it. A route's
+Gateways decide on acceptance, optional features and references across namespaces.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+
+from ..._cluster.client import Cluster
+from ..._errors import ApiError
+from ..._model.documents import Json, condition, dig
+from ..._model.findings import Finding, warning
+from ..._model.kinds import Kind, Ref
+from ..._model.steps import Traffic
+from ..base import Inexpressible
+from ..matching import PATH_IS_REWRITTEN, allow_only, as_regex, narrowed, without
+from ..weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
+
+GROUP = "gateway.networking.k8s.io"
+HTTP_ROUTE = Kind(f"{GROUP}/v1", "HTTPRoute", "httproutes")
+GRPC_ROUTE = Kind(f"{GROUP}/v1", "GRPCRoute", "grpcroutes")
+_MIRROR = "RequestMirror"
+_MOST_IN_A_RULE = {"backendRefs": 16, "filters": 16, "matches": 64}
+_MOST_RULES, _MOST_MATCHES = 16, 128
+
+_ROOT = {"type": "PathPrefix", "value": "/"}
+_HOW = {"Exact": "exact", "PathPrefix": "prefix", "RegularExpression": "regex"}
+_LISTS = {"headers": "headers", "query_params": "queryParams"}
+
+_GATEWAY = Kind(f"{GROUP}/v1", "Gateway", "gateways")
+_GATEWAY_CLASS = Kind(f"{GROUP}/v1", "GatewayClass", "gatewayclasses")
+_GOOD = {"Accepted": "True", "ResolvedRefs": "True", "PartiallyInvalid": "False"}
+_GRANTS = [Kind(f"{GROUP}/{version}", "ReferenceGrant", "referencegrants") for version in ("v1beta1", "v1")]
+
+
+def service_of(backend: Json, home: str, namespace: str) -> str | None:
+    is_service = backend.get("kind", "Service") == "Service" and not backend.get("group")
+    return backend.get("name") if is_service and backend.get("namespace", home) == namespace else None
+
+
+class Gateway(WeightedRouter):
+    name = "gateway"
+    kinds = (HTTP_ROUTE, Kind(f"{GROUP}/v1beta1", "HTTPRoute", "httproutes"), GRPC_ROUTE)
+    crosses_namespaces = True
+    features = ("match", "mirror", "destinations")
+
+    def rules(self, item: Json) -> list[Rule]:
+        return [Rule(rule, "backendRefs", rule.get("name")) for rule in dig(item, "spec", "rules", default=[])]
+
+    def service_of(self, entry: Json) -> str | None:
+        return service_of(entry, self.ref.namespace, self.namespace)
+
+    def redirected(self, entry: Json, service: str) -> Json:
+        return {**entry, "name": service}
+
+    def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        yield from super().findings(item, plan)
+        yield from feature_findings(self.cluster, self.ref, item, plan)
+        receivers = {name for pair in self.pairs for t in (*plan, Traffic(100)) for name in pair.split(t)}
+        yield from grant_findings(self.cluster, self.ref, self.namespace, receivers)
+        if rejected := self.is_untouched() and self.objection():
+            yield Finding(f"{rejected}, so neither a step nor an abort could be confirmed. Mend the route first.")
+        elif problem := self.unconfirmed():
+            yield warning(f"{problem}. No step can pass until it is accepted.")
+        others = [rule.holder for rule in self.rules(self.as_written(item)) if not self.sends_here(rule)]
+        if any(traffic.match for traffic in plan) and any(map(tests_more_than_paths, others)):
+            yield warning(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
+
+    def mutate(self, item: Json, traffic: Traffic) -> None:
+        is_http = self.ref.kind != GRPC_ROUTE
+        if not is_http:
+            allow_only(traffic.match, "headers", "cookies")
+        rules = item["spec"]["rules"]
+        as_written = list(rules)
+        for rule in self.our_rules(item):
+            canary = self.canary_of(rule)
+            matches = derived_matches(rule.holder, as_written, traffic.match, is_http)
+            # A rule that replaces a prefix may have only one match.
+            groups = [[match] for match in matches] if replaces_prefix(rule.holder) else [matches]
+            added = {**without(rule.holder, "name"), "backendRefs": [self.with_weight(canary, ADDED_RULE_WEIGHT)]}
+            # Of two rules that are equally specific, the first wins.
+            position = next(index for index, other in enumerate(rules) if other is rule.holder)
+            rules[position:position] = [{**added, "matches": group} for group in groups if group]
+            if traffic.mirror:
+                rule.holder["filters"] = [*rule.holder.get("filters", []), _mirror(canary, traffic.mirror)]
+            self.split(rule, traffic)
+        _check_limits(rules)
+
+    def strip(self, item: Json) -> None:
+        for rule in self.rules(item):
+            filters = rule.holder.get("filters") or []
+            kept = [f for f in filters if not self.is_canary(dig(f, "requestMirror", "backendRef", default={}))]
+            if self.is_added(rule.entries):
+                item["spec"]["rules"].remove(rule.holder)
+            elif kept != filters:
+                rule.holder["filters"] = kept
+                if not kept:
+                    del rule.holder["filters"]
+        super().strip(item)
+
+    def unconfirmed(self) -> str | None:
+        live = self.cluster.get(self.ref)
+        return unaccepted(self.ref, live) if live else None
+
+    def objection(self) -> str | None:
+        live = self.cluster.get(self.ref)
+        return rejection(self.ref, live) if live else None
+
+    def evidence(self) -> str:
+        return "status" if dig(self.cluster.get(self.ref), "spec", "parentRefs") else "delay"
+
+
+def _mirror(canary: Json, percent: int) -> Json:
+    share = {"percent": percent} if percent < 100 else {}  # older gateways can only mirror everything
+    return {"type": _MIRROR, "requestMirror": {"backendRef": without(canary, "filters"), **share}}
+
+
+def _check_limits(rules: list[Json]) -> None:
+    matches = sum(len(rule.get("matches") or []) for rule in rules)
+    counts = [("rules", len(rules), _MOST_RULES), ("matches", matches, _MOST_MATCHES)]
+    for rule in rules:
+        counts += [(f"{key} in a rule", len(rule.get(key) or []), most) for key, most in _MOST_IN_A_RULE.items()]
+    for what, count, most in counts:
+        if count > most:
+            raise Inexpressible(f"a step needs {count} {what}, past the limit of {most}. Choose fewer with `rules`.")
+
+
+def derived_matches(rule: Json, every_rule: Sequence[Json], entries: Sequence[Json], is_http: bool) -> list[Json]:
+    """The matches for the requests of `rule` that meet one of the entries."""
+    if replaces_prefix(rule) and any("path" in entry for entry in entries):
+        raise Inexpressible(PATH_IS_REWRITTEN)
+    result: list[Json] = []
+    for existing in rule.get("matches") or [{}]:
+        existing = {"path": _ROOT, **existing} if is_http else existing
+        for entry in entries:
+            match = _combined(existing, entry)
+            if match and match not in result and not _belongs_elsewhere(match, existing, every_rule):
+                result.append(match)
+    return result
+
+
+def replaces_prefix(rule: Json) -> bool:
+    filters = [entry for holder in (rule, *rule.get("backendRefs", [])) for entry in holder.get("filters", [])]
+    return any(dig(entry, "urlRewrite", "path", "type") == "ReplacePrefixMatch" for entry in filters)
+
+
+def tests_more_than_paths(rule: Json) -> bool:
+    return any(match.keys() & {"headers", "queryParams"} for match in rule.get("matches") or [])
+
+
+def _combined(existing: Json, entry: Json) -> Json | None:
+    if "regex" in entry.get("path", {}):
+        raise Inexpressible("each gateway ranks a regex path in its own way. Use an exact path or a prefix.")
+    if (tests := narrowed(_as_entry(existing), entry)) is None:
+        return None
+    match = dict(existing)
+    for part, key in _LISTS.items():
+        if part in tests:
+            kept = [matcher for matcher in existing.get(key, []) if matcher["name"] not in tests[part]]
+            match[key] = [*kept, *({"name": name, **_matcher(test)} for name, test in sorted(tests[part].items()))]
+    if "method" in tests:
+        match["method"] = tests["method"]
+    if "path" in tests:
+        match["path"] = _path_of(tests)
+        if not (_covers(existing["path"], match["path"]) and _covers(_path_of(entry), match["path"])):
+            return None
+    return match
+
+
+def _path_of(entry: Json) -> Json:
+    ((how, value),) = entry["path"].items()
+    return {"type": "Exact" if how == "exact" else "PathPrefix", "value": value}
+
+
+def _as_entry(match: Json) -> Json:
+    """A Gateway API match in the form of a step's."""
+    entry = {**match, "path": _test({**_ROOT, **match.get("path", {})})}
+    for part, key in _LISTS.items():
+        entry[part] = {matcher["name"]: _test(matcher) for matcher in match.get(key, [])}
+    return entry
+
+
+def _test(matcher: Json) -> Json:
+    return {_HOW[matcher.get("type", "Exact")]: matcher["value"]}
+
+
+def _matcher(test: Json) -> Json:
+    if "exact" in test:
+        return {"type": "Exact", "value": test["exact"]}
+    return {"type": "RegularExpression", "value": as_regex(test)}
+
+
+def _covers(wide: Json, narrow: Json) -> bool:
+    """A prefix counts in whole segments."""
+    wide = {**_ROOT, **wide}
+    if wide["type"] != "PathPrefix":
+        return wide == narrow
+    return bool(f"{narrow['value']}/".startswith(wide["value"].rstrip("/") + "/"))
+
+
+def _belongs_elsewhere(match: Json, existing: Json, every_rule: Sequence[Json]) -> bool:
+    """A longer path would take requests from a rule that outranks the one it came from."""
+    if match.get("path") == existing.get("path"):
+        return False
+    others = [{"path": _ROOT, **other} for rule in every_rule for other in rule.get("matches") or []]
+    between = [o for o in others if _covers(o["path"], match["path"]) and _covers(existing["path"], o["path"])]
+    if any(other.keys() == {"path"} and other["path"] != existing["path"] for other in between):
+        return True
+    if any(other.keys() != {"path"} and other != existing for other in between):
+        raise Inexpressible(
+            f"the path {match['path']['value']} would outrank a rule that tests a method, header or query there, "
+            "and take its requests. Match on a header."
+        )
+    return False
+
+
+def unaccepted(route: Ref, live: Json) -> str | None:
+    """A parent's rejection of the route's present generation, or else its silence about it."""
+    if problem := rejection(route, live):
+        return problem
+    for parent, conditions in _current_conditions(route, live):
+        if not conditions.keys() >= {"Accepted", "ResolvedRefs"}:
+            return f"{route}: {parent} has not reported on generation {live['metadata']['generation']}"
+    return None
+
+
+def rejection(route: Ref, live: Json) -> str | None:
+    for parent, conditions in _current_conditions(route, live):
+        for name, found in conditions.items():
+            if found["status"] != _GOOD[name]:
+                return f"{route}: {parent} reports {name}={found['status']} ({found.get('message')})"
+    return None
+
+
+def feature_findings(cluster: Cluster, route: Ref, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+    """A gateway may accept a filter that it lacks, and then fail every request."""
+    entries = [entry for traffic in plan for entry in traffic.match]
+    uses = {
+        "HTTPRouteRequestMirror": any(traffic.mirror for traffic in plan),
+        "HTTPRouteRequestPercentageMirror": any(0 < traffic.mirror < 100 for traffic in plan),
+        "HTTPRouteQueryParamMatching": any("query_params" in entry for entry in entries),
+        "HTTPRouteMethodMatching": any("method" in entry for entry in entries),
+    }
+    needed = [feature for feature, used in uses.items() if used]
+    if not needed:
+        return
+    for parent in dig(item, "spec", "parentRefs", default=[]):
+        shown = _supported_features(cluster, route, parent)
+        if lacking := [feature for feature in needed if feature not in shown]:
+            yield Finding(
+                f"{route}: the steps need {' and '.join(lacking)}, which the GatewayClass of {parent['name']} does "
+                "not show in its supportedFeatures. A gateway that lacks a feature may fail every request.",
+                word="gateway_feature",
+            )
+
+
+def grant_findings(cluster: Cluster, route: Ref, namespace: str, services: set[str]) -> Iterator[Finding]:
+    if route.namespace == namespace:
+        return
+    kind = next(filter(cluster.serves, _GRANTS), None)
+    source = {"group": GROUP, "kind": route.kind.name, "namespace": route.namespace}
+    try:
+        grants = [grant["spec"] for grant in cluster.select(kind, namespace)] if kind else []
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        yield Finding(f"Cannot tell whether {route} may use the canary Service. Allow listing referencegrants.")
+        return
+    targets = [target for grant in grants if source in grant["from"] for target in grant["to"]]
+    allowed = {target.get("name") for target in targets if target["kind"] == "Service" and not target.get("group")}
+    if None in allowed:  # a grant that names no Service covers them all
+        return
+    if missing := sorted(services - allowed):
+        grant = {
+            "apiVersion": (kind or _GRANTS[0]).api_version,
+            "kind": "ReferenceGrant",
+            "metadata": {"name": missing[0], "namespace": namespace},
+            "spec": {"from": [source], "to": [{"group": "", "kind": "Service", "name": name} for name in missing]},
+        }
+        yield Finding(f"No ReferenceGrant lets {route} use {', '.join(missing)}. Apply this: {json.dumps(grant)}")
+
+
+def _current_conditions(route: Ref, live: Json) -> Iterator[tuple[str, Json]]:
+    """Each parent's name, and what it says about the route's present generation."""
+    statuses, generation = dig(live, "status", "parents", default=[]), live["metadata"]["generation"]
+    for parent in dig(live, "spec", "parentRefs", default=[]):
+        identity = _identity(route, parent)
+        status: Json = next((entry for entry in statuses if _identity(route, entry["parentRef"]) == identity), {})
+        found = {name: condition(status, name) for name in _GOOD}
+        yield parent["name"], {name: c for name, c in found.items() if c.get("observedGeneration") == generation}
+
+
+def _identity(route: Ref, parent: Json) -> tuple[object, ...]:
+    place = (parent.get("namespace", route.namespace), parent["name"], parent.get("sectionName"))
+    return (parent.get("kind", "Gateway"), *place, parent.get("port"))
+
+
+def _supported_features(cluster: Cluster, route: Ref, parent: Json) -> set[str]:
+    """Empty for a mesh's parent, and where we may not look."""
+    if parent.get("kind", "Gateway") != "Gateway":
+        return set()
+    try:
+        gateway = cluster.get(Ref(_GATEWAY, parent.get("namespace", route.namespace), parent["name"]))
+        gateway_class = gateway and cluster.get(Ref(_GATEWAY_CLASS, "", gateway["spec"]["gatewayClassName"]))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return set()
+    features = dig(gateway_class, "status", "supportedFeatures", default=[])
+    return {feature["name"] if isinstance(feature, dict) else feature for feature in features}  # strings before v1.2

@@ -1,0 +1,72 @@
+"""A release's history: lines in its record, and Kubernetes Events for `kubectl describe` and for alerting."""
+
+from __future__ import annotations
+
+from .._errors import ApiError
+from .._model.documents import digest
+from .._model.kinds import EVENT, Ref
+from .._model.marks import FIELD_MANAGER, suffixed
+from . import events
+from .invocation import Invocation
+from .record import MAX_HISTORY, Entry, Record
+
+_WARNINGS = (events.Aborting.name, events.Failed.name, events.RoutingFailed.name)
+_LONGEST_LINE, _LONGEST_EVENT = 2000, 1024
+
+
+class History:
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self.unpublished: list[Entry] = []
+        self.grown = False  # whether this invocation has added to it
+
+    def add(self, record: Record, event: events.Event) -> None:
+        """The line is stored by the record's next save."""
+        invocation = self._invocation
+        entry = Entry(
+            time=invocation.clock.timestamp(),
+            id=record.id,
+            event=event.name,
+            message=str(event)[:_LONGEST_LINE],
+            step=record.step,
+            weight=record.traffic.weight,
+            pods=record.pods,
+            user=record.claim.user,
+            job=invocation.job,
+            reason=invocation.request.run.reason,
+            details={name: getattr(event, name) for name in event.stored},
+        )
+        record.history = [*record.history, entry][-MAX_HISTORY:]
+        self.unpublished.append(entry)
+        self.grown = True
+
+    def sign(self, user: str) -> None:
+        """Name the user in the lines that were added before the lease told who that is."""
+        for entry in self.unpublished:
+            entry.user = user
+
+    def publish(self, record: Record) -> None:
+        while self.unpublished:
+            self._create_event(record, self.unpublished.pop(0))
+
+    def _create_event(self, record: Record, entry: Entry) -> None:
+        """An Event that cannot be written never stops a release."""
+        workload = record.workload
+        ref = Ref(EVENT, workload.namespace, suffixed(workload.name, digest([entry.time, entry.event, entry.message])))
+        subject = {"apiVersion": workload.kind.api_version, "kind": workload.kind.name, "uid": record.uid}
+        event = {
+            "metadata": {"name": ref.name, "namespace": ref.namespace},
+            "involvedObject": {**subject, "namespace": workload.namespace, "name": workload.name},
+            "type": "Warning" if entry.event in _WARNINGS else "Normal",
+            "reason": "Rollout" + entry.event.title().replace("_", ""),
+            "message": f"{entry.id}: {entry.message}{f' ({entry.reason})' if entry.reason else ''}"[:_LONGEST_EVENT],
+            "source": {"component": FIELD_MANAGER},
+            "firstTimestamp": entry.time,
+            "lastTimestamp": entry.time,
+            "count": 1,
+        }
+        try:
+            self._invocation.cluster.create(ref, event)
+        except ApiError as error:
+            if error.status != 409:  # an earlier attempt landed
+                self._invocation.warn(f"Events are not being written. {error}")

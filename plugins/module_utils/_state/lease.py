@@ -1,0 +1,88 @@
+"""A run's claim on one workload's record. The newest claim wins, so a killed run leaves no lock."""
+
+from __future__ import annotations
+
+from .._cluster.access import user_name
+from .._errors import ApiError
+from .._model import marks
+from .._model.kinds import Ref
+from .history import History
+from .invocation import Invocation, is_ours
+from .record import ABORTING, Claim
+from .store import Store, replaced, stored_form
+
+_REMEMBERED_RUNS = 50
+
+
+class Lease:
+    def __init__(self, invocation: Invocation, workload: Ref, history: History) -> None:
+        self._invocation, self._cluster, self._history = invocation, invocation.cluster, history
+        self.store = Store(invocation.cluster, workload, invocation.run)
+        self.record = self.store.load()
+        self._saved = stored_form(self.record)
+
+    @property
+    def held(self) -> bool:
+        return self.record.claim.run == self._invocation.run and self.record.claim.stamped
+
+    def check(self, fresh: bool = False) -> None:
+        """Raise if another run has claimed the record since we read it."""
+        self.store.check(fresh)
+
+    def check_not_replaced(self) -> None:
+        """Raise if another run has taken over from this one since an earlier task."""
+        if self._invocation.run in self.record.claim.replaced:
+            raise replaced(self.record)
+
+    def claim(self) -> None:
+        record, run = self.record, self._invocation.run
+        if record.claim.run != run:
+            earlier = [other for other in (*record.claim.replaced, record.claim.run) if other and other != run]
+            in_scope = bool(record.touched or record.created)
+            record.claim = Claim(run, user_name(self._cluster), earlier[-_REMEMBERED_RUNS:], not in_scope)
+            record.unsettled = dict.fromkeys(record.unsettled)  # the other run's clock may differ from ours
+            self._history.sign(record.claim.user)
+        if not record.claim.stamped:
+            self._store()
+            self._fence_all()
+            record.claim.stamped = True
+            self._cluster.forget()  # the replaced run may have written since we read
+
+    def save(self) -> bool:
+        """Claim the record and write it. Returns whether there was anything to write."""
+        self.claim()
+        return self._store()
+
+    def save_changes(self) -> None:
+        """Save only what has changed in memory, so that a run which just looks takes nothing over."""
+        if stored_form(self.record) != self._saved:
+            self.save()
+
+    def _store(self) -> bool:
+        written = self.store.save(self.record)
+        self._saved = stored_form(self.record)
+        if self._history.grown:
+            self._invocation.acted("record", self.store.ref)
+        return written
+
+    def _fence_all(self) -> None:
+        for ref in [*(entry.ref for entry in self.record.touched), *self.record.created]:
+            try:
+                self._fence(ref)
+            except ApiError as error:
+                if self.record.stage != ABORTING or not error.status:
+                    raise
+                self._invocation.warn(str(error))  # one object out of reach must not hold up the rest of an abort
+
+    def _fence(self, ref: Ref) -> None:
+        """Move the resourceVersion, so that a write which a replaced run has under way is rejected."""
+        record, labels = self.record, {marks.FENCING_LABEL: self._invocation.run}
+        while (live := self._cluster.fetch(ref)) and (ref not in record.created or is_ours(live, record.workload)):
+            self.check(fresh=True)
+            metadata = {"resourceVersion": live["metadata"]["resourceVersion"], "labels": labels}
+            try:
+                self._cluster.patch(ref, {"metadata": metadata})
+                return
+            except ApiError as error:
+                if error.status not in (404, 409):
+                    raise

@@ -1,0 +1,101 @@
+"""The one way to wait. Whatever a wait is for, it keeps watch over every release that it serves."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from .._errors import Timeout
+from .._input.values import spelt_duration
+from .events import Waiting
+from .invocation import Invocation
+
+_TICK = 0.25
+_BRIEF = 2.0
+_REPEAT_PROGRESS = 15.0
+_QUIET_PROGRESS = 1.0
+
+# What is still missing, for the user to read, or None when the wait is over.
+Pending = Callable[[], "str | None"]
+
+
+class NotYet(Exception):
+    """With `wait: false`, a module ends at the first point where it would have to wait."""
+
+
+class Watched(Protocol):
+    def look(self, thorough: bool) -> None:
+        """Raise if the wait must end. Unless `thorough`, only for what fails requests."""
+
+    def flush(self) -> None:
+        """Store what has been learnt so far."""
+
+
+class Waiter:
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation, self._cluster, self._clock = invocation, invocation.cluster, invocation.clock
+        self._options = invocation.request.run
+        self._watched: list[Watched] = []
+
+    def watch(self, release: Watched) -> None:
+        self._watched.append(release)
+
+    def until(
+        self, what: str, pending: Pending, timeout: float | None = None, alarm: threading.Event | None = None
+    ) -> None:
+        """Block until nothing is pending. `pending` reads from watches, and may raise to end the wait.
+
+        Another thread sets `alarm` when `pending` must be asked at once.
+        """
+        if self._cluster.check_mode:
+            return
+        timeout = self._options.wait_timeout if timeout is None else timeout
+        started, progress = self._clock.monotonic(), _Progress(self._invocation, what)
+        # Most waits are soon over. Until then, watches on the pods, the routes and the lease cost more than they tell.
+        brief = min(_BRIEF, timeout / 2) if self._options.wait and not alarm else 0
+        with self._cluster.watching():
+            while True:
+                work = time.thread_time()
+                if (status := self._look(pending, thorough=self._clock.monotonic() >= started + brief)) is None:
+                    return
+                work = time.thread_time() - work
+                if not self._options.wait:
+                    raise NotYet(f"{what}: {status}")
+                self._invocation.check_alive()
+                waited = self._clock.monotonic() - started
+                if waited >= timeout:
+                    raise Timeout(f"Gave up after {spelt_duration(round(timeout, 1))} waiting for {what}: {status}")
+                progress.report(status, waited)
+                if work > 0.01:  # resting in proportion to the work keeps the cost of a burst of pod events linear
+                    self._clock.wait(alarm or threading.Event(), min(10 * work, 1))
+                self._cluster.await_change(self._clock, min(_TICK, timeout - waited))
+
+    def allow(self, seconds: float, behind: Callable[[], bool]) -> None:
+        """Give a status so long to catch up before the preflight judges it. It stores nothing and never fails."""
+        end = self._clock.monotonic() + seconds
+        while behind() and self._clock.monotonic() < end:
+            self._cluster.await_change(self._clock, 0.1)
+
+    def _look(self, pending: Pending, thorough: bool) -> str | None:
+        with self._cluster.explaining_if(thorough):
+            status = pending()
+        for release in self._watched if status is not None else ():
+            release.look(thorough)
+            release.flush()
+        return status
+
+
+class _Progress:
+    """Tells of a wait when it begins, soon after its status changes, and now and then."""
+
+    def __init__(self, invocation: Invocation, what: str) -> None:
+        self._invocation, self._what = invocation, what
+        self._last: Waiting | None = None
+
+    def report(self, status: str, waited: float) -> None:
+        last = self._last
+        if last is None or waited - last.seconds > (_REPEAT_PROGRESS if status == last.status else _QUIET_PROGRESS):
+            self._last = Waiting(self._what, status, waited)
+            self._invocation.report(self._last)

@@ -1,0 +1,95 @@
+"""OpenKruise's CloneSet, Advanced StatefulSet and Advanced DaemonSet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._model.capacity import EVERYTHING, as_percentage
+from ..._model.documents import Json, dig, put
+from ..._model.findings import Finding
+from ..._model.kinds import Kind
+from ..._model.selectors import parse_selector
+from ..._model.steps import Batch
+from ..._model.strategic import patched
+from ..base import Discovery
+from .base import ROLLING_UPDATE, PartitionAdapter, PodCounts
+from .daemonset import PerNodeAdapter
+from .driver import Partitioned
+from .statefulset import StatefulSetAdapter
+
+ALPHA = "apps.kruise.io/v1alpha1"
+BETA = "apps.kruise.io/v1beta1"
+
+
+def versions(name: str) -> tuple[Kind, ...]:
+    return tuple(Kind(api_version, name, f"{name.lower()}s") for api_version in (BETA, ALPHA))
+
+
+class Kruise(Partitioned):
+    def accepted_template(self, item: Json, template: Json, patch: Json | None) -> Json:
+        """The API server takes no strategic-merge patch for a custom resource."""
+        return super().accepted_template(item, patched(template, patch) if patch else template, None)
+
+
+class CloneSetAdapter(PartitionAdapter):
+    @property
+    def partition_path(self) -> tuple[str, ...]:
+        if self.ref.kind.api_version == ALPHA:
+            return ("spec", "updateStrategy", "partition")
+        return super().partition_path
+
+    def revision(self, item: Json) -> str | None:
+        return dig(item, "status", "updateRevision") or None
+
+    def partition_none(self, item: Json) -> None:
+        put(item, *self.partition_path, value=str(EVERYTHING))
+
+    def partition(self, item: Json, counts: PodCounts, batch: Batch) -> None:
+        """A percentage stays right if the CloneSet is scaled while no playbook runs."""
+        super().partition(item, counts, batch)
+        partition = dig(item, *self.partition_path)
+        if batch.pods.percent and isinstance(partition, int):
+            put(item, *self.partition_path, value=as_percentage(partition, counts.replicas))
+
+
+class CloneSet(Kruise):
+    kinds = versions("CloneSet")
+    spellings = ("cloneset", "clonesets", "clone")
+    adapter_class = CloneSetAdapter
+
+
+class AdvancedStatefulSetAdapter(StatefulSetAdapter):
+    def ordered(self, item: Json) -> bool:
+        return dig(item, *ROLLING_UPDATE, "unorderedUpdate") is None
+
+    def findings(self, counts: PodCounts, discovery: Discovery) -> Iterator[Finding]:
+        yield from super().findings(counts, discovery)
+        if dig(counts.item, "spec", "reserveOrdinals"):
+            yield Finding(f"{self.ref} has reserveOrdinals, with which its batches cannot be counted. Remove them.")
+
+
+class AdvancedStatefulSet(Kruise):
+    kinds = versions("StatefulSet")
+    spellings = ("asts", "advancedstatefulset")
+    adapter_class = AdvancedStatefulSetAdapter
+
+
+class AdvancedDaemonSetAdapter(PerNodeAdapter):
+    def revision(self, item: Json) -> str | None:
+        return dig(item, "status", "daemonSetHash" if self.ref.kind.api_version == ALPHA else "updateRevision") or None
+
+    def findings(self, counts: PodCounts, discovery: Discovery) -> Iterator[Finding]:
+        yield from super().findings(counts, discovery)
+        if dig(counts.item, *ROLLING_UPDATE, "selector"):
+            yield Finding(f"{self.ref} updates only the nodes of its own selector. Remove that, and use `nodes`.")
+
+    def partition(self, item: Json, counts: PodCounts, batch: Batch) -> None:
+        super().partition(item, counts, batch)
+        if batch.nodes:
+            put(item, *ROLLING_UPDATE, "selector", value=parse_selector(batch.nodes, "nodes"))
+
+
+class AdvancedDaemonSet(Kruise):
+    kinds = versions("DaemonSet")
+    spellings = ("ads", "daemon", "advanceddaemonset")
+    adapter_class = AdvancedDaemonSetAdapter

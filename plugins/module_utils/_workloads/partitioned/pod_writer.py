@@ -1,0 +1,101 @@
+"""The writes to single pods: labels, deletions and evictions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from ..._cluster.client import Cluster
+from ..._errors import ApiError
+from ..._model.capacity import open_places
+from ..._model.documents import Json, dig
+from ..._model.kinds import DISRUPTION_BUDGET, POD, Ref
+from ..._model.marks import BATCH, RELEASE
+from ..._model.selectors import Labels, selects
+from ..._model.templates import labels_of
+from ..._state.events import Wrote
+from ..._state.release import Release
+from ..pods import is_ready, uids
+
+_TOO_MANY_REQUESTS = 429
+
+
+def exhausted_budget(cluster: Cluster, pod: Json) -> str | None:
+    """The PodDisruptionBudget that would refuse this pod's eviction now."""
+    for budget in cluster.select(DISRUPTION_BUDGET, pod["metadata"]["namespace"]):
+        selector = dig(budget, "spec", "selector")
+        covered = selector is not None and selects(selector, labels_of(pod))
+        if covered and not dig(budget, "status", "disruptionsAllowed"):
+            return f"PodDisruptionBudget {budget['metadata']['name']} allows no eviction"
+    return None
+
+
+class PodWriter:
+    def __init__(self, release: Release) -> None:
+        self._invocation, self._cluster, self._journal = release.invocation, release.cluster, release.journal
+        self._removed: set[str] = set()
+
+    def lags(self, pods: Iterable[Json]) -> bool:
+        """Whether these pods, read from a watch, include one that we have removed since."""
+        return not self._removed.isdisjoint(uids(pods))
+
+    def label(self, pod: Json, labels: Labels) -> None:
+        def send(live: Json) -> None:
+            metadata = {"resourceVersion": live["metadata"]["resourceVersion"], "labels": labels}
+            self._cluster.patch(_ref(live), {"metadata": metadata})
+
+        if not labels.items() <= labels_of(pod).items():
+            self._write(pod, send, "label")
+
+    def label_batches(self, pods: Sequence[Json], release_id: str, planned: Sequence[int]) -> None:
+        """Each batch gets as many of these pods as it added, the earlier pods first. Any beyond that stay bare."""
+        numbers = (labels_of(pod).get(BATCH, "") for pod in pods if labels_of(pod).get(RELEASE) == release_id)
+        taken = Counter(int(number) for number in numbers if number.isdecimal())
+        bare = [pod for pod in pods if labels_of(pod).get(RELEASE) != release_id]
+        for pod, number in zip(bare, open_places(planned, taken), strict=False):
+            self.label(pod, {RELEASE: release_id, BATCH: str(number)})
+
+    def remove(self, pod: Json) -> str | None:
+        """Evict a ready pod, and return what forbids that. One that is not ready serves nobody, and is deleted."""
+        if not is_ready(pod):
+            self._remove(pod, self._delete, "delete")
+            return None
+        if obstacle := exhausted_budget(self._cluster, pod):
+            return obstacle
+        try:
+            self._remove(pod, self._evict, "evict")
+        except ApiError as error:
+            if error.status != _TOO_MANY_REQUESTS:
+                raise
+            return str(error)
+        return None
+
+    def _remove(self, pod: Json, send: Callable[[Json], None], action: str) -> None:
+        if self._write(pod, send, action):
+            self._removed.add(pod["metadata"]["uid"])
+            self._invocation.report(Wrote(action, _ref(pod)))
+
+    def _write(self, pod: Json, send: Callable[[Json], None], action: str) -> bool:
+        def still_there(live: Json) -> bool:
+            same = live["metadata"]["uid"] == pod["metadata"]["uid"] and "deletionTimestamp" not in live["metadata"]
+            return same and not (action == "delete" and is_ready(live))
+
+        return not self._cluster.check_mode and self._journal.write(_ref(pod), still_there, send, action)
+
+    def _delete(self, pod: Json) -> None:
+        self._cluster.delete(_ref(pod), {key: pod["metadata"][key] for key in ("uid", "resourceVersion")})
+
+    def _evict(self, pod: Json) -> None:
+        """Sent past the client, which would list every pod again after each eviction."""
+        ref = _ref(pod)
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": ref.name, "namespace": ref.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod["metadata"]["uid"]}},
+        }
+        self._cluster.transport.request("POST", f"{ref.path}/eviction", f"an eviction of {ref}", eviction)
+
+
+def _ref(pod: Json) -> Ref:
+    return Ref(POD, pod["metadata"]["namespace"], pod["metadata"]["name"])

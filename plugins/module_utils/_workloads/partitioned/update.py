@@ -1,0 +1,107 @@
+"""Bringing one batch of a workload that changes in place to the new version."""
+
+from __future__ import annotations
+
+from ..._errors import Drift, PodsUnhealthy, Timeout
+from ..._model.documents import Json
+from ..._model.steps import Batch
+from ..._model.templates import images, same_version, with_restart_mark
+from ..._state.record import ENDPOINTS
+from .. import pods
+from ..base import TEMPLATE, Workload
+from .base import PARTITION, Move, PartitionAdapter, PodCounts, runs
+
+
+class Update:
+    def __init__(self, workload: Workload, adapter: PartitionAdapter, batch: Batch, adopt: bool = False) -> None:
+        """With `adopt`, a template that someone else has applied counts as the new version if its images are."""
+        self._workload, self._adapter, self._batch, self._adopt = workload, adapter, batch, adopt
+        self._release, self._record = workload.release, workload.record
+
+    def run(self) -> None:
+        try:
+            self._release.waiter.until(f"{self._workload.ref.name} to be counted", self._uncounted)
+            self._ask(self._counts())
+            self._release.waiter.until("the new pods", self._pending)
+        except Timeout as error:
+            if pods.first_complaint(self._adapter.counts().new):
+                raise PodsUnhealthy(str(error)) from None
+            raise
+        self._workload.repin()
+        self._adapter.writer.label_batches(self._counts().new, self._record.id, self._record.swaps.planned)
+
+    def _counts(self) -> PodCounts:
+        self._workload.live()
+        return self._adapter.counts()
+
+    def _uncounted(self) -> str | None:
+        """Pods are counted by node only while every node has one."""
+        counts = self._counts()
+        return counts.unsettled() if counts.revision is None or self._batch.nodes else None
+
+    def _ask(self, counts: PodCounts) -> None:
+        """The partition and the template go in one patch, so that the controller never sees the template alone."""
+        record, wanted = self._record, self._adapter.wanted(counts, self._batch)
+        if record.scope.routes and not record.rolled and 0 < counts.replicas <= wanted:
+            raise Drift(f"{self._workload.ref} was scaled down so far that the batch would take its last old pod.")
+        planned = record.swaps.planned
+        if record.batch == self._batch and planned:
+            planned[-1] = wanted
+        elif wanted > max(planned, default=0):
+            planned.append(wanted)
+        if wanted and not counts.new and record.scope.routes:
+            self._release.unsettle(ENDPOINTS)
+        record.batch, record.pods, record.counted = self._batch, wanted, counts.replicas
+
+        def partition(item: Json) -> None:
+            self._adapter.partition(item, counts, self._batch)
+
+        adopted = self._adopted(counts.item)
+        mutators = {PARTITION: partition} if adopted else {PARTITION: partition, TEMPLATE: self._give_new_template}
+        self._workload.journal.edit(self._workload.ref, mutators)
+
+    def _give_new_template(self, item: Json) -> None:
+        template, stable, canary = item["spec"]["template"], self._record.stable, self._record.canary or {}
+        if not (same_version(template, stable) or same_version(template, canary)):
+            raise self._other_template()
+        item["spec"]["template"] = with_restart_mark(canary, template if template != stable else canary)
+
+    def _adopted(self, item: Json) -> bool:
+        template = item["spec"]["template"]
+        applied = images(template) == images(self._record.canary or {})
+        return self._adopt and applied and not same_version(template, self._record.stable)
+
+    def _pending(self) -> str | None:
+        counts, record = self._counts(), self._record
+        if not (self._adapter.has_new_version(counts.item) or self._adopted(counts.item)):
+            raise self._other_template()
+        if counts.revision is None:
+            return counts.unsettled()
+        if counts.revision not in record.swaps.revisions:
+            record.swaps.revisions.append(counts.revision)
+            counts = self._counts()
+        if counts.replicas != record.counted:
+            self._ask(counts)
+            return "it has been scaled"
+        if not record.rolled and (drift := self._workload.drift()):
+            raise Drift(drift)
+        self._workload.repin()
+        return self._push(counts)
+
+    def _push(self, whole: PodCounts) -> str | None:
+        counts = self._adapter.within(whole, self._batch.nodes)
+        wanted = self._batch.pods.of(counts.replicas) if self._batch.nodes else self._record.pods
+        arrived = [pod for pod in counts.new if runs(pod, counts.revision)]
+        outgoing = [*counts.old, *(pod for pod in counts.new if not runs(pod, counts.revision))]
+        tolerated = self._record.scope.tolerance.of(len(arrived))
+        pods.raise_if_hopeless(whole.new, tolerated)
+        remaining = wanted - len(arrived) - len(counts.leaving)
+        obstacle = self._adapter.push(Move(whole, outgoing, whole.new, remaining))
+        problem = counts.shortfall(arrived, wanted, tolerated) or counts.unsettled()
+        if not problem and len(outgoing) > counts.replicas - wanted:
+            problem = "old pods have yet to go"
+        return problem and "; ".join(filter(None, (problem, obstacle)))
+
+    def _other_template(self) -> Drift:
+        changed = f"Someone gave {self._workload.ref} another pod template during the release."
+        return Drift(self._workload.drift() or changed)
