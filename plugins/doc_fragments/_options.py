@@ -141,6 +141,14 @@ options:
   settle:
     description: The time that routers need to take up a change. The default depends on the router, and is at least 3 s.
     type: raw
+  start_grace:
+    description:
+      - How long a new pod that has never served may fail to start, as when its image cannot be pulled yet.
+      - The default is V(30s).
+    type: raw
+  metadata:
+    description: C(labels) and C(annotations) for all that a release creates.
+    type: raw
   tolerance:
     description: A count or percentage of new pods that may be unready in a finished batch. The default is 0.
     type: raw

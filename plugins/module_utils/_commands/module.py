@@ -44,7 +44,9 @@ COMMON_OPTIONS: Json = {
     "kind": {"type": "str", "default": "Deployment"},
     **raw(wait=True, wait_timeout="10m"),
 }
-SCOPE_OPTIONS = raw("strategy", "isolation", "services", "routes", "ignore", "settle", "tolerance")
+SCOPE_OPTIONS = raw(
+    "strategy", "isolation", "services", "routes", "ignore", "settle", "tolerance", "start_grace", "metadata"
+)
 VERSION_OPTIONS = raw("image", "patch", "src", "definition")
 
 

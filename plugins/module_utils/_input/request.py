@@ -12,6 +12,7 @@ from .._model.findings import IGNORABLE
 from .._model.scope import LABEL, PIN, PRIMARY, REPLACE, SURGE
 from .._model.steps import Amount, Step
 from . import values
+from .metadata import parse_metadata
 from .steps import parse_abort_steps, parse_steps
 from .version import Version, parse_version
 
@@ -69,6 +70,8 @@ class ScopeOptions:
     ignore: list[str] = field(default_factory=list)
     settle: float | None = None
     tolerance: Amount | None = None
+    start_grace: float | None = None
+    metadata: Json | None = None  # labels and annotations for all that is created
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,8 @@ def parse_scope_options(options: Json) -> ScopeOptions:
         ignore=[values.choice(word, "ignore", IGNORABLE) for word in ignore],
         settle=values.optional(values.duration, options, "settle"),
         tolerance=values.optional(values.amount, options, "tolerance"),
+        start_grace=values.optional(values.duration, options, "start_grace"),
+        metadata=values.optional(parse_metadata, options, "metadata"),
     )
 
 

@@ -55,6 +55,8 @@ class Scope:
     settle: float = 0
     ignore: list[str] = field(default_factory=list)  # the findings that the user accepted
     tolerance: Amount = field(default_factory=lambda: Amount(0))
+    start_grace: float = 30  # seconds in which a new pod that has never served may fail to start
+    metadata: Json = field(default_factory=dict)  # the user's labels and annotations for all that is created
 
     @property
     def canary_is_original(self) -> bool:

@@ -33,6 +33,8 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
     found = Discovery(item, selecting, [s for s in everything if s not in selecting], asked)
 
     scope = record.scope = Scope(ignore=asked.ignore, tolerance=asked.tolerance or Amount(0))
+    scope.start_grace = scope.start_grace if asked.start_grace is None else asked.start_grace
+    scope.metadata = context.lease.metadata
     scope.services = _pairs(context, workload, found)
     scope.routes = _routes(context, workload, asked, steps)
     if SURGE in workload.strategies and asked.isolation != PIN:

@@ -126,6 +126,8 @@ def conflicts(record: Record, asked: ScopeOptions) -> list[str]:
         "strategy": asked.strategy not in (None, scope.strategy),
         "isolation": asked.isolation not in (None, scope.isolation),
         "tolerance": asked.tolerance not in (None, scope.tolerance),
+        "start_grace": asked.start_grace not in (None, scope.start_grace),
+        "metadata": asked.metadata not in (None, scope.metadata),
         "services": asked.services is not None and sorted(asked.services) != sorted(p.name for p in scope.services),
         "routes": asked.routes is not None and sorted(route.name for route in asked.routes) != routes,
     }

@@ -7,6 +7,7 @@ from .._model.steps import BASELINE, CANARY
 from .._state.release import Release
 from .._workloads import pods
 from .._workloads.base import Workload
+from .._workloads.health import CrashWatch
 from .services import CanaryServices
 from .traffic import TrafficManager
 
@@ -15,7 +16,7 @@ class Watch:
     def __init__(self, release: Release, workload: Workload, traffic: TrafficManager, services: CanaryServices) -> None:
         self._release, self._record = release, release.record
         self._workload, self._traffic, self._services = workload, traffic, services
-        self._restarts = release.record.restarts
+        self._crashes = CrashWatch(release)
 
     def look(self, thorough: bool = True) -> None:
         """Raise on what will not mend by waiting. A release that is ending has no use for drift: it undoes that."""
@@ -31,7 +32,7 @@ class Watch:
         if self._record.batch is None:
             return None
         problem = self._workload.unready()
-        self._check_restarts()
+        self._crashes.check(self._workload.pods(CANARY))
         return problem
 
     def _check_drift(self) -> None:
@@ -56,14 +57,3 @@ class Watch:
         if self._traffic.stable_is_down():
             with self._release.cluster.explaining_if(True):
                 raise PodsUnhealthy(f"Stable gets traffic and has no ready pod: {workload.stable_shortfall()}")
-
-    def _check_restarts(self) -> None:
-        """A pod that crashes and recovers is ready most of the time."""
-        running = self._workload.pods(CANARY)
-        if self._restarts is None:
-            self._restarts = {pod["metadata"]["uid"]: count for pod in running if (count := pods.restarts(pod))}
-            if self._release.lease.held:  # so that a crash while no playbook runs is seen too
-                self._record.restarts = self._restarts
-        crashed = [pod for pod in running if pods.restarts(pod) > self._restarts.get(pod["metadata"]["uid"], 0)]
-        if len(crashed) > self._record.scope.tolerance.of(len(running)):
-            raise PodsUnhealthy(f"The new version crashed: {pods.explain(crashed[0])}")

@@ -55,7 +55,7 @@ class History:
         ref = Ref(EVENT, workload.namespace, suffixed(workload.name, digest([entry.time, entry.event, entry.message])))
         subject = {"apiVersion": workload.kind.api_version, "kind": workload.kind.name, "uid": record.uid}
         event = {
-            "metadata": {"name": ref.name, "namespace": ref.namespace},
+            "metadata": {**record.scope.metadata, "name": ref.name, "namespace": ref.namespace},
             "involvedObject": {**subject, "namespace": workload.namespace, "name": workload.name},
             "type": "Warning" if entry.event in _WARNINGS else "Normal",
             "reason": "Rollout" + entry.event.title().replace("_", ""),

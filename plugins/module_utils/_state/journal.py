@@ -149,7 +149,7 @@ class Journal:
             if live and contains(live, wanted):
                 return False
             self._fence(save=True)
-            return self._patch(ref, live, wanted, "update") if live else self._create(ref, merged({}, wanted))
+            return self._patch(ref, live, wanted, "update") if live else self._create(ref, wanted)
 
         return self._retrying(ref, attempt)
 
@@ -262,6 +262,7 @@ class Journal:
 
     def _create(self, ref: Ref, body: Json) -> bool:
         """A create has no resourceVersion to fence it, so the claim is checked again afterwards."""
+        body = merged({"metadata": self._lease.metadata}, body)
         created = self._cluster.create(ref, body)
         try:
             self._lease.check(fresh=True)

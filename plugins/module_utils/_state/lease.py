@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._cluster.access import user_name
 from .._errors import ApiError
 from .._model import marks
+from .._model.documents import Json
 from .._model.kinds import Ref
 from .history import History
 from .invocation import Invocation, is_ours
@@ -24,6 +25,12 @@ class Lease:
     @property
     def held(self) -> bool:
         return self.record.claim.run == self._invocation.run and self.record.claim.stamped
+
+    @property
+    def metadata(self) -> Json:
+        """The user's labels and annotations for all that is created. A primary is made before any release."""
+        asked = self._invocation.request.scope.metadata
+        return self.record.scope.metadata if asked is None else asked
 
     def check(self, fresh: bool = False) -> None:
         """Raise if another run has claimed the record since we read it."""
@@ -59,7 +66,7 @@ class Lease:
             self.save()
 
     def _store(self) -> bool:
-        written = self.store.save(self.record)
+        written = self.store.save(self.record, self.metadata)
         self._saved = stored_form(self.record)
         if self._history.grown:
             self._invocation.acted("record", self.store.ref)

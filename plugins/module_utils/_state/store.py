@@ -8,7 +8,7 @@ from .._cluster.client import Cluster
 from .._errors import ApiError, ClaimLost, RecordChanged, Refused
 from .._model import marks
 from .._model.codec import as_text, decode
-from .._model.documents import Json, dig
+from .._model.documents import Json, dig, merged
 from .._model.kinds import CONFIG_MAP, Ref
 from .._model.templates import labels_of
 from .record import Record
@@ -52,7 +52,7 @@ class Store:
         self._seen = self._cluster.fetch(self.ref)
         return parse_record(self._seen) if self._seen else Record(self._workload)
 
-    def save(self, record: Record) -> bool:
+    def save(self, record: Record, metadata: Json) -> bool:
         """Whether there was anything to write. A write that lands also proves that the claim is still ours."""
         data = stored_form(record)
         while len(data["release"]) > MAX_BYTES and record.history:
@@ -61,7 +61,7 @@ class Store:
         changed = _our_keys(self._seen) != data
         while _our_keys(self._seen) != data:
             try:
-                self._seen = self._write(data)
+                self._seen = self._write(data, metadata)
             except ApiError as error:
                 if error.status != 409 and not (error.status == 404 and self._seen):
                     raise
@@ -78,14 +78,13 @@ class Store:
         if current and dig(current, "data", "run") != dig(self._seen, "data", "run"):
             raise self._overtaken(current)
 
-    def _write(self, data: Json) -> Json:
+    def _write(self, data: Json, users_metadata: Json) -> Json:
         if self._seen:
-            version = self._seen["metadata"]["resourceVersion"]
-            return self._cluster.patch(self.ref, {"metadata": {"resourceVersion": version}, "data": data})
-        metadata = {"name": self.ref.name, "namespace": self.ref.namespace, "labels": {marks.RECORD: "true"}}
-        return self._cluster.create(
-            self.ref, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
-        )
+            metadata = {**users_metadata, "resourceVersion": self._seen["metadata"]["resourceVersion"]}
+            return self._cluster.patch(self.ref, {"metadata": metadata, "data": data})
+        ours = {"name": self.ref.name, "namespace": self.ref.namespace, "labels": {marks.RECORD: "true"}}
+        body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": merged(users_metadata, ours), "data": data}
+        return self._cluster.create(self.ref, body)
 
     def _overtaken(self, current: Json) -> Exception:
         record = parse_record(current)

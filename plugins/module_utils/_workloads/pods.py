@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._cluster.clock import Clock
-from .._errors import PodsUnhealthy
 from .._model.documents import Json, condition, dig
 
 # A container that waits for one of these reasons will not get better without a new version.
@@ -45,7 +44,7 @@ def is_starting(pod: Json, within: float, clock: Clock) -> bool:
     status, gates = pod.get("status") or {}, dig(pod, "spec", "readinessGates", default=[])
     moved = (condition(status, gate["conditionType"]).get("lastTransitionTime") for gate in gates)
     since = max([pod["metadata"]["creationTimestamp"], *filter(None, moved)])
-    return not is_ready(pod) and not _is_hopeless(pod) and clock.age(since) < within
+    return not is_ready(pod) and not is_hopeless(pod) and clock.age(since) < within
 
 
 def restarts(pod: Json) -> int:
@@ -70,13 +69,7 @@ def first_complaint(pods: Iterable[Json]) -> str | None:
     return next((explain(pod) for pod in pods if not is_ready(pod)), None)
 
 
-def raise_if_hopeless(pods: Iterable[Json], tolerated: int = 0) -> None:
-    broken = list(filter(_is_hopeless, pods))
-    if len(broken) > tolerated:
-        raise PodsUnhealthy(f"The new version does not run: {explain(broken[0])}")
-
-
-def _is_hopeless(pod: Json) -> bool:
+def is_hopeless(pod: Json) -> bool:
     return any(dig(container, "state", "waiting", "reason") in _HOPELESS for container in _containers(pod))
 
 

@@ -85,6 +85,12 @@ argument_specs:
       rollout_tolerance:
         type: raw
         description: A count or percentage of new pods that may be unready in a finished batch.
+      rollout_start_grace:
+        type: raw
+        description: How long a new pod that has never served may fail to start. The default is V(30s).
+      rollout_metadata:
+        type: raw
+        description: C(labels) and C(annotations) for all that a release creates.
       rollout_primary:
         type: raw
         description: Settings of the V(primary) strategy.

@@ -16,7 +16,7 @@ from ..._state.invocation import is_ours
 from ..._state.record import ENDPOINTS
 from ..._state.release import Release
 from ..._state.sides import side_labels, side_name
-from .. import pods
+from .. import health
 from ..autoscalers import read_autoscaler
 from ..cloning import clone_deployment
 from . import status
@@ -55,7 +55,7 @@ class CanaryDeployment:
         tolerated = record.scope.tolerance.of(status.size(item))
         # Pods that the autoscaler is adding need not hold the step up.
         if problem := status.unfinished(self._cluster, item, tolerated + max(status.size(item) - record.pods, 0)):
-            pods.raise_if_hopeless(status.newest_pods(self._cluster, item), tolerated)
+            health.raise_if_hopeless(self._release, status.newest_pods(self._cluster, item), tolerated)
         return problem
 
     def grow(self, original: Json, template: Json, wanted: int) -> None:

@@ -18,7 +18,7 @@ from ..._model.templates import images, same_version, with_restart_mark
 from ..._state.record import ABORTING, ENDPOINTS
 from ..._state.release import Release
 from ..._state.sides import side_selector
-from .. import pods
+from .. import health
 from ..base import TEMPLATE, Capabilities, Discovery, Side, TrafficControl, Workload
 from ..pins import busiest
 from . import preflight, status
@@ -252,7 +252,7 @@ class Deployment(Workload):
     def _unready_new_pods(self, original: Json) -> str | None:
         tolerated = self.record.scope.tolerance.of(status.size(original))
         if problem := status.unfinished(self.cluster, original, tolerated):
-            pods.raise_if_hopeless(status.newest_pods(self.cluster, original), tolerated)
+            health.raise_if_hopeless(self.release, status.newest_pods(self.cluster, original), tolerated)
         return problem
 
     def _swap_under_way(self) -> str | None:

@@ -18,7 +18,7 @@ from ..._model.templates import same_version
 from ..._state import undo
 from ..._state.record import ABORTING, ENDPOINTS
 from ..._state.release import Release
-from .. import pods
+from .. import health, pods
 from ..base import Capabilities, Discovery, Side, TrafficControl, Workload
 from ..pins import Pins, busiest
 from . import preflight
@@ -102,7 +102,7 @@ class Partitioned(Workload):
             raise Drift(drift)
         counts = self.adapter.counts()
         tolerated = self.record.scope.tolerance.of(len(counts.new))
-        pods.raise_if_hopeless(counts.new, tolerated)
+        health.raise_if_hopeless(self.release, counts.new, tolerated)
         return counts.shortfall(counts.new, min(self.record.pods, counts.replicas), tolerated)
 
     def stable_shortfall(self) -> str | None:
