@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
+
 from tests.support import manifests
 from tests.support.app import App
 from tests.support.direct import DirectRun, Modules, run_direct
 from tests.support.memory.cluster import MemoryCluster
+from tests.support.memory.connection import Interceptor
 
 
 class MemoryApp(App):
@@ -21,6 +24,9 @@ class MemoryApp(App):
 
     def modules(self, **defaults: object) -> Modules:
         return super().modules(clock=self.clock, **defaults)
+
+    def intercept(self) -> AbstractContextManager[Interceptor]:
+        return self.cluster.intercept()
 
     def play(self, *_arguments: object, **_variables: object) -> None:
         raise TypeError("ansible-playbook cannot reach a cluster in memory: put the test in tests/integration")

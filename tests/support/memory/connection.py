@@ -26,6 +26,7 @@ class Interceptor:
     calls: list[Call] = dataclasses.field(default_factory=list)
     before: Hook | None = None
     after: Hook | None = None
+    kubeconfig = None  # none is needed, but helpers that serve both clusters pass it on
 
     @property
     def writes(self) -> list[Call]:
