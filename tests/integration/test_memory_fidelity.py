@@ -15,21 +15,19 @@ from tests.support.memory.cluster import MemoryCluster
 REVISION = re.compile(r'(?<="controller-revision-hash": "web-)\w+|(?<=revisions/web-)\w+|(?<=replicasets/web-)\w+')
 
 
+def in_brief(call) -> str:
+    body = json.loads(call.body)
+    content = json.dumps(body.get("spec") or body.get("reason"), sort_keys=True)
+    return REVISION.sub("*", f"{call.method} {call.path} {content}")
+
+
 def writes_of_a_release(app, kind: str, phase: str, variables: dict) -> list[str]:
-    """Each with its spec, or its Event's reason. How often the record is saved depends on timing."""
+    """Timing decides when the record is saved and Events are published, so it is left out and they go last."""
     workloads.install(app, kind, routed=True, replicas=2)
     with app.intercept() as proxy:
         ended(app.run("release", steps=[50], kubeconfig=proxy.kubeconfig, **variables), phase)
-    writes = []
-    for call in proxy.writes:
-        if call.status < 300 and "/configmaps" not in call.path:
-            body = json.loads(call.body)
-            writes.append(
-                REVISION.sub(
-                    "*", f"{call.method} {call.path} {json.dumps(body.get('spec', body.get('reason')), sort_keys=True)}"
-                )
-            )
-    return writes
+    writes = [call for call in proxy.writes if call.status < 300 and "/configmaps" not in call.path]
+    return [in_brief(call) for call in sorted(writes, key=lambda call: call.path.endswith("/events"))]
 
 
 @pytest.mark.parametrize(
