@@ -12,6 +12,7 @@ from tests.sandbox import Sandbox
 from tests.support import manifests
 from tests.support.api import Api
 from tests.support.direct import DirectRun, Modules, run_direct
+from tests.support.fault_proxy import FaultProxy
 from tests.support.load import Load, Tally, sample, wait_until_routed
 from tests.support.playbook import PlaybookRun, RunningPlaybook, run_playbook, start_playbook
 from tests.support.waiting import wait_for, wait_rolled_out
@@ -100,6 +101,10 @@ class App:
         return Modules(
             **{"namespace": self.namespace, "name": self.variables["workload"], "wait_timeout": 60, **defaults}
         )
+
+    def intercept(self) -> FaultProxy:
+        """For code that serves the cluster in memory too, which has its own kind of proxy."""
+        return FaultProxy(self.sandbox)
 
     def wait_at(self, steps: object, **variables: object) -> dict:
         """Release shop:v2 through these steps, and leave it waiting after the last."""

@@ -23,8 +23,8 @@ from tests.support.routing_model import Model, Outcome, Request
 NAMESPACE = "shop"
 
 
-class MemoryCluster(CheckModeCluster):
-    """It serves the API versions that its objects have."""
+class PlainObjects(CheckModeCluster):
+    """Unlike tests.support.memory, it has no server and no controllers. It serves its objects' API versions."""
 
     def __init__(self, objects: list[dict]) -> None:
         super().__init__(types.SimpleNamespace(request=lambda *_arguments: {}), {})
@@ -60,7 +60,7 @@ class MemoryRelease:
     """An open release of the first object, a Deployment, with the routers that discovery finds for the Service web."""
 
     def __init__(self, objects: list[dict], borrowed: bool = False, routes: list | None = None) -> None:
-        self.cluster = MemoryCluster(objects)
+        self.cluster = PlainObjects(objects)
         self.call = Invocation(ReleaseRequest(), self.cluster, "run", lambda _event: None, lambda: None, Clock())
         release = Release(self.call, Ref(DEPLOYMENT, NAMESPACE, "web"))
         record, scope, spec = release.record, release.record.scope, objects[0]["spec"]

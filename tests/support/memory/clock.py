@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
+
 START = 1_900_000_000  # seconds since the epoch
 TICK_MILLISECONDS = 100
 
@@ -21,8 +23,8 @@ class Cue:
     happened: bool = False
 
 
-class FakeClock:
-    """Stands in for the product's Clock, and for the module `time` where only `monotonic` and `sleep` are used."""
+class FakeClock(Clock):
+    """It also stands in for the module `time`, where only `monotonic` and `sleep` are used."""
 
     def __init__(self, on_tick: Callable[[], None] = lambda: None) -> None:
         self.waits = 0  # the calls of `wait` so far
@@ -36,8 +38,8 @@ class FakeClock:
     def now(self) -> float:
         return START + self.monotonic()
 
-    def timestamp(self) -> str:
-        """As Kubernetes writes one."""
+    def api_timestamp(self) -> str:
+        """As Kubernetes writes one, in whole seconds."""
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now()))
 
     def sleep(self, seconds: float) -> None:

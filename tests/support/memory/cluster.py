@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import types
 from collections.abc import Callable, Iterator
 from unittest import mock
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, transport
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.credentials import Connection
+from ansible_collections.progressive.delivery.plugins.module_utils._state import waiter
 from tests.sandbox.node import status
 from tests.sandbox.node.nodes import SIMULATED
 from tests.support import manifests, waiting, workloads
@@ -57,8 +59,10 @@ class MemoryCluster:
         with (
             mock.patch.multiple(transport, connect=lambda _options: connection, time=self.clock),
             mock.patch.object(client, "View", ThreadlessView),
+            # It rests in proportion to the CPU that it has used, which would make two runs of a test differ.
+            mock.patch.object(waiter, "time", types.SimpleNamespace(thread_time=lambda: 0)),
             mock.patch.object(waiting, "time", self.clock),
-            mock.patch.object(status, "timestamp", self.clock.timestamp),
+            mock.patch.object(status, "timestamp", self.clock.api_timestamp),
             mock.patch.object(workloads, "StandInController", functools.partial(ThreadlessStandIn, self)),
         ):
             yield self

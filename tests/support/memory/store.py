@@ -62,7 +62,7 @@ class Store:
 
     def add(self, item: dict) -> dict:
         uid = str(uuid.UUID(int=self.version + 1))
-        return self.put(with_metadata(item, uid=uid, creationTimestamp=self.clock.timestamp()))
+        return self.put(with_metadata(item, uid=uid, creationTimestamp=self.clock.api_timestamp()))
 
     def put(self, item: dict) -> dict:
         """What changes nothing keeps its resourceVersion."""
@@ -80,7 +80,9 @@ class Store:
             self.remove(item)
         elif not is_terminating(item):
             grace = item["spec"]["terminationGracePeriodSeconds"]
-            self.put(with_metadata(item, deletionTimestamp=self.clock.timestamp(), deletionGracePeriodSeconds=grace))
+            self.put(
+                with_metadata(item, deletionTimestamp=self.clock.api_timestamp(), deletionGracePeriodSeconds=grace)
+            )
 
     def remove(self, item: dict) -> None:
         self._announce(self._objects[kind_of(item)].pop(_key(item)), None)
