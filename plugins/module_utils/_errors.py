@@ -51,6 +51,12 @@ class SideDown(RolloutError):
     reason = PodsUnhealthy.reason
 
 
+class NotServing(RolloutError):
+    """The release has ended and left nothing behind, but the workload does not serve the version to be reported."""
+
+    reason = "not_serving"
+
+
 class ClaimLost(RolloutError):
     """A newer run has the release, or this run's playbook has died. It stops without aborting."""
 

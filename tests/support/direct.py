@@ -44,9 +44,9 @@ def module_named(name: str) -> Module:
 class Modules:
     """Calls modules as the tasks of one playbook run would. `defaults` act as module_defaults."""
 
-    def __init__(self, check_mode: bool = False, clock: Clock | None = None, **defaults: object) -> None:
+    def __init__(self, check_mode: bool = False, clock: Clock | None = None, on_event=None, **defaults: object) -> None:
         self.defaults, self.check_mode, self.clock = defaults, check_mode, clock or Clock()
-        self.events: list = []
+        self._on_event = on_event or (lambda _event: None)
         self.lines: list[str] = []
         self.changed = 0
         self._session: dict = {"run": secrets.token_hex(8)}
@@ -76,11 +76,13 @@ class Modules:
         return result
 
     def _report(self, event) -> None:
-        self.events.append(event)
+        self._on_event(event)
         self.lines.append(str(event))
 
 
-def run_direct(command: str, variables: dict, check_mode: bool = False, clock: Clock | None = None) -> DirectRun:
+def run_direct(
+    command: str, variables: dict, check_mode: bool = False, clock: Clock | None = None, on_event=None
+) -> DirectRun:
     """Run `release`, `undo`, `promote_full` or `abort`, with `rollout_*` variables but no hooks."""
     options = {name.removeprefix("rollout_"): value for name, value in variables.items()}
     options.update(command=command, name=options.pop("workload", None))
@@ -92,7 +94,7 @@ def run_direct(command: str, variables: dict, check_mode: bool = False, clock: C
         remaining = begin(context)
         return remaining, rollout_begin.as_plan(context, remaining, earlier)
 
-    modules = Modules(check_mode, clock, **options)
+    modules = Modules(check_mode, clock, on_event, **options)
     later = {name: options.get(name) for name in (*CONNECTION, "name", "providers")}
     try:
         remaining, plan = modules.task(first_move)

@@ -51,7 +51,7 @@ def test_no_order_of_events_leads_back_or_promotes_what_was_not_rolled(sequence)
         stages.append(record.stage)
     assert stages == sorted(stages, key=[*ORDER, "closed"].index)
     assert not {"handing_back", "aborting"} <= set(stages)
-    assert (record.stage == "closed") == (record.phase in ("promoted", "aborted"))
+    assert record.phase == "failed" or (record.stage == "closed") == (record.phase in ("promoted", "aborted"))
     assert record.phase != "promoted" or (record.rolled and record.promoted and "handing_back" in stages)
 
 

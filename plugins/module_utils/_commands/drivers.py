@@ -5,8 +5,10 @@ from __future__ import annotations
 from .._cluster.client import Cluster
 from .._errors import InvalidInput
 from .._input import values
+from .._input.request import ABORT
 from .._model.kinds import Kind, Ref
 from .._primary.driver import Primary
+from .._release import recover
 from .._release.context import Context
 from .._state.invocation import Invocation
 from .._workloads.base import Workload
@@ -33,7 +35,12 @@ def open_context(invocation: Invocation, ref: Ref | None = None) -> Context:
         if target.name is None:
             raise InvalidInput("No workload was named. Set rollout_workload, such as web or deployment/web.")
         ref = Ref(_kind(invocation.cluster, target.kind), namespace_of(invocation), target.name)
-    return Context(invocation, ref, _drivers(ref.kind))
+    context = Context(invocation, ref, _drivers(ref.kind))
+    if context.wanted_id and not context.record.id:
+        recover.take_up_lost(context)
+    if context.record.id or invocation.request.run.command != ABORT:  # where nothing is left, an abort is done
+        context.require_wanted_release()
+    return context
 
 
 def namespace_of(invocation: Invocation) -> str:
@@ -41,6 +48,12 @@ def namespace_of(invocation: Invocation) -> str:
     if not namespace:
         raise InvalidInput("No namespace was given, and these credentials have no default one. Set rollout_namespace.")
     return namespace
+
+
+def served_kinds(cluster: Cluster) -> list[Kind]:
+    """Each kind of workload, in the version that a release would use."""
+    first = (next((kind for kind in driver.kinds if cluster.serves(kind)), None) for driver in WORKLOADS)
+    return list(dict.fromkeys(filter(None, first)))
 
 
 def _drivers(kind: Kind) -> list[type[Workload]]:

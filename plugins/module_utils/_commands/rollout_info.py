@@ -8,37 +8,52 @@ from typing import TypeVar
 from .._errors import ApiError, Refused
 from .._model import marks
 from .._model.documents import Json
-from .._model.kinds import CONFIG_MAP
+from .._model.kinds import CONFIG_MAP, Ref
 from .._model.selectors import of_labels
-from .._release import results, start
+from .._release import recover, results, start
 from .._release.context import Context
 from .._state.invocation import Invocation
-from .._state.store import parse_record
-from .drivers import namespace_of, open_context
+from .._state.store import parse_own_record, record_ref
+from .drivers import namespace_of, open_context, served_kinds
 
 T = TypeVar("T")
 
 
 def run(invocation: Invocation, _options: Json) -> Json:
-    releases, problems = for_each_release(invocation, results.describe)
+    releases, problems = for_each_release(invocation, results.status)
+    invocation.releases.clear()  # a record that was rebuilt to be shown is not stored
     for problem in problems:
         invocation.warn(problem)
     return {"releases": releases}
 
 
 def for_each_release(invocation: Invocation, act: Callable[[Context], T]) -> tuple[list[T], list[str]]:
-    """Act on the named workload, or on each one that has a record. Then one's trouble does not stop the others."""
+    """Act on the named workload, or on each one that has had a release. Then one's trouble does not stop the others."""
     if invocation.request.target.name:
         context = open_context(invocation)
-        if not context.record.id:
+        if not (context.record.id or recover.take_up_lost(context)):
             start.read_workload(context)  # a misspelt name should not look like a quiet workload
         return [act(context)], []
-    namespace, wanted = namespace_of(invocation), invocation.request.target.id
-    outcomes, problems = [], []
-    for stored in invocation.cluster.select(CONFIG_MAP, namespace, of_labels({marks.RECORD: "true"})):
+    outcomes, problems = [], list[str]()
+    for ref in _released(invocation, problems):
         try:
-            if wanted in (None, (record := parse_record(stored)).id):
-                outcomes.append(act(open_context(invocation, record.workload)))
+            context = open_context(invocation, ref)
+            if context.record.id or recover.take_up_lost(context) or context.record.history:
+                outcomes.append(act(context))
         except (ApiError, Refused) as error:
             problems.append(str(error))
     return outcomes, problems
+
+
+def _released(invocation: Invocation, problems: list[str]) -> list[Ref]:
+    cluster, namespace, wanted = invocation.cluster, namespace_of(invocation), invocation.request.target.id
+    stored, found = cluster.select(CONFIG_MAP, namespace, of_labels({marks.RECORD: "true"})), []
+    for item in stored:
+        try:
+            if wanted in (None, (record := parse_own_record(item)).id):
+                found.append(record.workload)
+        except Refused as error:
+            problems.append(str(error))
+    recorded = [item["metadata"]["name"] for item in stored]
+    marked = [] if wanted else recover.marked_workloads(cluster, namespace, served_kinds(cluster))
+    return found + [ref for ref in marked if record_ref(ref).name not in recorded]

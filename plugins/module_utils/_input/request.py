@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from operator import eq
 from typing import Any
 
 from .._errors import InvalidInput
 from .._model.documents import Json
 from .._model.findings import IGNORABLE
 from .._model.scope import LABEL, PIN, PRIMARY, REPLACE, SURGE
-from .._model.steps import Amount, Step
+from .._model.steps import Amount, Pause, Step
 from . import values
 from .metadata import parse_metadata
 from .steps import parse_abort_steps, parse_steps
@@ -19,7 +20,7 @@ from .version import Version, parse_version
 RELEASE, UNDO, PROMOTE_FULL, ABORT = "release", "undo", "promote_full", "abort"
 KEEP = "keep"
 
-_PLAN = ("steps", "checks", "abort_steps", "deadline")
+_PLAN = ("steps", "pause", "checks", "abort_steps", "deadline")
 # An abort has no use for these, and a mistake in one must not stand in its way.
 _IDLE_IN_ABORT = (
     *("image", "patch", "definition", "primary", "steps", "pause", "checks", "deadline"),
@@ -43,10 +44,12 @@ class Plan:
     """It has no steps in a release that modules open, where each task brings its own."""
 
     steps: list[Step] = field(default_factory=list)
+    pause: Pause | None = None  # of the steps that name none
     checks: list[Json] = field(default_factory=list)
     abort_steps: list[Amount] = field(default_factory=list)
     deadline: float | None = None
     given: tuple[str, ...] = ()  # those of the above that are not defaults
+    own_pauses: tuple[bool, ...] = ()  # which steps name a pause
 
 
 @dataclass(frozen=True)
@@ -149,13 +152,17 @@ def _target(options: Json) -> Target:
 
 
 def _plan(options: Json, has_steps: bool) -> Plan:
-    return Plan(
-        steps=parse_steps(options) if has_steps else [],
+    plan = Plan(
         checks=values.optional(values.listed, options, "checks") or [],
         abort_steps=parse_abort_steps(options),
         deadline=values.optional(values.duration, options, "deadline"),
         given=tuple(name for name in _PLAN if not values.unset(options.get(name))),
     )
+    if not has_steps:
+        return plan
+    steps, (plain,) = parse_steps(options), parse_steps({"steps": [100], "pause": options.get("pause")})
+    otherwise = parse_steps({**options, "pause": plain.pause + 1})  # a step that stays the same has its own
+    return replace(plan, steps=steps, pause=Pause(plain.pause, plain.gate), own_pauses=tuple(map(eq, steps, otherwise)))
 
 
 def _run_options(options: Json, command: str | None) -> RunOptions:

@@ -55,6 +55,7 @@ class Scope:
     settle: float = 0
     ignore: list[str] = field(default_factory=list)  # the findings that the user accepted
     tolerance: Amount = field(default_factory=lambda: Amount(0))
+    open_ended: list[str] = field(default_factory=list)  # `services`, `routes`: found, and not named by the user
     start_grace: float = 30  # seconds in which a new pod that has never served may fail to start
     metadata: Json = field(default_factory=dict)  # the user's labels and annotations for all that is created
 

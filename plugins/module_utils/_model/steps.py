@@ -89,6 +89,12 @@ class Traffic:
 
 
 @dataclass(frozen=True)
+class Pause:
+    seconds: float = 0
+    gate: bool = False
+
+
+@dataclass(frozen=True)
 class Step:
     name: str
     batch: Batch

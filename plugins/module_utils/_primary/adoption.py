@@ -60,8 +60,9 @@ class GivenBack(Event):
 def version_to_release(workload: Primary, named: Version | None) -> Version | None:
     """Make sure of the primary, and return the version that was named, or else the one that the user has applied."""
     context = workload.release
-    parse_primary(context.request.primary)
+    given = parse_primary(context.request.primary)
     if context.record.open:
+        _require_same_settings(workload, given)
         return named or _applied_meanwhile(context)
     end_lost_release(context)
     if named and not context.cluster.check_mode and workload.primary.read() is None:
@@ -238,3 +239,14 @@ def _applied_meanwhile(context: Context) -> Version | None:
     record = context.record
     superseding = record.batch and context.request.run.supersede
     return applied_version(context) if record.advancing and (superseding or record.canary is None) else None
+
+
+def _require_same_settings(workload: Primary, given: Json) -> None:
+    settings = workload.primary.settings()
+    stored = {**vars(settings), "selector_label": next(iter(settings.labels), None)}
+    if differing := " and ".join(key for key, value in given.items() if value != stored[key]):
+        raise Refused(
+            f"rollout_primary: {differing} cannot change while release {workload.record.id} is open. Leave that "
+            "out, or abort the release first.",
+            "other_plan",
+        )

@@ -19,7 +19,8 @@ _SUPERSEDED = ("superseded", "A newer release took its place.")
 
 
 def begin(context: Context) -> Remaining:
-    remaining = _COMMANDS[context.request.run.command or request.RELEASE](context)
+    lost = context.history.grown  # opening the context has rebuilt the record, and only an abort can follow
+    remaining = _COMMANDS[request.ABORT if lost else context.request.run.command or request.RELEASE](context)
     if remaining.then != NOTHING:
         pins.repair(context)
     return remaining
@@ -66,10 +67,12 @@ def _promote_full(context: Context) -> Remaining:
 
 def _abort(context: Context) -> Remaining:
     batches = context.request.plan.abort_steps
-    if not context.record.id:
-        start.read_workload(context)
     if not context.record.open and (context.wanted_id or not recover.recover(context)):
+        if not (context.record.id or context.wanted_id):
+            start.read_workload(context)
         return Remaining(NOTHING)
+    if context.request.run.command == request.ABORT:
+        finish.abandon_if_gone(context)
     if batches and not context.workload.capabilities.aborts_in_batches:
         context.invocation.warn(
             f"rollout_abort_steps is for kinds that change in place. {context.ref} goes back at once."
@@ -127,6 +130,8 @@ def _supersede(context: Context, version: Version | None) -> None:
 def _nothing_open(context: Context) -> Remaining:
     """A repeat of what promoted the last release is fine, but nothing may revive an aborted one."""
     record, version = context.record, context.request.version
+    if not record.id and recover.take_up_lost(context):
+        return _abort(context)
     if not record.id:
         start.read_workload(context)
     if _meant_for_one(context) and record.phase != PROMOTED:

@@ -33,11 +33,6 @@ class Context(Release):
         super().__init__(invocation, ref, waiter)
         self._drivers, record = drivers, self.record
         self.wanted_id = self.request.target.id
-        if self.wanted_id and self.wanted_id != record.id:
-            latest = f"the latest is {record.id} ({record.phase})" if record.id else "it has had none"
-            raise Refused(
-                f"{self.ref} is not in release {self.wanted_id}: {latest}. Nothing was changed.", "other_release"
-            )
         self.workload = (self._driver_for(record.scope.strategy) or drivers[0])(self)
         self.bind_scope()
 
@@ -49,6 +44,12 @@ class Context(Release):
     def look(self, thorough: bool) -> None:
         super().look(thorough)
         self.watch.look(thorough)
+
+    def require_wanted_release(self) -> None:
+        record = self.record
+        if self.wanted_id and self.wanted_id != record.id:
+            latest = f"the latest is {record.id} ({record.phase})" if record.id else "it has no release on record"
+            raise Refused(f"{self.ref} is not in release {self.wanted_id}: {latest}.", "other_release")
 
     def choose_strategy(self, asked: str | None) -> str | None:
         """Between releases: take the driver for the next one. Returns the strategy in force, if any is."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from .._errors import ClaimLost
-from .._model.kinds import SERVICE
+from typing import NoReturn
+
+from .._errors import ClaimLost, NotServing
+from .._model.findings import UNHEALTHY
+from .._model.kinds import SERVICE, Ref
 from .._model.steps import Traffic
 from .._model.templates import images
 from .._state import events
 from .._state.record import ABORTING, FINALISING
-from . import pins, rules
+from . import last_look, pins, rediscovery, rules
 from .context import Context
 from .rules import guarded
 
@@ -18,7 +21,18 @@ REQUESTED = ("requested", "An abort was requested.")
 def begin_abort(context: Context, reason: str, message: str) -> None:
     """Record the abort, which takes the release over, and take the traffic off the new pods."""
     rules.record_abort(context, reason, message)
-    _shift_back(context)
+    shift_back(context)
+
+
+def abandon_if_gone(context: Context) -> None:
+    """Someone who asks for an abort after deleting the workload or its Service wants the rest gone too."""
+    services = [Ref(SERVICE, context.ref.namespace, pair.name) for pair in context.record.scope.services]
+    context.record.abandoned |= not all(map(context.cluster.get, (context.workload.ref, *services)))
+
+
+@guarded
+def shift_back(context: Context) -> None:
+    context.traffic.shift_back()
 
 
 @guarded
@@ -44,6 +58,7 @@ def revert(context: Context) -> None:
         )
     else:
         begin_abort(context, *REQUESTED)
+        rediscovery.restore_copied_routes(context)
         context.workload.revert(context.traffic)
     context.workload.scale_stable_up(context.traffic)
 
@@ -64,6 +79,8 @@ def finalise_routing(context: Context) -> None:
         return
     rules.require_promotion_decided(context.record)
     context.traffic.move(Traffic())
+    while rediscovery.restore_copied_routes(context):
+        context.traffic.move(Traffic())
     context.traffic.begin_finalising()
     context.traffic.clean_up()
     context.services.remove()
@@ -73,6 +90,8 @@ def finalise_routing(context: Context) -> None:
 
 @guarded
 def remove_services(context: Context) -> None:
+    if not context.record.traffic.diverted:
+        rediscovery.restore_copied_routes(context)
     context.services.remove()
     pins.lift(context)
     _close_if_clean(context)
@@ -105,11 +124,6 @@ def remove_pods(context: Context) -> None:
     _close_if_clean(context)
 
 
-@guarded
-def _shift_back(context: Context) -> None:
-    context.traffic.shift_back()
-
-
 def _close_if_clean(context: Context) -> None:
     record = context.record
     if record.batch or record.touched or record.traffic.diverted or any(ref.kind == SERVICE for ref in record.created):
@@ -118,10 +132,29 @@ def _close_if_clean(context: Context) -> None:
     for ref in list(record.created):
         context.journal.delete(ref)
     record.unsettled = {}
-    if record.stage != FINALISING:
-        context.transition(events.Aborted(record.message or "It had no pods."))
-        return
-    record.previous = record.stable
+    problem = last_look.problem_with_ending(context)
+    if record.stage == FINALISING:
+        record.previous = record.stable
+    if problem and record.stage != FINALISING and UNHEALTHY in record.scope.ignore:
+        context.invocation.warn(f"The abort is through, but {problem}.")
+    elif problem:
+        _fail_for_good(context, problem)
+    context.transition(_promoted(context) if record.stage == FINALISING else _aborted(context))
+
+
+def _promoted(context: Context) -> events.Promoted:
+    record = context.record
     message = f"{context.ref} now runs {', '.join(dict.fromkeys(images(record.canary or {}).values()))}."
-    unchecked = "" if record.scope.replicas else " It has no pods, so nothing was checked."
-    context.transition(events.Promoted(message + unchecked))
+    return events.Promoted(message if record.scope.replicas else f"{message} It has no pods, so nothing was checked.")
+
+
+def _aborted(context: Context) -> events.Aborted:
+    return events.Aborted(context.record.message or "It had no pods.")
+
+
+def _fail_for_good(context: Context, problem: str) -> NoReturn:
+    ending = "promotion" if context.record.stage == FINALISING else "abort"
+    error = NotServing(f"The {ending} is through and nothing of the release is left, but {problem}.")
+    context.transition(events.Disproved(error.reason, f"{context.record.message} {error}".strip()))
+    context.flush()
+    raise error

@@ -9,7 +9,7 @@ from .._input.version import Version
 from .._model.steps import Batch
 from .._state import events
 from .._state.record import ENDPOINTS, FINALISING, STEPPING
-from . import pins, rules, start
+from . import pins, rediscovery, rules, start
 from .context import Context
 from .rules import guarded
 
@@ -82,9 +82,7 @@ def prepare_promotion(context: Context) -> None:
             workload.grow(record.batch)  # scaling down may have taken the batch's pods away
         await_batch(context)
         context.traffic.finish_moving()
-        if drift := context.traffic.drift():
-            raise Drift(drift)
-        _require_same_workload(context)
+        _look_again(context)
         workload.prepare_promotion()
         context.transition(events.Rolling())
     workload.repin()
@@ -121,9 +119,19 @@ def _remove_surplus(context: Context) -> None:
     if context.workload.surplus():
         context.traffic.finish_moving()
         context.workload.make_room(context.record.traffic)
+        _look_again(context)
         context.workload.shrink()
 
 
 def _require_same_workload(context: Context) -> None:
     if not context.record.rolled and (drift := context.workload.drift()):
         raise Drift(drift)
+
+
+def _look_again(context: Context) -> None:
+    """Before pods are rolled or deleted: the traffic must still be where the record says, and nowhere else."""
+    context.cluster.forget()
+    _require_same_workload(context)
+    if not context.cluster.check_mode:
+        context.watch.look()
+        rediscovery.require_same_scope(context)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from .._cluster.client import Cluster
+from .._errors import ApiError
 from .._input.request import Plan, ScopeOptions
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import AUTOSCALER, DEPLOYMENT, SCALED_OBJECT, SERVICE, Kind, Ref
-from .._model.scope import PIN, REPLACE, Route
+from .._model.scope import PIN, REPLACE, Route, ServicePair
 from .._model.steps import CANARY, Amount, Batch, Traffic
-from .._model.templates import labels_of
+from .._model.templates import annotations_of, labels_of
 from .._routers.base import TRAFFIC_GROUP
+from .._routers.discovery import visible_routes
 from .._routers.providers.selector import Selector
-from .._state import undo
-from .._state.events import Recovered
+from .._state import events, undo
 from .._state.record import Touched
 from .._state.sides import side_name
 from .._workloads.autoscalers import find_autoscaler
@@ -20,58 +22,111 @@ from .._workloads.base import TEMPLATE
 from .._workloads.deployment.scaling import SIZE
 from . import configuration, pins, start
 from .context import Context
-from .discovery import LEAST_SETTLE, discover, selects_pods
+from .discovery import LEAST_SETTLE, default_settle, discover, selects_pods
 
 LOST = ("recovered", "Its record was lost.")
+_NO_WORKLOAD: Json = {"metadata": {"uid": ""}, "spec": {"template": {}}}
+
+
+def take_up_lost(context: Context) -> bool:
+    """`recover`, and decide the abort in memory: the plan went with the record, so the release cannot go on."""
+    if recovered := recover(context):
+        context.transition(events.Aborting(*LOST))
+    return recovered
 
 
 def recover(context: Context) -> bool:
     """If anything of ours is lying about with no release open, open one that covers it, ready to be aborted."""
+    if context.record.open:
+        return False
     item = context.cluster.get(context.ref)
-    if context.record.open or item is None:
+    created, pinned = _created(context, DEPLOYMENT, SERVICE), pins.left_behind(context, item) if item else []
+    if not (created or pinned or _changed_since_last_record(context, item)):
         return False
-    created, pinned = _created(context, DEPLOYMENT, SERVICE), pins.left_behind(context, item)
-    if not created and not pinned and not _changed_since_last_record(context, item):
-        return False
-    strategy = context.choose_strategy(None)
-    workload, record = context.workload, start.draft(context, item, None, Plan())
-    context.start(record)
-    asked = (
-        ScopeOptions(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned))
-        if pinned
-        else ScopeOptions(strategy)
-    )
-    found = discover(context, item, asked, [])
-    record.pinned = bool(pinned)
+    services = _scope_from_workload(context, item, pinned) if item else _scope_from_services(context, created)
+    record = context.record
+    record.id, record.pinned, record.batch = context.wanted_id or record.id, bool(pinned), Batch(Amount(0))
     record.created = created + _created(context, AUTOSCALER, SCALED_OBJECT, *(r.ref.kind for r in record.scope.routes))
-    record.batch = Batch(Amount(0))
     configuration.recover(context)
-
-    if switched := _switched(context, found.other_services):
+    if switched := _switched(context, services):
         record.scope.settle = max(record.scope.settle, LEAST_SETTLE)
     record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]
     context.bind_scope()
+    _recover_edits(context, pinned)
+    if record.scope.routes:
+        record.traffic = Traffic(100 if switched else context.traffic.weight())
+    context.transition(events.Recovered(context.ref, rolled=record.canary is not None))
+    return True
+
+
+def marked_workloads(cluster: Cluster, namespace: str, kinds: list[Kind]) -> list[Ref]:
+    """The workloads of a namespace, deleted ones too, that carry our marks or have objects of ours."""
+    temporary = [(marks.OWNER, "Exists"), (marks.PERSISTENT, "DoesNotExist")]
+    ours = {"matchExpressions": [{"key": key, "operator": operator} for key, operator in temporary]}
+    made = (item for kind in (DEPLOYMENT, SERVICE) for item in _visible(cluster, kind, namespace, ours))
+    owners, found = {labels_of(item)[marks.OWNER] for item in made}, []
+    for kind in kinds:
+        for item in _visible(cluster, kind, namespace, {}):
+            ref = Ref(kind, namespace, item["metadata"]["name"])
+            if marks.owner_of(ref) in owners or (
+                marks.UNDO in annotations_of(item) and marks.OWNER not in labels_of(item)
+            ):
+                found.append(ref)
+    for owner in sorted(owners - set(map(marks.owner_of, found))):
+        names = (owner.rsplit("-", cuts)[0] for cuts in (2, 1))  # the label is the name and one or two words
+        guesses = (Ref(kind, namespace, name) for name in names for kind in kinds)
+        found += [ref for ref in guesses if marks.owner_of(ref) == owner][:1]
+    return found
+
+
+def _visible(cluster: Cluster, kind: Kind, namespace: str, selector: Json) -> list[Json]:
+    try:
+        return cluster.select_metadata(kind, namespace, selector)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return []  # an account that may not list this kind releases none
+
+
+def _scope_from_workload(context: Context, item: Json, pinned: list[Ref]) -> list[Json]:
+    """Start the record by discovery. Returns the Services that do not select the workload."""
+    strategy = context.choose_strategy(None)
+    context.start(start.draft(context, item, None, Plan()))
+    named = ScopeOptions(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned))
+    return discover(context, item, named if pinned else ScopeOptions(strategy), []).other_services
+
+
+def _scope_from_services(context: Context, created: list[Ref]) -> list[Json]:
+    """With the workload gone, the canary Services' names tell which Services were the release's."""
+    context.start(start.draft(context, _NO_WORKLOAD, None, Plan()))
+    scope, services = context.record.scope, context.cluster.select(SERVICE, context.ref.namespace)
+    originals = {marks.suffixed(item["metadata"]["name"], CANARY): item["metadata"]["name"] for item in services}
+    canaries = [ref.name for ref in created if ref.kind == SERVICE and ref.name.endswith(f"-{CANARY}")]
+    scope.services = [ServicePair(originals.get(name, name.removesuffix(f"-{CANARY}")), name) for name in canaries]
+    scope.routes = visible_routes(context, [pair.name for pair in scope.services])
+    scope.settle = default_settle(context, scope.routes)
+    return services
+
+
+def _recover_edits(context: Context, pinned: list[Ref]) -> None:
+    """Each undo annotation says what we changed in its object."""
+    record, workload = context.record, context.workload
     edited = (context.ref, workload.ref, record.scope.autoscaler, find_autoscaler(context.cluster, context.ref))
     for ref in filter(None, dict.fromkeys((*edited, *pinned, *(route.ref for route in record.scope.routes)))):
         release_id, groups = undo.from_annotation(context.cluster.get(ref) or {})
         if release_id:
             record.id = release_id
             record.touched.append(Touched(ref, groups))
-    if entry := record.entry_for(workload.ref):
+    if (entry := record.entry_for(workload.ref)) and (item := context.cluster.get(workload.ref)):
         record.scope.strategy = REPLACE if SIZE in entry.topics else record.scope.strategy
         if TEMPLATE in entry.topics:
             record.canary = record.stable
-            before = context.journal.without(workload.ref, context.cluster.get(workload.ref) or item, TEMPLATE)
-            record.stable = workload.version_in(before)
-    if record.scope.routes:
-        record.traffic = Traffic(100 if switched else context.traffic.weight())
-    context.transition(Recovered(context.ref, rolled=record.canary is not None))
-    return True
+            record.stable = workload.version_in(context.journal.without(workload.ref, item, TEMPLATE))
 
 
-def _changed_since_last_record(context: Context, item: Json) -> bool:
+def _changed_since_last_record(context: Context, item: Json | None) -> bool:
     """`kubectl rollout undo` or a restored backup can bring back the annotation of a release that has ended."""
-    return bool(undo.from_annotation(item)[0]) and not context.record.id
+    return bool(undo.from_annotation(item or {})[0]) and not context.record.id
 
 
 def _created(context: Context, *kinds: Kind) -> list[Ref]:

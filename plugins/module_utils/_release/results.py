@@ -5,9 +5,10 @@ from __future__ import annotations
 from .._model.codec import encode
 from .._model.documents import Json
 from .._model.templates import images
-from .._state.record import UNCHANGED, Record
+from .._state.record import FAILED, PROMOTED, UNCHANGED, Record
 from .._workloads.base import Side
 from .context import Context
+from .last_look import runs_instead
 
 
 def blank(namespace: str = "", workload: str = "") -> Json:
@@ -45,7 +46,7 @@ def routes(record: Record) -> list[Json]:
 def sides(context: Context) -> Json:
     record, workload, item = context.record, context.workload, context.cluster.get(context.ref)
     serving = record.stable if record.open or item is None else workload.stable_template(item)
-    stable, canary = workload.stable() if item else Side(), workload.canary() if record.open and item else Side()
+    stable, canary = workload.stable() if item else Side(), workload.canary() if record.open else Side()
     return {
         "stable": {"images": images(serving), **encode(stable)},
         "canary": {"images": images(record.canary or {}), **encode(canary)},
@@ -57,18 +58,32 @@ def describe(context: Context) -> Json:
     requested = record.traffic.weight
     if record.advancing and not record.scope.routes and record.step:
         requested = record.steps[record.step - 1].traffic_for(record.counted).weight
-    readable = record.open and context.cluster.get(context.ref)
     return {
         **blank(context.ref.namespace, context.title),
         **{"id": record.id, "phase": record.phase, "reason": record.reason, "message": record.message},
         **{"step": record.step, "steps": len(record.steps)},
-        "weight": {"requested": requested, "effective": context.traffic.weight() if readable else 0},
+        "weight": {"requested": requested, "effective": context.traffic.weight() if record.open else 0},
         **sides(context),
         "services": services(record),
         "routes": routes(record),
         "checks": record.verdicts,
         "history": encode([entry for entry in record.history if entry.id == record.id]),
     }
+
+
+def status(context: Context) -> Json:
+    """As `describe`, for a reader who did not see the release end: the cluster may have moved on since."""
+    record, result = context.record, describe(context)
+    if context.history.grown:  # rebuilt a moment ago, and no run is at work on it
+        message = f"The record of release {record.id} was lost. Run progressive.delivery.abort."
+        return {**result, "phase": FAILED, "message": message, "history": []}
+    if record.phase == PROMOTED:
+        item = context.cluster.get(context.workload.ref)
+        other = runs_instead(record, context.workload.version_in(item)) if item else "nothing"
+        if other:
+            message = f"{context.ref} has been changed since release {record.id} promoted it, and runs {other}."
+            return {**result, "phase": UNCHANGED, "reason": "changed_since", "message": message}
+    return result
 
 
 def cause(errors: list[Json]) -> tuple[str, str]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from .._errors import Refused
+from dataclasses import replace
+
+from .._errors import Refused, ReleaseFailed
+from .._input.request import Plan
 from .._input.steps import step_number
 from .._input.version import Version
+from .._model.steps import Pause
 from .._state import events
-from .._state.record import ABORTING, PROMOTING, STEPPING, WAITING
-from . import analysis, configuration, rules, start
+from .._state.record import ABORTING, PROMOTING, STEPPING, WAITING, Record
+from . import analysis, configuration, rediscovery, rules, start
 from .context import Context
 from .steps import ABORT, AT_APPROVAL, WAIT, Remaining, remaining_steps, report_plan
 
@@ -24,10 +28,15 @@ def resume(context: Context, version: Version | None) -> Remaining:
         return Remaining(ABORT)
     if record.canary is None:
         raise Refused(f"Release {record.id} was opened by modules and has no new version. Abort it first.")
-    _warn_of_another_plan(context)
+    _require_same_plan(context)
+    rules.accept_ignored(context)
     _approve(context)
     remaining = remaining_steps(context)
     _require_means(context)
+    try:
+        rediscovery.require_same_scope(context)
+    except ReleaseFailed:
+        return Remaining(ABORT)
     configuration.stage(context, version)
     if record.stage == STEPPING:
         report_plan(context)
@@ -53,13 +62,32 @@ def require_hooks(context: Context, stage: str) -> None:
         )
 
 
-def _warn_of_another_plan(context: Context) -> None:
+def _require_same_plan(context: Context) -> None:
+    """Once the steps are through, the plan no longer decides anything, and must not hold up the ending."""
     record, plan = context.record, context.request.plan
     differing = start.conflicts(record, context.request.scope)
-    differing += [name for name in plan.given if getattr(plan, name) != getattr(record, name)]
-    if differing:
-        given = " and ".join(differing)
-        context.invocation.warn(f"Release {record.id} goes on by its recorded plan, not with the {given} given now.")
+    differing += [name for name in plan.given if not _is_recorded(record, plan, name)]
+    if not differing:
+        return
+    names = " and ".join(f"rollout_{name}" for name in differing)
+    if record.stage == STEPPING:
+        raise Refused(
+            f"Release {record.id} began with another {names}, and goes on only by its recorded plan. Leave that out "
+            "to go on, or run progressive.delivery.abort and release again. Nothing was changed.",
+            "other_plan",
+        )
+    context.invocation.warn(f"Release {record.id} is past its steps, so the {names} given now has no effect.")
+
+
+def _is_recorded(record: Record, plan: Plan, name: str) -> bool:
+    if name == "pause" and record.pause is None:  # modules opened it, or a version that kept only each step's pause
+        return plan.pause in ([Pause(step.pause, step.gate) for step in record.steps] or [Pause()])
+    if name == "steps" and "pause" not in plan.given and len(plan.steps) == len(record.steps):
+        return all(
+            recorded == (given if own else replace(given, pause=recorded.pause, gate=recorded.gate))
+            for given, recorded, own in zip(plan.steps, record.steps, plan.own_pauses, strict=True)
+        )
+    return bool(getattr(plan, name) == getattr(record, name))
 
 
 def _approve(context: Context) -> None:

@@ -54,11 +54,17 @@ def guarded(
 
 def record_abort(context: Context, reason: str, message: str) -> None:
     """An abort is recorded before anything else, so that no retried `release` can reverse it."""
-    record = context.record
-    record.scope.ignore = sorted({*record.scope.ignore, *context.request.scope.ignore})
-    if record.advancing:
+    accept_ignored(context)
+    if context.record.advancing:
         context.transition(Aborting(reason, message))
     context.lease.save()
+
+
+def accept_ignored(context: Context) -> None:
+    """A risk that a later run accepts stays accepted for the rest of the release."""
+    scope = context.record.scope
+    if not set(context.request.scope.ignore) <= set(scope.ignore):
+        scope.ignore = sorted({*scope.ignore, *context.request.scope.ignore})
 
 
 def _abort_on(context: Context, failure: ReleaseFailed) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
-from .._errors import RolloutError
+from .._errors import NotServing, RolloutError
 from .._input.request import KEEP
 from .._model.steps import Batch
 from .._state.events import Promoting
@@ -95,5 +95,8 @@ def finalise(task: Task) -> None:
 def abort_now(context: Context, reason: str, message: str) -> None:
     """The whole abort of a release that stands in the way of the next."""
     rules.record_abort(context, reason, message)
-    abort(within(context))
+    try:
+        abort(within(context))
+    except NotServing as error:  # the next release's preflight judges that
+        context.invocation.warn(str(error))
     context.flush()

@@ -48,6 +48,7 @@ def draft(context: Context, item: Json, version: Version | None, plan: Plan) -> 
         started=context.clock.timestamp(),
         stable=workload.stable_template(item),
         steps=plan.steps,
+        pause=plan.pause,
         checks=plan.checks,
         abort_steps=plan.abort_steps,
         deadline=plan.deadline,
@@ -74,6 +75,7 @@ def propose(context: Context, version: Version | None) -> bool:
         return False
     context.start(record)
     preflight(context, discover(context, item, asked, plan.steps), plan.steps, version)
+    record.scope.open_ended = [name for name in ("services", "routes") if getattr(asked, name) is None]
     return True
 
 

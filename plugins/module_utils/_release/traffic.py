@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from .._errors import ApiError, Drift, Refused, RolloutError, Timeout
 from .._model import capacity
-from .._model.documents import dig
+from .._model.documents import Json
 from .._model.findings import UNHEALTHY
-from .._model.kinds import ENDPOINT_SLICE, SERVICE, Ref
-from .._model.selectors import of_labels
+from .._model.kinds import SERVICE, Ref
+from .._model.scope import PIN, Route, ServicePair
 from .._model.steps import BASELINE, CANARY, STABLE, Batch, Traffic
 from .._routers.base import Router
 from .._routers.registry import router_for
@@ -18,12 +18,13 @@ from .._state import events, lifecycle
 from .._state.record import ENDPOINTS, FINALISING, ROUTES
 from .._state.release import Release
 from .._workloads.base import Workload
-from . import rules
+from . import endpoints, rules
 
 
 class TrafficManager:
     def __init__(self, release: Release, workload: Workload) -> None:
         self._release, self._workload, self._record = release, workload, release.record
+        self._cluster = release.cluster
         self.routers = [router_for(release, route) for route in release.record.scope.routes]
 
     def weight(self) -> int:
@@ -39,17 +40,43 @@ class TrafficManager:
             return f"Someone changed {' and '.join(changed)}, which no longer carries {self._record.traffic}."
         return None
 
-    def stable_is_down(self) -> bool:
-        """Whether routes send traffic to stable although it has no ready pod, and nobody has accepted that."""
-        judged = self.routers and self._record.traffic.stable_weight and UNHEALTHY not in self._record.scope.ignore
-        return bool(judged and self._workload.stable_is_down())
+    def stable_outage(self, thorough: bool = True) -> str | None:
+        """Why stable would fail the requests that routes send it, unless the user has accepted that."""
+        record, workload = self._record, self._workload
+        if not self.routers or UNHEALTHY in record.scope.ignore or record.abandoned:
+            return None
+        if self._cluster.get(workload.ref) is None:
+            return f"{workload.ref} has been deleted"
+        if workload.stable_is_down():
+            with self._cluster.explaining_if(True):
+                return workload.stable_shortfall() or f"{workload.ref} has no ready pod"
+        if not thorough:
+            return None
+        if missing := [pair.name for pair in self._pairs() if not self._service(pair.name)]:
+            return f"Service {missing[0]} has been deleted"
+        # A pin follows the ready pods by itself, and its endpoints lag behind each move.
+        return None if record.scope.isolation == PIN else self.stable_unserved()
 
-    def side_to_relieve(self) -> str | None:
-        """The side that gets traffic and has no ready pod, if the other can take that traffic."""
-        workload = self._workload
-        if self._record.traffic.reaches_canary and not workload.canary().ready and workload.stable().ready:
+    def stable_unserved(self) -> str | None:
+        """What the user's routed Services lack. A workload that has been scaled to zero needs no address."""
+        if self._cluster.check_mode or (self._cluster.get(self._workload.ref) and not self._workload.replicas()):
+            return None
+        return next(filter(None, (self._unserved(pair, pair.name) for pair in self._pairs())), None)
+
+    def side_to_relieve(self, thorough: bool = True) -> str | None:
+        """The side that gets traffic and cannot serve it, if the other can."""
+        traffic, workload = self._record.traffic, self._workload
+        if traffic.reaches_canary and not workload.canary().ready and workload.stable().ready:
             return CANARY
-        return STABLE if self._canary_may_take_all() and self.stable_is_down() else None
+        return STABLE if traffic.stable_weight and self.canary_must_take_all(thorough) else None
+
+    def canary_must_take_all(self, thorough: bool = True) -> bool:
+        """A version that has not been given a share yet, or has been judged and lost it, gets no traffic."""
+        record = self._record
+        cleared = record.traffic.weight or record.stage == FINALISING
+        if not (cleared and self._workload.canary().ready and self.stable_outage(thorough)):
+            return False
+        return not any(self._unserved(pair, pair.canary) for pair in self._pairs())
 
     def before_pods(self, batch: Batch) -> None:
         sides = (CANARY, BASELINE) if batch.baseline else (CANARY,)
@@ -72,8 +99,9 @@ class TrafficManager:
     def shift_back(self) -> None:
         """Lower the weight as far as ready stable pods allow. A side with no ready pod loses all of its share."""
         self._workload.repin()
-        if self.side_to_relieve() == STABLE:
-            self._write(Traffic(100))
+        if self.canary_must_take_all():
+            if not self._carried(Traffic(100)):
+                self._write(Traffic(100))
             return
         self.begin_finalising()
         if not self.routers or not self._record.traffic.diverted:
@@ -103,6 +131,13 @@ class TrafficManager:
         self._record.confirmed_by = {str(router.ref): router.evidence() for router in self.routers}
         self._release.settle(ROUTES)
 
+    def add(self, route: Route) -> None:
+        """On the way back, take on a route that has copied our change. It loses its share as the others have."""
+        self._record.scope.routes.append(route)
+        self.routers.append(router_for(self._release, route))
+        self._release.unsettle(ROUTES)
+        self._apply()
+
     def clean_up(self) -> None:
         self._on_every_route(lambda router: router.clean_up())
 
@@ -115,19 +150,12 @@ class TrafficManager:
     def _carried(self, traffic: Traffic) -> bool:
         return self._record.traffic == traffic and all(r.carries(self._share_of(r, traffic)) for r in self.routers)
 
-    def _canary_may_take_all(self) -> bool:
-        """A version that has not been given a share yet, or has been judged and lost it, gets no traffic."""
-        record, cluster, namespace = self._record, self._release.cluster, self._release.ref.namespace
-        if not (record.traffic.weight or record.stage == FINALISING) or not self._workload.canary().ready:
-            return False
-        return all(cluster.get(Ref(SERVICE, namespace, pair.canary)) for r in self.routers for pair in r.pairs)
-
     def _share_of(self, router: Router, traffic: Traffic) -> Traffic:
         """On the way back a route's weight goes up only to relieve stable: someone may have reset it or deleted it."""
         if self._record.advancing:
             return traffic
-        relieves = traffic.weight == 100 and self._workload.stable_is_down()
-        if relieves and (item := self._release.cluster.get(router.ref)) and router.leads_here(item):
+        relieves = traffic.weight == 100 and self.canary_must_take_all()
+        if relieves and (item := self._cluster.get(router.ref)) and router.leads_here(item):
             return traffic
         return Traffic(min(traffic.weight, router.weight()))
 
@@ -162,31 +190,50 @@ class TrafficManager:
 
     def _restored_to_nothing(self, router: Router) -> bool:
         """No router accepts a route whose Service has been deleted, and that must not hold up the clean-up."""
-        cluster, namespace = self._release.cluster, self._release.ref.namespace
-        services = (cluster.get(Ref(SERVICE, namespace, pair.name)) for pair in router.pairs)
-        return not self._record.traffic.diverted and not all(services)
+        return not self._record.traffic.diverted and not all(self._service(pair.name) for pair in router.pairs)
 
     def _stable_short_of(self, traffic: Traffic) -> str | None:
-        if self._workload.weight_left() <= 100 - traffic.stable_weight:
-            return next(filter(None, (router.stable_unready() for router in self.routers)), None)
-        return self._workload.stable_shortfall() or "its pods are being swapped"
+        if self._workload.weight_left() > 100 - traffic.stable_weight:
+            return self._workload.stable_shortfall() or "its pods are being swapped"
+        if self._record.traffic.weight and self._workload.canary().ready and (outage := self.stable_outage()):
+            return f"{outage} (to go back all the same: rollout_ignore={UNHEALTHY})"
+        return next(filter(None, (router.stable_unready() for router in self.routers)), None)
 
     def _await_receivers(self, traffic: Traffic) -> None:
-        cluster, namespace = self._release.cluster, self._release.ref.namespace
-        pairs = [pair for router in self.routers for pair in router.pairs]
-        receivers = {name for pair in pairs for name in pair.split(traffic) if name != pair.name}
-        receivers |= {pair.canary for pair in pairs if traffic.reaches_canary}
-        rules.require_services_before_traffic(
-            sorted(name for name in receivers if cluster.get(Ref(SERVICE, namespace, name)) is None)
-        )
+        receivers = [
+            (pair, name)
+            for pair in self._pairs()
+            for name in sorted({*pair.split(traffic), *[pair.canary] * traffic.reaches_canary} - {pair.name})
+        ]
+        rules.require_services_before_traffic(sorted({name for _pair, name in receivers if not self._service(name)}))
 
-        def without_endpoints() -> str | None:
-            for name in sorted(receivers):
-                slices = cluster.select(ENDPOINT_SLICE, namespace, of_labels({"kubernetes.io/service-name": name}))
-                if not any(dig(e, "conditions", "ready") for item in slices for e in item.get("endpoints") or []):
-                    return f"Service {name} has no ready endpoint"
+        def lacking() -> str | None:
+            return next(filter(None, (self._unserved(pair, name) for pair, name in receivers)), None)
+
+        rules.require_pods_before_traffic(self._workload, lacking)
+        self._release.waiter.until("endpoints", lacking)
+        self._release.start_settling(ENDPOINTS)
+
+    def _unserved(self, pair: ServicePair, name: str) -> str | None:
+        """Judged on the ports to which the routes lead the user's Service. A third party names its ports itself."""
+        routes = filter(None, map(self._route, self.routers))
+        service = self._service(pair.name if name in map(pair.of_side, (CANARY, BASELINE)) else name)
+        ports = endpoints.routed_ports(routes, service) if service else set()
+        return endpoints.unserved(self._cluster, self._release.ref.namespace, name, ports)
+
+    def _pairs(self) -> list[ServicePair]:
+        """The Services that the routes lead to now."""
+        leading = [r for r in self.routers if (item := self._route(r)) and r.leads_here(item)]
+        return [pair for pair in self._record.scope.services if any(pair in router.pairs for router in leading)]
+
+    def _route(self, router: Router) -> Json | None:
+        """One that cannot be read says so when it is written, and must not keep the others as they are."""
+        try:
+            return self._cluster.get(router.ref)
+        except ApiError as error:
+            if not error.status:
+                raise
             return None
 
-        rules.require_pods_before_traffic(self._workload, without_endpoints)
-        self._release.waiter.until("endpoints", without_endpoints)
-        self._release.start_settling(ENDPOINTS)
+    def _service(self, name: str) -> Json | None:
+        return self._cluster.get(Ref(SERVICE, self._release.ref.namespace, name))

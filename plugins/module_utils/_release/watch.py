@@ -23,9 +23,9 @@ class Watch:
         if self._record.advancing:
             if thorough:
                 self._check_drift()
-            self._check_sides()
-        elif self._record.open and (side := self._traffic.side_to_relieve()):
-            raise SideDown(f"The {side} side gets traffic and has no ready pod.")
+            self._check_sides(thorough)
+        elif self._record.open and (side := self._traffic.side_to_relieve(thorough)):
+            raise SideDown(f"The {side} side gets traffic and cannot serve it.")
 
     def judge_batch(self) -> str | None:
         """What the new pods still lack. Raises on what will not mend."""
@@ -43,7 +43,7 @@ class Watch:
         if drift := changed_workload or self._traffic.drift() or self._services.drift():
             raise Drift(drift)
 
-    def _check_sides(self) -> None:
+    def _check_sides(self, thorough: bool) -> None:
         record, workload = self._record, self._workload
         if record.traffic.reaches_canary and record.pods and not workload.canary().ready:
             with self._release.cluster.explaining_if(True):
@@ -54,6 +54,6 @@ class Watch:
             if not any(map(pods.is_ready, baseline)):
                 cause = pods.first_complaint(baseline) or "it has no pods"
                 raise PodsUnhealthy(f"The baseline gets traffic and has no ready pod: {cause}")
-        if self._traffic.stable_is_down():
-            with self._release.cluster.explaining_if(True):
-                raise PodsUnhealthy(f"Stable gets traffic and has no ready pod: {workload.stable_shortfall()}")
+        if record.traffic.stable_weight and (outage := self._traffic.stable_outage(thorough)):
+            workload.live()  # a workload that has been deleted is drift
+            raise PodsUnhealthy(f"Stable gets traffic and cannot serve it: {outage}.")

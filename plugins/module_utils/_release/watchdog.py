@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from .._errors import ReleaseFailed, Timeout
+from .._errors import PodsUnhealthy, ReleaseFailed, Timeout
 from .._input.values import spelt_duration
+from .._state.events import Failed
 from .._state.record import FAILED, KEPT, PROGRESSING
+from . import finish, rediscovery
 from .context import Context
 from .rules import guarded
 
@@ -16,15 +18,36 @@ def must_end(context: Context) -> bool:
     record, clock = context.record, context.clock
     deadline = record.deadline if context.request.plan.deadline is None else context.request.plan.deadline
     missed = deadline if deadline is not None and clock.age(record.started) > deadline else None
-    if not record.advancing:
-        # An ending that a live run is working on is that run's business.
-        silent = bool(record.history) and clock.age(record.history[-1].time) > context.request.run.wait_timeout
-        return missed is not None if record.phase == KEPT else record.phase == FAILED or silent
-    try:
-        _judge(context, missed)
-    except ReleaseFailed:
-        return True
-    return False
+    if record.phase == KEPT:
+        return missed is not None
+    if record.advancing:
+        try:
+            _judge(context, missed)
+            return False
+        except ReleaseFailed:
+            pass
+    elif _is_being_ended(context):
+        return False
+    return not _only_the_canary_serves(context)
+
+
+def _is_being_ended(context: Context) -> bool:
+    """An ending that a live run is working on is that run's business."""
+    record = context.record
+    if record.phase == FAILED or context.history.grown or not record.history:  # grown: it has just been recovered
+        return False
+    return context.clock.age(record.history[-1].time) <= context.request.run.wait_timeout
+
+
+def _only_the_canary_serves(context: Context) -> bool:
+    """Then it gets all the traffic, and whether to end that is for a person to say."""
+    if not context.traffic.canary_must_take_all():
+        return False
+    finish.shift_back(context)
+    if context.record.phase != FAILED:
+        outage = f"Only the new pods serve: {context.traffic.stable_outage()}."
+        context.transition(Failed(PodsUnhealthy.reason, outage))
+    return True
 
 
 @guarded
@@ -46,3 +69,4 @@ def _judge(context: Context, missed_deadline: float | None) -> None:
 def _look(context: Context) -> None:
     context.watch.look()
     context.watch.judge_batch()
+    rediscovery.require_same_scope(context)

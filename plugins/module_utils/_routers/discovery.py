@@ -160,3 +160,18 @@ def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
         f"{' or '.join(services) or 'a Service of this workload'}. Check its name and namespace"
         + (f", or give its `router`: {' or '.join(drivers)}." if unsure else ".")
     )
+
+
+def visible_routes(release: Release, services: list[str]) -> list[Route]:
+    """The routes to these Services that this account can see and a router can drive. It refuses nothing."""
+    search, routes = _Search(release), dict[Ref, Route]()
+    for router, kind in _served_routers(release.cluster):
+        for ref, item in search.visible(kind, router.crosses_namespaces):
+            route = (
+                None
+                if ref in routes
+                else _recognised(release, router, Route(ref, router.name, services), item, named=False)
+            )
+            if route:
+                routes[ref] = route
+    return list(routes.values())

@@ -132,6 +132,13 @@ class Aborted(Event):
     message: str
 
 
+@dataclass(frozen=True)
+class Disproved(Event):
+    name, text = "failed", "{message}"
+    reason: str
+    message: str
+
+
 # The rest of the history.
 
 

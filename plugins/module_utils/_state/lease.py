@@ -33,8 +33,9 @@ class Lease:
         return self.record.scope.metadata if asked is None else asked
 
     def check(self, fresh: bool = False) -> None:
-        """Raise if another run has claimed the record since we read it."""
-        self.store.check(fresh)
+        """Raise if another run has claimed the record since we read it. A deleted one is written again."""
+        if not self.store.check(fresh) and self.record.open:
+            self._store()
 
     def check_not_replaced(self) -> None:
         """Raise if another run has taken over from this one since an earlier task."""

@@ -46,7 +46,7 @@ class Transition:
     needs: str | None = None  # a flag of the record that must be set
 
 
-def _cause(_record: Record, event: events.Aborting | events.Failed) -> Json:
+def _cause(_record: Record, event: events.Aborting | events.Failed | events.Disproved) -> Json:
     return {"reason": event.reason, "message": event.message[:_LONGEST_MESSAGE]}
 
 
@@ -77,6 +77,8 @@ LIFECYCLE: dict[type[events.Event], Transition] = {
     events.Aborted: Transition(
         (*_ADVANCING, ABORTING), CLOSED, ABORTED, lambda record, _: {"reason": record.reason or "requested"}
     ),
+    # Nothing is left to do, but the last look shows that neither ending would be true.
+    events.Disproved: Transition(_OPEN, CLOSED, FAILED, _cause),
     # A run stopped short of an ending, and the next one goes on from there.
     events.Failed: Transition(_OPEN, None, FAILED, _cause),
 }

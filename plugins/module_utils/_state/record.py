@@ -8,7 +8,7 @@ from .._model.capacity import Swaps
 from .._model.documents import Json
 from .._model.kinds import Ref
 from .._model.scope import Scope
-from .._model.steps import Amount, Batch, Step, Traffic
+from .._model.steps import Amount, Batch, Pause, Step, Traffic
 from .undo import Groups
 
 # Phases: what users are told. lifecycle.py alone moves a record between phases and stages.
@@ -100,6 +100,7 @@ class Record:
     hooks: list[str] = field(default_factory=list)  # the names of those that every run must bring
     abort_steps: list[Amount] = field(default_factory=list)
     deadline: float | None = None
+    pause: Pause | None = None  # of the steps that name none
 
     # The progress. Steps are numbered from 1.
     step: int = 0
@@ -115,6 +116,7 @@ class Record:
     confirmed_by: dict[str, str] = field(default_factory=dict)  # by route
     rolled: bool = False  # the workload itself has been, or is being, given the new template
     promoted: bool = False  # and has been seen to run it
+    abandoned: bool = False  # an abort was asked for with the workload or its Service gone, and waits for neither
     whole_size: int | None = None  # the pods that an autoscaled workload needs to take all the traffic back
     pinned: bool = False  # the user's Services are, or are about to be, narrowed to one revision
     swaps: Swaps = field(default_factory=Swaps)

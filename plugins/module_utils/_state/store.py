@@ -32,6 +32,18 @@ def parse_record(config_map: Json) -> Record:
         raise Refused(f"The record {name} is damaged. Delete it, then run progressive.delivery.abort.") from None
 
 
+def parse_own_record(config_map: Json) -> Record:
+    """A restore or a clone may have brought a record here that would act on objects elsewhere."""
+    record, metadata = parse_record(config_map), config_map["metadata"]
+    if (place := Ref(CONFIG_MAP, metadata["namespace"], metadata["name"])) != record_ref(record.workload):
+        raise Refused(
+            f"{place} is a copy of the record of {record.workload}. Delete it. If a release was copied with it, "
+            "then run progressive.delivery.abort here.",
+            "misplaced_record",
+        )
+    return record
+
+
 def stored_form(record: Record) -> Json:
     # The run stands apart so that a wait can check its claim without parsing the rest.
     return {"format": str(marks.FORMAT), "run": record.claim.run, "release": as_text(record)}
@@ -50,7 +62,7 @@ class Store:
 
     def load(self) -> Record:
         self._seen = self._cluster.fetch(self.ref)
-        return parse_record(self._seen) if self._seen else Record(self._workload)
+        return parse_own_record(self._seen) if self._seen else Record(self._workload)
 
     def save(self, record: Record, metadata: Json) -> bool:
         """Whether there was anything to write. A write that lands also proves that the claim is still ours."""
@@ -72,11 +84,14 @@ class Store:
                 self._seen = current
         return changed
 
-    def check(self, fresh: bool = False) -> None:
-        """Raise if another run has claimed the record since we read it."""
+    def check(self, fresh: bool = False) -> bool:
+        """Raise if another run has claimed the record since we read it. False if someone has deleted it."""
         current = self._cluster.fetch(self.ref) if fresh else self._cluster.get(self.ref)
         if current and dig(current, "data", "run") != dig(self._seen, "data", "run"):
             raise self._overtaken(current)
+        if deleted := bool(self._seen and not current):
+            self._seen = None  # so that the next save writes it again
+        return not deleted
 
     def _write(self, data: Json, users_metadata: Json) -> Json:
         if self._seen:

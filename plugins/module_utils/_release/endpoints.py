@@ -1,0 +1,53 @@
+"""Whether a Service has a ready address on each port that the routes use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._cluster.client import Cluster
+from .._model.documents import Json, dig
+from .._model.kinds import ENDPOINT_SLICE, SERVICE, Ref
+from .._model.selectors import of_labels
+
+_NAME_KEYS = ("name", "host", "service")
+
+
+def routed_ports(routes: Iterable[Json], service: Json) -> set[str]:
+    """The names of this Service's ports that the routes lead to. Empty if they name none, as a mesh's may not."""
+    named = {port for route in routes for port in _ports_beside(route.get("spec"), service["metadata"]["name"])}
+    ports = dig(service, "spec", "ports", default=[])
+    return {port.get("name", "") for port in ports if named & {port["port"], port.get("name")}}
+
+
+def ready_ports(cluster: Cluster, service: Ref) -> set[str] | None:
+    """The names of the ports that have a ready address. None if no address is ready."""
+    slices = cluster.select(ENDPOINT_SLICE, service.namespace, of_labels({"kubernetes.io/service-name": service.name}))
+    ready = [item for item in slices if any(dig(each, "conditions", "ready") for each in item.get("endpoints") or [])]
+    return {port.get("name") or "" for item in ready for port in item.get("ports") or []} if ready else None
+
+
+def unserved(cluster: Cluster, namespace: str, name: str, ports: set[str]) -> str | None:
+    """Why requests to these ports of this Service would fail."""
+    ref = Ref(SERVICE, namespace, name)
+    ready = ready_ports(cluster, ref)
+    if ready is not None and ports <= ready:
+        return None
+    if cluster.get(ref) is None:
+        return f"Service {name} does not exist"
+    if ready is None:
+        return f"Service {name} has no ready endpoint"
+    return (
+        f"Service {name} has no ready endpoint on port {min(ports - ready) or '(unnamed)'}: no pod has its targetPort"
+    )
+
+
+def _ports_beside(node: Any, service: str) -> Iterator[int | str]:
+    """Every router writes a backend as a map with the Service's name or host, and its port beside that."""
+    if isinstance(node, dict):
+        if any(str(node.get(key)).partition(".")[0] == service for key in _NAME_KEYS):
+            port = node.get("port")
+            yield from filter(None, port.values() if isinstance(port, dict) else [port])
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
+        yield from _ports_beside(child, service)
