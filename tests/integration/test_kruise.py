@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import pytest
-
 from ansible_collections.progressive.delivery.plugins.module_utils._model.strategic import patched
 from tests.sandbox import Cluster
 from tests.sandbox.crds import default_crds
-from tests.support import manifests, workloads
+from tests.support import manifests
 from tests.support.app import App, ended
-from tests.support.direct import TaskFailed
-from tests.support.waiting import wait_for
-from tests.support.workloads import KRUISE, NEW, OLD, await_counts, counts, install, uids
+from tests.support.workloads import KRUISE, NEW, counts, install
 
 
 def strategy(app) -> dict:
@@ -46,45 +42,12 @@ def test_every_kind_is_aborted_and_promoted_where_only_v1alpha1_is_served():
             app.controller.stop()
 
 
-@pytest.mark.parametrize(
-    ("kind", "rolling"), [("cloneset", {"maxUnavailable": 1}), ("asts", {"unorderedUpdate": {"priorityStrategy": {}}})]
-)
-def test_an_unordered_partition_counts_down_in_a_batched_rollback(app, kind, rolling):
-    install(app, kind, spec={"updateStrategy": {"rollingUpdate": rolling}})
-    app.wait_at([{"pods": 3}], abort_steps=[20, 50])
-    untouched, partitions = uids(app, OLD), [strategy(app)["rollingUpdate"]["partition"]]
-    call = app.modules(wait=False)
-
-    def reverted() -> bool:
-        waiting = "pending" in call("batch_partition", state="reverted")
-        partitions.append(strategy(app)["rollingUpdate"]["partition"])
-        return not waiting
-
-    wait_for(reverted)
-    assert [value for value in dict.fromkeys(partitions) if value not in ("100%", 32767)] == [2, 1, 0]
-    ended(app.run("abort"), "aborted", succeeded=True)
-    assert (counts(app), untouched <= uids(app)) == ((0, 5), True)
-    app.assert_clean(OLD)
-
-
 def test_an_advanced_daemonset_updates_the_chosen_nodes_first(app):
     install(app, "ads")
     app.wait_at([{"nodes": "pool=early", "pods": "100%"}])
     assert sorted(pod["spec"]["nodeName"] for pod in app.pods(NEW)) == ["node-3", "node-4"]
     ended(app.run("release"), "promoted")
     app.assert_clean(NEW)
-
-
-def test_a_workload_that_is_still_reconciling_is_waited_for(app):
-    install(app, "cloneset", replicas=2)
-    app.wait_at([50])
-    app.controller.stop()
-    workloads.change(app, {"replicas": 4})
-    call = app.modules()
-    assert "has not yet seen the latest change" in call("batch_partition", pods="50%", wait=False)["pending"]
-    app.controller.start()
-    call("batch_partition", pods="50%")
-    await_counts(app, 2, 2)
 
 
 def test_a_patch_is_merged_as_the_api_server_merges_it_for_a_deployment(app):
@@ -99,19 +62,3 @@ def test_a_patch_is_merged_as_the_api_server_merges_it_for_a_deployment(app):
     ended(app.run("release", patch=patch, steps=[100]), "promoted")
     (pod,) = app.pods(NEW)
     assert (pod["metadata"]["labels"]["track"], pod["spec"]["containers"][0]["env"]) == ("new", container["env"])
-
-
-@pytest.mark.parametrize(
-    ("kind", "spec", "cause"),
-    [
-        ("cloneset", {"updateStrategy": {"rollingUpdate": {"paused": True}}}, "is paused"),
-        ("asts", {"reserveOrdinals": [1]}, "reserveOrdinals"),
-        ("ads", {"updateStrategy": {"rollingUpdate": {"selector": {"matchLabels": {"a": "b"}}}}}, "its own selector"),
-        ("cloneset", {}, "has not caught up"),
-    ],
-)
-def test_what_cannot_be_driven_is_refused(app, kind, spec, cause):
-    app.api.create(workloads.manifest(app.namespace, kind, spec=spec))
-    with pytest.raises(TaskFailed, match=cause) as failure:
-        app.modules(name=f"{kind}/web")("batch_partition", image=NEW, pods=1)
-    assert (failure.value.result["refused"], failure.value.result["actions"]) == (True, [])

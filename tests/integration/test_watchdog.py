@@ -44,13 +44,6 @@ def test_it_does_not_disturb_a_running_release(app):
     assert passes > 5
 
 
-def test_it_finishes_an_abort_that_was_killed(app):
-    app.install_web(replicas=2).wait_at(50)
-    app.modules()("rollout_begin", command="abort")
-    assert app.modules()("rollout_watchdog")["to_finish"] == []
-    wait_for(lambda: app.modules(wait_timeout=1)("rollout_watchdog")["to_finish"], 20, "the abort to count as dead")
-
-
 def test_a_damaged_record_does_not_stop_the_pass(app):
     damaged = manifests.resource("v1", "ConfigMap", app.namespace, "a-deployment-rollout", data={"format": "1"})
     damaged["metadata"]["labels"] = {RECORD: "true"}

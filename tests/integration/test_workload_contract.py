@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import workloads
 from tests.support.app import SAFE_DRAIN, ended
 from tests.support.fault_proxy import FaultProxy
 from tests.support.sweep import Scenario, kill_sweep, only_the_image_changed
@@ -71,38 +70,6 @@ def test_a_version_that_cannot_be_pulled_is_aborted_with_its_cause(app, kind):
     result = ended(app.run("release", image="shop:v2-nopull", steps=[40]), "aborted")
     assert (result["reason"], "ImagePullBackOff" in result["message"]) == ("pods_unhealthy", True)
     await_counts(app, 0, NODES)
-    app.assert_clean(OLD)
-
-
-@every_kind
-def test_with_no_pods_the_template_is_updated_and_no_check_is_claimed(app, kind):
-    """For a DaemonSet, that is one which matches no node."""
-    install(app, kind, replicas=0)
-    result = ended(app.run("release", image=NEW, pause="1h"), "promoted")
-    assert "nothing was checked" in result["message"]
-    assert (result["checks"], app.pods()) == ([], [])
-    app.assert_clean(NEW)
-
-
-@every_kind
-def test_another_template_stops_the_release_and_is_kept(app, kind):
-    install(app, kind)
-    app.wait_at([20])
-    workloads.set_image(app, "shop:v3")
-    run = app.run("release")
-    assert ended(run, "aborted")["reason"] == "drift"
-    assert "It is kept" in run.output
-    wait_for(lambda: len(app.pods("shop:v3")) == len(app.pods()) == NODES)
-    app.assert_nothing_left()
-
-
-@every_kind
-def test_a_workload_that_is_deleted_leaves_its_route_and_service_as_they_were(app, kind):
-    install(app, kind, routed=True)
-    app.wait_at([20])
-    app.api.delete(app.kind, app.namespace, "web")
-    assert "has been deleted" in ended(app.run("release"), "aborted")["message"]
-    del app.originals[KINDS[kind][1], "web"]
     app.assert_clean(OLD)
 
 

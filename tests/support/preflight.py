@@ -1,0 +1,25 @@
+"""What the tests of refusals share."""
+
+from __future__ import annotations
+
+from tests.support.app import ended
+from tests.support.manifests import resource
+from tests.support.waiting import wait_for
+
+
+def refused(app, *expected, command="release", **variables):
+    wait_for(app.quiet(), 30, "the controllers to stop writing")
+    before = app.versions()
+    with app.intercept() as proxy:
+        run = app.run(command, **{"image": "shop:v2", "steps": [50], **variables}, kubeconfig=proxy.kubeconfig)
+    message = ended(run, "refused")["message"]
+    assert [text for text in expected if text not in message] == [], message
+    assert proxy.writes == []
+    assert app.versions() == before
+    return message
+
+
+def network_policy(ns, labels):
+    return resource(
+        "networking.k8s.io/v1", "NetworkPolicy", ns, "only-web", spec={"podSelector": {"matchLabels": labels}}
+    )
