@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -15,15 +16,19 @@ settings.load_profile("seeded")
 
 
 def pytest_terminal_summary(terminalreporter):
-    """The totals of the kill sweeps, for docs/safety.md."""
-    totals = {}
+    """The totals of the sweeps, for docs/safety.md."""
+    totals, endings = {}, Counter()
     for report in (*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")):
         for name, outcome in getattr(report, "user_properties", []):
+            if name == "outside_event":
+                endings[outcome] += 1
             if name == "sweep":
                 totals.setdefault(report.nodeid.rpartition("::")[0], []).append(outcome)
     for sweep, outcomes in sorted(totals.items()):
         points, requests, failed = map(sum, zip(*outcomes, strict=True))
         terminalreporter.write_line(f"{sweep}: {points} points, {requests} requests, {failed} of them lost")
+    for phases, points in endings.most_common():
+        terminalreporter.write_line(f"outside events: {points} points ended as {phases}")
 
 
 # boto3 must never ask the EC2 metadata service for credentials, here or in a playbook that a test starts.

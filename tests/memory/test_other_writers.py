@@ -73,7 +73,11 @@ def test_what_is_left_is_cleaned_up_when_one_object_is_gone(app, gone):
     app.install_web(replicas=4).wait_at(50)
     kind, name = gone.split("/")
     app.api.delete(kind, app.namespace, name)
-    ended(app.run("abort", wait_timeout=15), "aborted", succeeded=True)
+    run = app.run("abort", wait_timeout=15)
+    if gone in ("Service/web", "Deployment/web"):
+        assert ended(run, "failed")["reason"] == "not_serving"
+    else:
+        ended(run, "aborted", succeeded=True)
     app.assert_nothing_left()
 
 

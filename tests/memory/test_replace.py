@@ -112,5 +112,9 @@ def test_traffic_leaves_a_canary_with_no_pods_at_once(app):
 def test_abort_cleans_up_after_a_shrunken_workload_was_deleted(app, routes):
     app.install_web(replicas=2).wait_at(50, strategy="replace", routes=routes)
     app.api.delete("Deployment", app.namespace, "web")
-    ended(app.run("abort", wait_timeout=15), "aborted", succeeded=True)
+    run = app.run("abort", wait_timeout=15)
+    if routes is None:
+        assert "Service web has no ready endpoint" in ended(run, "failed")["message"]
+    else:
+        ended(run, "aborted", succeeded=True)
     app.assert_nothing_left()

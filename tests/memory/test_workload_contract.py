@@ -39,6 +39,9 @@ def test_a_workload_that_is_deleted_leaves_its_route_and_service_as_they_were(ap
     install(app, kind, routed=True)
     app.wait_at([20])
     app.api.delete(app.kind, app.namespace, "web")
-    assert "has been deleted" in ended(app.run("release"), "aborted")["message"]
+    assert "has been deleted" in ended(app.run("release"), "failed")["message"]
+    if kind == "deployment":  # its new pods outlive it, and serve until someone asks for the abort
+        assert app.get("HTTPRoute")["spec"]["rules"][0]["backendRefs"][0]["weight"] == 0
+        assert ended(app.run("abort"), "failed")["reason"] == "not_serving"
     del app.originals[KINDS[kind][1], "web"]
     app.assert_clean(OLD)

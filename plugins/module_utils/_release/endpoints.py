@@ -20,26 +20,23 @@ def routed_ports(routes: Iterable[Json], service: Json) -> set[str]:
     return {port.get("name", "") for port in ports if named & {port["port"], port.get("name")}}
 
 
-def ready_ports(cluster: Cluster, service: Ref) -> set[str] | None:
+def unserved(cluster: Cluster, namespace: str, name: str, ports: set[str]) -> str | None:
+    """Why requests to these ports of this Service would fail."""
+    ref = Ref(SERVICE, namespace, name)
+    if cluster.get(ref) is None:
+        return f"Service {name} does not exist"
+    if (ready := _ready_ports(cluster, ref)) is None:
+        return f"Service {name} has no ready endpoint"
+    if lacking := ports - ready:
+        return f"Service {name} has no ready endpoint on port {min(lacking) or '(unnamed)'}: no pod has its targetPort"
+    return None
+
+
+def _ready_ports(cluster: Cluster, service: Ref) -> set[str] | None:
     """The names of the ports that have a ready address. None if no address is ready."""
     slices = cluster.select(ENDPOINT_SLICE, service.namespace, of_labels({"kubernetes.io/service-name": service.name}))
     ready = [item for item in slices if any(dig(each, "conditions", "ready") for each in item.get("endpoints") or [])]
     return {port.get("name") or "" for item in ready for port in item.get("ports") or []} if ready else None
-
-
-def unserved(cluster: Cluster, namespace: str, name: str, ports: set[str]) -> str | None:
-    """Why requests to these ports of this Service would fail."""
-    ref = Ref(SERVICE, namespace, name)
-    ready = ready_ports(cluster, ref)
-    if ready is not None and ports <= ready:
-        return None
-    if cluster.get(ref) is None:
-        return f"Service {name} does not exist"
-    if ready is None:
-        return f"Service {name} has no ready endpoint"
-    return (
-        f"Service {name} has no ready endpoint on port {min(ports - ready) or '(unnamed)'}: no pod has its targetPort"
-    )
 
 
 def _ports_beside(node: Any, service: str) -> Iterator[int | str]:
