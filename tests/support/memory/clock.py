@@ -24,8 +24,6 @@ class Cue:
 
 
 class FakeClock(Clock):
-    """It also stands in for the module `time`, where only `monotonic` and `sleep` are used."""
-
     def __init__(self, on_tick: Callable[[], None] = lambda: None) -> None:
         self.waits = 0  # the calls of `wait` so far
         self._milliseconds = 0  # a whole number, so that no rounding leaves a wait forever short of its end

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
+import os
 import types
 from collections.abc import Callable, Iterator
 from unittest import mock
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, transport
-from ansible_collections.progressive.delivery.plugins.module_utils._cluster.credentials import Connection
 from ansible_collections.progressive.delivery.plugins.module_utils._state import waiter
 from tests.sandbox.node import status
 from tests.sandbox.node.nodes import SIMULATED
@@ -55,14 +56,21 @@ class MemoryCluster:
     @contextlib.contextmanager
     def connected(self) -> Iterator[MemoryCluster]:
         """Within this, the product talks to this cluster, and `wait_for` moves its clock."""
-        connection = Connection(HOST, [], "default", lambda: self._product)
+        clock, connect = self.clock, transport.connect
+
+        def connect_here(*arguments: object) -> object:
+            return dataclasses.replace(connect(*arguments), new_pool=lambda: self._product)
+
+        fake_time = types.SimpleNamespace(monotonic=clock.monotonic, time=clock.now, sleep=clock.sleep)
+        # The waiter rests in proportion to the CPU that it has used, which would make two runs of a test differ.
+        fake_time.thread_time = lambda: 0
         with (
-            mock.patch.multiple(transport, connect=lambda _options: connection, time=self.clock),
+            mock.patch.dict(os.environ, K8S_AUTH_HOST=HOST, K8S_AUTH_API_KEY="unused"),
+            mock.patch.multiple(transport, connect=connect_here, time=fake_time),
             mock.patch.object(client, "View", ThreadlessView),
-            # It rests in proportion to the CPU that it has used, which would make two runs of a test differ.
-            mock.patch.object(waiter, "time", types.SimpleNamespace(thread_time=lambda: 0)),
-            mock.patch.object(waiting, "time", self.clock),
-            mock.patch.object(status, "timestamp", self.clock.api_timestamp),
+            mock.patch.object(waiter, "time", fake_time),
+            mock.patch.object(waiting, "time", fake_time),
+            mock.patch.object(status, "timestamp", clock.api_timestamp),
             mock.patch.object(workloads, "StandInController", functools.partial(ThreadlessStandIn, self)),
         ):
             yield self

@@ -16,7 +16,7 @@ from tests.support.fault_proxy import Answer, Call, Drop, Hook
 from tests.support.memory.clock import FakeClock
 from tests.support.memory.server import Failure, Server
 
-HOST = "https://memory.invalid"  # never resolved
+HOST = "http://memory.invalid"  # never resolved
 
 
 @dataclasses.dataclass
