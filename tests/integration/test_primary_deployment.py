@@ -61,7 +61,7 @@ def test_the_primary_keeps_every_other_term_and_has_its_own_configuration(app):
     await_seen(app, {"web-primary": "bytes"}, "blob")
     tiers = [selector_of(app, name)["tier"] for name in ("web", "web-primary", "web-canary")]
     assert tiers == ["front-primary", "front-primary", "front"]
-    assert "absent" not in " ".join(result["cautions"])
+    assert "absent" not in " ".join(result["warning_messages"])
     assert not primary_deployment(app)["changed"]
     assert "that is fixed" in refusal(app, primary={"selector_label": "app"})
 
