@@ -26,9 +26,9 @@ REPLICAS = 4
 MOST_RUNS = 4
 USUAL_WAITS = 10  # about how many a release has
 SCENARIOS: dict[str, tuple[str, dict]] = {
-    "surge": ("deployment", {}),
-    "replace": ("deployment", {"strategy": "replace"}),
-    "pinned": ("deployment", {"isolation": "pin"}),
+    "surge": ("deployment", {"routes": None}),
+    "replace": ("deployment", {"routes": None, "strategy": "replace"}),
+    "pinned": ("deployment", {"routes": None, "isolation": "pin"}),
     "statefulset": ("statefulset", {}),
 }
 
@@ -231,7 +231,8 @@ def _assert_true(app: App, run: DirectRun) -> None:
     assert phase in ("promoted", "aborted", "waiting", "failed"), run.output
     if phase == "failed":
         assert run.rc != 0, run.output
-        assert "Next: " in run.output or dead or not app.get(app.kind), run.output
+        changed = not app.get(app.kind) or f"another pod template, with {app.image()}" in run.result["message"]
+        assert "Next: " in run.output or dead or changed, run.output
         return
     assert not dead, run.output
     if phase == "waiting":

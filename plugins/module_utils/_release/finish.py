@@ -82,6 +82,8 @@ def finalise_routing(context: Context) -> None:
     while rediscovery.restore_copied_routes(context):
         context.traffic.move(Traffic())
     context.traffic.begin_finalising()
+    if not (context.record.advancing or context.cluster.check_mode):
+        context.watch.look()  # the last moment at which the new pods could take the traffic again
     context.traffic.clean_up()
     context.services.remove()
     pins.lift_if_idle(context)
@@ -153,8 +155,9 @@ def _aborted(context: Context) -> events.Aborted:
 
 
 def _fail_for_good(context: Context, problem: str) -> NoReturn:
-    ending = "promotion" if context.record.stage == FINALISING else "abort"
+    promoting = context.record.stage == FINALISING
+    ending, cause = ("promotion", "") if promoting else ("abort", context.record.message)
     error = NotServing(f"The {ending} is through and nothing of the release is left, but {problem}.")
-    context.transition(events.Disproved(error.reason, f"{context.record.message} {error}".strip()))
+    context.transition(events.Disproved(error.reason, f"{cause} {error}".strip()))
     context.flush()
     raise error
