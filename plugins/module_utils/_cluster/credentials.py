@@ -1,31 +1,20 @@
-"""From kubernetes.core's connection options to an authenticated connection pool."""
+"""Which cluster, user and namespace a task means: from its options, the environment, a kubeconfig or its pod."""
 
 from __future__ import annotations
 
-import base64
-import functools
-import logging.handlers
+import ipaddress
 import os
 import re
-import ssl
-import tempfile
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from .._errors import InvalidInput, Refused
 from .._input import values
 from .._input.yaml_text import load_value
-from .._model.documents import Json, dig
-
-try:
-    import urllib3
-    from kubernetes import client, config
-    from kubernetes.config import kube_config
-except ImportError:
-    pass  # the module reports missing libraries before it connects
+from .._model.documents import Json
+from .kubeconfig import Entry, Kubeconfig, unusable
 
 ALIASES = {
     "validate_certs": "verify_ssl",
@@ -37,78 +26,50 @@ OPTIONS = (
     *("kubeconfig", "context", "host", "api_key", "username", "password", "proxy", "no_proxy", "proxy_headers"),
     *("persist_config", "impersonate_user", "impersonate_groups", *ALIASES),
 )
-_IN_CLUSTER_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_OWN_PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
+_KUBECONFIG_OPTIONS = {"kubeconfig", "context"}
+_CREDENTIAL_OPTIONS = {"api_key", "password", "client_cert"}
+_HOST_OPTIONS = {"host", "username", *_CREDENTIAL_OPTIONS, *ALIASES}
+_IMPERSONATION = {"as", "as-uid", "as-groups", "as-user-extra"}
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _NOT_A_PATH = re.compile(r"^\{|\n|: |[^/]{256}")
-_LOADING = threading.Lock()  # the library's loader has global state, and a watch's thread may renew a token too
 
 
 @dataclass(repr=False)
-class Connection:
-    host: str
-    headers: list[tuple[str, str]]
-    namespace: str | None  # the context's
-    new_pool: Callable[[], Any]
+class Target:
+    """Whatever their source, the cluster and the user are described as in a kubeconfig."""
 
-    @functools.cached_property
-    def pool(self) -> Any:
-        return self.new_pool()
-
-    @functools.cached_property
-    def watch_pool(self) -> Any:
-        """A watch ends by cutting its connection, which must not cost the next call a handshake."""
-        return self.new_pool()
+    context: str
+    cluster: Entry
+    user: Entry
+    namespace: str | None
 
 
-def connect(options: Json) -> Connection:
-    """Read the credentials afresh. Inline keys touch the disk only while this runs."""
-    settings = _with_environment(options)
-    configuration = client.Configuration()
-    configuration.host = ""
-    with _LOADING, tempfile.TemporaryDirectory() as private:
-        namespace = _load(settings, configuration, private)
-        _override(settings, configuration)
-        tls = _tls_context(configuration)
-    configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
-    configuration.connection_pool_maxsize = 32  # each watch holds a connection
-    if not configuration.verify_ssl:
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    headers = _headers(settings, configuration)
-    return Connection(configuration.host.rstrip("/"), headers, namespace, lambda: _pool(configuration, tls))
+def with_environment(options: Json) -> Json:
+    """The connection options that are set. The environment fills gaps, but never overrules what the task names."""
+    given = {name: options[name] for name in OPTIONS if not values.unset(options.get(name))}
+    inherited = {
+        name: value
+        for name in OPTIONS
+        for spelling in (ALIASES.get(name, name), name)
+        if not values.unset(value := os.environ.get(f"K8S_AUTH_{spelling.upper()}"))
+    }
+    if given.keys() & _CREDENTIAL_OPTIONS:
+        inherited = _without(inherited, _CREDENTIAL_OPTIONS | (_KUBECONFIG_OPTIONS if "host" in given else set()))
+    if "host" in inherited and (given | inherited).keys() & _KUBECONFIG_OPTIONS:
+        inherited = _without(inherited, _HOST_OPTIONS)  # they describe another cluster
+    return inherited | given
 
 
-def _pool(configuration: Any, tls: ssl.SSLContext) -> Any:
-    pool = client.rest.RESTClientObject(configuration).pool_manager
-    pool.connection_pool_kw["ssl_context"] = tls
-    return pool
-
-
-def _with_environment(options: Json) -> Json:
-    settings = {}
-    for name in OPTIONS:
-        variables = [f"K8S_AUTH_{spelling.upper()}" for spelling in (name, ALIASES.get(name, name))]
-        given = [value for value in (options.get(name), *map(os.environ.get, variables)) if not values.unset(value)]
-        if given:
-            settings[name] = given[0]
-    return settings
-
-
-def _load(settings: Json, configuration: Any, private: str) -> str | None:
-    """Fill `configuration` from the first source that applies, and return that source's namespace."""
-    named = settings.keys() & {"kubeconfig", "context"}
-    if "host" in settings and settings.keys() & {"api_key", "password", "client_cert"} and not named:
-        return None
-    source = _kubeconfig_source(settings.get("kubeconfig") or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    if isinstance(source, dict) or any(os.path.isfile(os.path.expanduser(path)) for path in source.split(os.pathsep)):
-        return _load_kubeconfig(source, settings, configuration, private)
-    # A kubeconfig comes first: in an AWX job pod, "in the cluster" means AWX's own cluster.
-    if not named and "KUBERNETES_SERVICE_HOST" in os.environ and _IN_CLUSTER_NAMESPACE.is_file():
-        config.load_incluster_config(configuration)
-        return _IN_CLUSTER_NAMESPACE.read_text().strip()
-    raise Refused(
-        f"No kubeconfig on the host {os.uname().nodename}, where this task runs. Tried: {source}. Give the path of "
-        "one there, run the task on the controller (`connection: local`), or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
-    )
+def find_target(settings: Json) -> Target:
+    """The first source that applies, with the options laid over it as kubectl's flags are."""
+    if "host" in settings and settings.keys() & _CREDENTIAL_OPTIONS and not settings.keys() & _KUBECONFIG_OPTIONS:
+        target = Target("", Entry(), Entry(), None)
+    else:
+        target = _from_kubeconfig_or_pod(settings)
+    _override_cluster(target.cluster.fields, settings)
+    _override_user(target.user, settings)
+    _check_server(target, settings)
+    return target
 
 
 def is_path(kubeconfig: Any) -> bool:
@@ -116,106 +77,121 @@ def is_path(kubeconfig: Any) -> bool:
     return isinstance(kubeconfig, str) and not _NOT_A_PATH.search(kubeconfig.strip())
 
 
-def _kubeconfig_source(value: Any) -> Json | str:
-    """Paths, or the content: as a map, or as the text that a survey or a vault gives."""
-    if is_path(value):
-        return str(value).strip()
-    content = load_value(value, "kubeconfig") if isinstance(value, str) else value
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _without(settings: Json, names: set[str]) -> Json:
+    return {name: value for name, value in settings.items() if name not in names}
+
+
+def _from_kubeconfig_or_pod(settings: Json) -> Target:
+    source = settings.get("kubeconfig", os.environ.get("KUBECONFIG") or "~/.kube/config")
+    kubeconfig = _load(source)
+    pod = _pod()
+    # In an AWX job pod, "in the cluster" means AWX's own cluster, which is never what a name stands for.
+    fallback = None if settings.keys() & _KUBECONFIG_OPTIONS else pod
+    if not kubeconfig.files and not fallback:
+        raise Refused(
+            f"No kubeconfig on the host {os.uname().nodename}, where this task runs. Tried: {source}. Give the path of "
+            "one there, run the task on the controller (`connection: local`), or set K8S_AUTH_HOST and "
+            "K8S_AUTH_API_KEY and name no kubeconfig or context."
+        )
+    name = values.optional(values.text, settings, "context") or kubeconfig.current_context
+    context = kubeconfig.entry("context", name)
+    namespace = context.fields.get("namespace") or (pod.namespace if pod else "default")
+    if "cluster" in context.fields:
+        cluster, user = (kubeconfig.entry(kind, context.fields.get(kind, "")) for kind in ("cluster", "user"))
+        return Target(name, cluster, user, namespace)
+    if fallback:
+        return Target("", fallback.cluster, fallback.user, namespace)
+    if name:
+        raise unusable(context.file, f"the context {values.shown(name)} names no cluster", "Give it one")
+    raise unusable(os.pathsep.join(kubeconfig.files), "it has no `current-context`", "Set one, or set rollout_context")
+
+
+def _load(source: Any) -> Kubeconfig:
+    """From paths, or from the content: as a map, or as the text that a survey or a vault gives."""
+    if is_path(source):
+        return Kubeconfig.read(source.strip().split(os.pathsep))
+    content = load_value(source, "kubeconfig") if isinstance(source, str) else source
     if not isinstance(content, dict):
         raise InvalidInput("kubeconfig: expected a path, or a kubeconfig's content. If it is in base64, decode it.")
-    return content
+    return Kubeconfig({"": content})
 
 
-def _load_kubeconfig(source: Json | str, settings: Json, configuration: Any, private: str) -> str:
-    persist = bool(values.optional(values.boolean, settings, "persist_config"))
-    # The library only logs a credential plugin's failure, and then goes on anonymously.
-    complaints = logging.handlers.BufferingHandler(capacity=100)
-    complaints.setLevel(logging.ERROR)
-    logging.getLogger().addHandler(complaints)
-    try:
-        loader = kube_config.KubeConfigLoader(
-            **_read_kubeconfig(source, persist),
-            active_context=values.optional(values.text, settings, "context"),
-            temp_file_path=private,
-        )
-        loader.load_and_set(configuration)
-    except Exception as error:
-        # After " in " the library quotes whole entries, keys included.
-        known = isinstance(error, (config.ConfigException, OSError))
-        cause = str(error).partition(" in ")[0] if known else "it is not a valid kubeconfig"
-        name = "The kubeconfig" if isinstance(source, dict) else f"The kubeconfig {source}"
-        raise InvalidInput(f"{name} cannot be used: {cause}. Try it with `kubectl config view`.") from None
-    finally:
-        logging.getLogger().removeHandler(complaints)
-        # It remembers these files by content, and would hand out their names again after they are gone.
-        kube_config._temp_files.clear()
-    if complaints.buffer and not (configuration.api_key or configuration.cert_file):
-        raise Refused(f"The kubeconfig's credential plugin failed: {complaints.buffer[0].getMessage().strip()}")
-    return str(dig(loader.current_context, "context", "namespace", default="default"))
+def _pod() -> Target | None:
+    """The cluster and the service account of the pod that this runs in, if any."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    token, namespace_file = _SERVICE_ACCOUNT / "token", _SERVICE_ACCOUNT / "namespace"
+    if not (host and port and token.is_file()):
+        return None
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = Entry(fields={"server": server, "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt")})
+    namespace = os.environ.get("POD_NAMESPACE") or (namespace_file.is_file() and namespace_file.read_text().strip())
+    return Target("", cluster, Entry(fields={"tokenFile": str(token)}), namespace or "default")
 
 
-def _read_kubeconfig(source: Json | str, persist: bool) -> Json:
-    """The loader's arguments. Every task reads the file, and we parse YAML faster than the library does."""
-    if isinstance(source, dict):
-        return {"config_dict": source}
-    if persist or os.pathsep in source:
-        files = kube_config.KubeConfigMerger(source)
-        saver = files.save_changes if persist else None
-        return {"config_dict": files.config, "config_base_path": None, "config_persister": saver}
-    path = Path(source).expanduser().absolute()
-    content = load_value(path.read_bytes(), "kubeconfig")
-    return {"config_dict": content, "config_base_path": str(path.parent)}
-
-
-def _override(settings: Json, configuration: Any) -> None:
-    for name in ("host", "proxy", "no_proxy", "ca_cert", "client_cert", "client_key"):
-        if name in settings:
-            setattr(configuration, ALIASES.get(name, name), values.text(settings[name], name))
-    if not configuration.host:
-        raise InvalidInput("The kubeconfig's cluster has no `server`. Try it with `kubectl config view --minify`.")
-    if "://" not in configuration.host:
-        configuration.host = "https://" + configuration.host
+def _override_cluster(cluster: Json, settings: Json) -> None:
+    if host := values.optional(values.text, settings, "host"):
+        cluster["server"] = host if "://" in host else f"https://{host}"
+    if _override_file(cluster, "certificate-authority", settings, "ca_cert"):
+        cluster.pop("insecure-skip-tls-verify", None)
     if "validate_certs" in settings:
-        configuration.verify_ssl = values.boolean(settings["validate_certs"], "validate_certs")
-    given = values.mapping(settings.get("proxy_headers", {}), "proxy_headers", _OWN_PROXY_HEADERS)
-    for name in _OWN_PROXY_HEADERS:
-        if value := os.environ.get(f"K8S_AUTH_PROXY_HEADERS_{name.upper()}"):
-            given.setdefault(name, value)
-    if given:
-        configuration.proxy_headers = urllib3.make_headers(**given)
+        cluster["insecure-skip-tls-verify"] = not values.boolean(settings["validate_certs"], "validate_certs")
 
 
-def _tls_context(configuration: Any) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False  # urllib3 checks the name itself, and honours tls-server-name
-    try:
-        if not configuration.verify_ssl:
-            context.verify_mode = ssl.CERT_NONE
-        elif configuration.ssl_ca_cert:
-            context.load_verify_locations(os.path.expanduser(configuration.ssl_ca_cert))
-        elif configuration.host.startswith("https"):
-            context.load_default_certs()
-        if configuration.cert_file:
-            key = configuration.key_file and os.path.expanduser(configuration.key_file)
-            context.load_cert_chain(os.path.expanduser(configuration.cert_file), key)
-    except OSError as error:
-        raise InvalidInput(f"The CA or client certificate cannot be read: {error}. Give PEM files' paths.") from None
-    return context
-
-
-def _headers(settings: Json, configuration: Any) -> list[tuple[str, str]]:
-    authorization = next(iter(configuration.api_key.values()), None)
+def _override_user(user: Entry, settings: Json) -> None:
+    if settings.keys() & _CREDENTIAL_OPTIONS:
+        # The server would prefer the kubeconfig's certificate to a token that is named.
+        user.fields = {name: value for name, value in user.fields.items() if name in _IMPERSONATION}
+    elif "username" in settings:
+        raise InvalidInput("username is set, and password is not. Give both, or neither.")
     if "api_key" in settings:
-        authorization = f"Bearer {str(settings['api_key']).strip()}"
+        user.fields["token"] = str(settings["api_key"])
     elif "password" in settings:
-        pair = f"{settings.get('username', '')}:{settings['password']}"
-        authorization = f"Basic {base64.b64encode(pair.encode()).decode()}"
-    headers = [("Authorization", authorization.strip())] if authorization else []
-    if "impersonate_user" in settings:
-        headers.append(("Impersonate-User", values.text(settings["impersonate_user"], "impersonate_user")))
-    groups = values.optional(values.listed, settings, "impersonate_groups") or []
-    headers += [("Impersonate-Group", str(group)) for group in groups]
-    for name, value in headers:
-        if not value.isprintable():
-            raise InvalidInput(f"The value for the {name} header holds a line break. Give it on one line.")
-    return headers
+        user.fields.update(username=str(settings.get("username", "")), password=str(settings["password"]))
+    _override_file(user.fields, "client-certificate", settings, "client_cert")
+    _override_file(user.fields, "client-key", settings, "client_key")
+    if name := values.optional(values.text, settings, "impersonate_user"):
+        user.fields["as"] = name
+    if groups := values.optional(values.listed, settings, "impersonate_groups"):
+        user.fields["as-groups"] = [str(group) for group in groups]
+    if user.fields.keys() & _IMPERSONATION and "as" not in user.fields:
+        raise InvalidInput(
+            "Groups, a uid or extra fields can be impersonated only with a user. "
+            "Set impersonate_user, or `as` in the kubeconfig."
+        )
+
+
+def _override_file(fields: Json, name: str, settings: Json, option: str) -> bool:
+    if path := values.optional(values.text, settings, option):
+        fields[name] = os.path.expanduser(path)
+        fields.pop(f"{name}-data", None)
+    return bool(path)
+
+
+def _check_server(target: Target, settings: Json) -> None:
+    file, cluster = target.cluster.file, f"the cluster {values.shown(target.cluster.name)}"
+    server = target.cluster.fields.get("server", "")
+    if not _is_plain_url(server):
+        fix = "Give a URL such as https://name:6443, with no login or query in it"
+        if "host" in settings:
+            raise InvalidInput(f"host: not the URL of an API server. {fix}.")
+        raise unusable(file, f"the `server` of {cluster} is missing or not valid", fix)
+    url = urlsplit(server)
+    from_kubeconfig = not settings.keys() & _CREDENTIAL_OPTIONS and target.user.fields.keys() - _IMPERSONATION
+    if url.scheme == "http" and from_kubeconfig and not is_loopback(url.hostname or ""):
+        cause = f"its credentials would go to {server} unencrypted, where kubectl does not send them"
+        raise unusable(file, cause, "Use https://, or a context with no user")
+
+
+def _is_plain_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return bool(url.scheme in ("http", "https") and url.hostname and url.port != 0 and not set(text) & set("@?# "))
+    except ValueError:
+        return False

@@ -1,0 +1,118 @@
+"""A target made ready for requests: who we say we are, and the pools that say it."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from .._errors import InvalidInput
+from .._input import values
+from .._model.documents import Json
+from . import exec_plugin, oidc
+from .credential_cache import Credential, CredentialCache
+from .credentials import Target
+from .kubeconfig import Entry, unusable
+from .pools import load_client_certificate, pool_factory, tls_context
+
+_HEADER_NAME_PUNCTUATION = "!#$&'*+^`|"
+
+
+@dataclass(repr=False)
+class Connection:
+    host: str
+    headers: list[tuple[str, str]]
+    namespace: str | None  # the context's
+    issued: Credential  # by a plugin or an OIDC issuer, or else empty
+    new_pool: Callable[[], Any]
+
+    def __post_init__(self) -> None:
+        self._was_fresh = not self.issued.expired
+
+    @property
+    def expired(self) -> bool:
+        """A credential that came expired, by our clock, is left for the server to judge."""
+        return self._was_fresh and self.issued.expired
+
+    @functools.cached_property
+    def pool(self) -> Any:
+        return self.new_pool()
+
+    @functools.cached_property
+    def watch_pool(self) -> Any:
+        """A watch ends by cutting its connection, which must not cost the next call a handshake."""
+        return self.new_pool()
+
+
+def connect(
+    target: Target, settings: Json, cache: CredentialCache, timeout: float, rejected: Credential | None = None
+) -> Connection:
+    """`timeout` limits a login. `rejected` is a credential that the server has turned down."""
+    cluster, user = target.cluster.fields, target.user.fields
+    tls = tls_context(cluster)
+    new_pool = pool_factory(cluster, tls, settings)
+    authorization, issued = _own_authorization(target.user), Credential()
+    has_certificate = _load_own_certificate(tls, user)
+    if "auth-provider" in user and not authorization:
+        persist = bool(values.optional(values.boolean, settings, "persist_config"))
+        issued = oidc.credential(target.user, persist, cache, rejected, timeout)
+    elif "exec" in user and not authorization and not has_certificate:
+        issued = exec_plugin.credential(target.user, cluster, cache, rejected, timeout)
+    if issued.certificate:
+        load_client_certificate(tls, issued.certificate.encode(), issued.key.encode())
+    headers = _headers(f"Bearer {issued.token}" if issued.token else authorization, user)
+    return Connection(cluster["server"].rstrip("/"), headers, target.namespace, issued, new_pool)
+
+
+def _own_authorization(user: Entry) -> str:
+    if token := _token(user):
+        return f"Bearer {token}"
+    if user.fields.keys() & {"username", "password"}:
+        pair = f"{user.fields.get('username', '')}:{user.fields.get('password', '')}"
+        return f"Basic {base64.b64encode(pair.encode()).decode()}"
+    return ""
+
+
+def _token(user: Entry) -> str:
+    """As in kubectl, a `token` beside a `tokenFile` serves only while the file does not."""
+    token = str(user.fields.get("token", "")).strip()
+    if not (path := user.fields.get("tokenFile")):
+        return token
+    try:
+        token, problem = Path(path).read_text("utf-8", "replace").strip() or token, "is empty"
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+    if not token:
+        raise unusable(user.file, f"the `tokenFile` {path} {problem}", "Put a token there")
+    return token
+
+
+def _load_own_certificate(tls: ssl.SSLContext, user: Json) -> bool:
+    certificate, key = (user.get(name) or user.get(f"{name}-data") for name in ("client-certificate", "client-key"))
+    if certificate:
+        load_client_certificate(tls, certificate, key)
+    return bool(certificate)
+
+
+def _headers(authorization: str, user: Json) -> list[tuple[str, str]]:
+    headers = [
+        ("Authorization", authorization),
+        ("Impersonate-User", user.get("as", "")),
+        ("Impersonate-Uid", user.get("as-uid", "")),
+        *(("Impersonate-Group", group) for group in user.get("as-groups", [])),
+        *(
+            (f"Impersonate-Extra-{quote(key, safe=_HEADER_NAME_PUNCTUATION)}", value)
+            for key, extra in user.get("as-user-extra", {}).items()
+            for value in extra
+        ),
+    ]
+    for name, value in headers:
+        if not value.isprintable():
+            raise InvalidInput(f"The value for the {name} header holds a line break. Give it on one line.")
+    # The server reads UTF-8, and http.client writes Latin-1.
+    return [(name, value.encode().decode("latin-1")) for name, value in headers if value]
