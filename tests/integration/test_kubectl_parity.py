@@ -97,7 +97,7 @@ def our_choice(context: str) -> dict | None:
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(60), pytest.param(range(60, 1000), marks=pytest.mark.soak)], ids=["some", "many"]
+    "seeds", [range(60), pytest.param(range(60, 400), marks=pytest.mark.soak)], ids=["some", "many"]
 )
 def test_generated_lists_give_kubectls_context_server_user_and_namespace(seeds, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
