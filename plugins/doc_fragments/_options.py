@@ -14,6 +14,7 @@ requirements:
 notes:
   - The module runs inside the controller when the connection is local, and is shipped to the host otherwise.
   - Each connection option falls back to the environment variable C(K8S_AUTH_) followed by its name in capitals.
+    C(K8S_AUTH_HOST) and the credentials set with it are not used when a kubeconfig or context is named.
   - Any value may be given as a string. An empty string and null mean unset.
 attributes:
   check_mode:
@@ -29,7 +30,7 @@ attributes:
       - progressive.delivery.k8s
 options:
   namespace:
-    description: The workload's namespace. The default is the kubeconfig context's.
+    description: The workload's namespace. The default is the one that kubectl would use.
     type: raw
   kind:
     description: The workload's kind, in any spelling that kubectl takes.
@@ -89,7 +90,7 @@ options:
     type: raw
     aliases: [key_file]
   proxy:
-    description: The URL of an HTTP proxy.
+    description: The URL of an HTTP proxy, or of a SOCKS proxy, which needs PySocks.
     type: raw
   no_proxy:
     description: Hosts to reach without the proxy, separated by commas.
@@ -98,7 +99,7 @@ options:
     description: A map with any of C(proxy_basic_auth), C(basic_auth) and C(user_agent).
     type: raw
   persist_config:
-    description: Whether to save refreshed tokens to the kubeconfig.
+    description: Whether to save refreshed OIDC tokens to the kubeconfig.
     type: raw
   impersonate_user:
     description: A user to act as.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import secrets
 import sys
 from collections.abc import Collection
 from typing import Any, ClassVar
@@ -13,12 +14,14 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._cluster.clock import Clock
+from ..module_utils._cluster.credential_cache import unseal
 from ..module_utils._commands.module import Module, failure, missing_library
 from ..module_utils._errors import InvalidInput, Refused
 from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
-from ..module_utils._model.documents import Json
+from ..module_utils._model.documents import Json, digest
 from . import _files, _role_options
+from ._credentials import RunCredentials
 from ._run import Run
 from ._warm_up import warm_up
 
@@ -116,7 +119,7 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         try:
             return self.module.execute(
                 checked.validated_parameters,
-                session,
+                {**session, "credential_cache": RunCredentials(self.playbook_run)},
                 self._task.check_mode,
                 lambda event: self.say(str(event)),
                 Clock(),
@@ -127,6 +130,11 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
             os.environ.update(before)
 
     def _ship(self, options: Json, session: Json) -> Json:
+        # A host gets back only the credentials that were issued there.
+        cache, key = RunCredentials(self.playbook_run), secrets.token_hex()
+        login = (self._play_context.remote_addr, self._play_context.remote_user, self._task.become_user)
+        place = digest([str(part) for part in (self.host, self._task.delegate_to, self._task.become, *login)])
+        session = {**session, "credentials": cache.get(place), "seal_with": "" if self._task.async_val else key}
         arguments = {**options, "session": json.dumps(session)}
         background = bool(self._task.async_val) and not self._connection.has_native_async
         try:
@@ -134,6 +142,8 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         finally:
             if not background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
+        if sealed := result.pop("sealed_credentials", None):
+            cache.put(place, unseal(sealed, key))
         for event in result.pop("events", []):
             self.say(event["message"])
         result.pop("invocation", None)

@@ -41,11 +41,17 @@ class Run:
     @contextlib.contextmanager
     def results(self) -> Iterator[Json]:
         """Every host's results so far, locked while the caller adds to them and writes the report."""
-        with (self._folder / "rollout-results.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with self.locked("results"):
             results = self._read("results")
             yield results
             self._write("results", results)
+
+    @contextlib.contextmanager
+    def locked(self, name: str) -> Iterator[None]:
+        """One task at a time holds each name."""
+        with (self._folder / f"rollout-{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def _read(self, name: str) -> Json:
         path = self._folder / f"rollout-{name}.json"

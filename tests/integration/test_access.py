@@ -13,6 +13,7 @@ import yaml
 from tests.support import fleet
 from tests.support.accounts import USER, inline_certificate, kubeconfig_for, limited_account
 from tests.support.app import ended
+from tests.support.front_desk import Plugin
 
 ACCOUNT = "system:serviceaccount:{namespace}:rollout"
 
@@ -42,6 +43,7 @@ def ways_to_log_in(sandbox, token: str, folder: Path) -> dict[str, tuple[dict, d
     awx = {"K8S_AUTH_HOST": sandbox.server, "K8S_AUTH_API_KEY": token}
     token_file = {"tokenFile": saved(folder / "token", token + "\n")}
     relative = saved(folder / "relative", yaml.safe_dump(kubeconfig_for(sandbox, {"tokenFile": "token"})))
+    impersonating = {"token": sandbox.token, "as": USER, "as-groups": ["a", "b"], "as-user-extra": {"a.test/b": ["c"]}}
     return {
         "a kubeconfig's path": ({"kubeconfig": file}, {}, ACCOUNT),
         "a kubeconfig as a map": ({"kubeconfig": by_token}, {}, ACCOUNT),
@@ -59,6 +61,13 @@ def ways_to_log_in(sandbox, token: str, folder: Path) -> dict[str, tuple[dict, d
         "AWX with no CA": ({}, {**awx, "K8S_AUTH_VERIFY_SSL": "False"}, ACCOUNT),
         "K8S_AUTH_KUBECONFIG": ({}, {"K8S_AUTH_KUBECONFIG": file}, ACCOUNT),
         "impersonation": ({"impersonate_user": USER}, {}, USER),
+        "a kubeconfig's impersonation": ({"kubeconfig": kubeconfig_for(sandbox, impersonating)}, {}, USER),
+        "api_key over a certificate": ({"kubeconfig": inline, "api_key": token}, {}, ACCOUNT),
+        "a kubeconfig over AWX's host": (
+            {"kubeconfig": inline},
+            {**awx, "K8S_AUTH_HOST": sandbox.server + "/none"},
+            USER,
+        ),
     }
 
 
@@ -90,6 +99,28 @@ def test_bad_credentials_are_named_and_never_fall_back_to_others(app, user, mess
     assert run.rc != 0
     assert message in run.output
     assert "wrong-secret" not in run.output
+
+
+@pytest.mark.parametrize("shipped", [False, True], ids=["in-the-controller", "shipped"])
+def test_the_tasks_of_a_run_share_a_plugins_credential_which_is_never_printed_or_stored(app, tmp_path, shipped):
+    """The plugin's first token is turned down. Tasks in the controller share its second, and a host keeps its own."""
+    token, temporary = app.sandbox.token, tmp_path / "temporary"
+    login = Plugin(tmp_path, before=f"mkdir {tmp_path}/first && token=stale || token={token}", token="$token")
+    kubeconfig = saved(tmp_path / "kubeconfig", yaml.safe_dump(kubeconfig_for(app.sandbox, login.user())))
+    task = {"progressive.delivery.rollout_info": {"namespace": app.namespace, "kubeconfig": kubeconfig}}
+    copy = {"ansible.builtin.command": f"cp -r {temporary} {tmp_path}/midway", "run_once": True}
+    play = {"hosts": "shop", "gather_facts": False, "tasks": [task, task, copy]}
+    python = f"{Path(sys.executable).parent}/./python" if shipped else sys.executable
+    hosts = {name: {"ansible_connection": "local", "ansible_python_interpreter": python} for name in "ab"}
+    arguments = ["-vvv", *fleet.write_inventory(tmp_path, hosts)]
+
+    run = app.play(saved(tmp_path / "play.yml", json.dumps([play])), arguments, {"ANSIBLE_LOCAL_TEMP": str(temporary)})
+
+    assert run.rc == 0, run.output
+    assert len(login.runs) == 2 + shipped
+    files = [path.read_text(errors="replace") for path in (tmp_path / "midway").rglob("*") if path.is_file()]
+    assert files
+    assert not any(token in text for text in (run.output, *files))
 
 
 def test_an_untrusted_server_is_refused(app):

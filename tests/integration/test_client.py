@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import random
 import threading
@@ -17,10 +18,13 @@ from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds 
 from tests.support import manifests
 from tests.support.accounts import service_account_token
 from tests.support.app import ended
+from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import Answer, Call, Drop, FaultProxy, Hook
+from tests.support.front_desk import Plugin
 from tests.support.waiting import wait_for
 
 LEAST_PATIENCE = 1  # a wait_timeout that gives each call the least time to succeed: 2 s
+POD_SECURITY_WARNINGS = "pod-security.kubernetes.io/warn"
 FAULTS = [Answer(429), Answer(500), Answer(502, "<html>Bad Gateway</html>"), Answer(503), Answer(504), Drop()]
 
 
@@ -181,6 +185,32 @@ def test_a_token_that_expires_within_a_task_is_renewed(app, proxy):
     ended(app.run("release", image="shop:v2", steps=[50], kubeconfig=proxy.kubeconfig), "promoted")
     assert [call.status for call in proxy.calls].count(401) >= 3
     app.assert_clean("shop:v2")
+
+
+def test_a_service_check_renews_its_token_only_when_the_api_server_asks(app, proxy, tmp_path):
+    app.install_web(replicas=1)
+    login = Plugin(tmp_path, token=app.sandbox.token)
+    kubeconfig = manifests.kubeconfig(proxy.url, "") | {"users": [{"name": "sandbox", "user": login.user()}]}
+    check = {"name": "alive", "http": {"service": "${namespace}/${stable_service}:80"}}
+    call = app.modules(kubeconfig=kubeconfig)
+
+    def statuses_with(fault: Answer) -> list[int]:
+        proxy.calls.clear()
+        proxy.before = at_first([fault], lambda call: "/proxy/" in call.path)
+        with contextlib.suppress(TaskFailed):
+            call("rollout_check", checks=[check])
+        return [call.status for call in proxy.calls if "/proxy/" in call.path]
+
+    assert (statuses_with(Answer(401)), len(login.runs)) == ([401, 200], 2)
+    assert (statuses_with(Answer(401, "the app's own")), len(login.runs)) == ([401], 3)
+
+
+def test_each_warning_of_the_api_server_is_shown_once(app):
+    app.install_web(replicas=1)
+    app.api.patch("Namespace", "", app.namespace, {"metadata": {"labels": {POD_SECURITY_WARNINGS: "restricted"}}})
+    run = app.play("release", image="shop:v2", steps=[50])
+    ended(run, "promoted")
+    assert " ".join(run.output.split()).count('[WARNING]: The API server warns: would violate PodSecurity "restr') == 1
 
 
 @pytest.mark.parametrize(("image", "phase"), [("shop:v2", "promoted"), ("shop:v2-nopull", "aborted")])

@@ -155,7 +155,7 @@ class Plugin:
         answer = json.dumps({"apiVersion": EXEC_V1, "kind": "ExecCredential", "status": status or {"token": "t$run"}})
         script = [
             "#!/bin/sh",
-            f"{{ printf %s \"$KUBERNETES_EXEC_INFO\" | tr -d '\\n'; echo; }} >> '{self._log}'",
+            f"printf '%s\\n' \"$(printf %s \"$KUBERNETES_EXEC_INFO\")\" >> '{self._log}'",  # as one line
             f"run=$(($(wc -l < '{self._log}')))",
             before,
             f"cat <<END\n{answer}\nEND\n",

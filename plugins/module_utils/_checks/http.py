@@ -1,6 +1,6 @@
 """The HTTP of checks: where a request goes, which is a URL or a Service behind the API server's proxy, and sending it.
 
-A request is never repeated, and follows no redirect, which would carry its headers off.
+A request never reaches its endpoint twice, and follows no redirect, which would carry its headers off.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
 
+from .._cluster.connection import Connection
 from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
@@ -237,22 +238,33 @@ def _direct(
 def _through_proxy(
     endpoint: Endpoint, request: Request, target: AnalysisTarget, headers: dict[str, str], timeout: float
 ) -> Reply:
-    connection, ref = target.cluster.transport.connection, _service_ref(endpoint, target)
-    all_headers = urllib3.response.HTTPHeaderDict([*headers.items(), *connection.headers])  # type: ignore[attr-defined]
-    response = connection.pool.request_encode_url(
-        request.method,
-        _address_of(f"{connection.host}{ref.path}/proxy/", request),
-        body=request.payload,
-        headers=all_headers,
-        timeout=timeout,
-        retries=False,
-        redirect=False,
-        preload_content=False,
-    )
-    with response:
-        reply = Reply(response.status, response.read(_LARGEST_REPLY + 1))
-    answer = reply.json() if reply.status >= 400 else None
-    if isinstance(answer, dict) and answer.get("kind") == "Status":  # the API server's own answer
-        problem = f"the API server cannot reach {endpoint.title}: {endpoint.quote(answer.get('message'))}"
+    transport, path = target.cluster.transport, f"{_service_ref(endpoint, target).path}/proxy/"
+
+    def ask(connection: Connection) -> Reply:
+        response = connection.pool.request_encode_url(
+            request.method,
+            _address_of(connection.host + path, request),
+            body=request.payload,
+            headers=urllib3.response.HTTPHeaderDict([*headers.items(), *connection.headers]),  # type: ignore[attr-defined]
+            timeout=timeout,
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        with response:
+            return Reply(response.status, response.read(_LARGEST_REPLY + 1))
+
+    connection = transport.fresh_connection()
+    reply = ask(connection)
+    if reply.status == 401 and _api_servers_status(reply):  # so the Service has not seen the request
+        reply = ask(transport.renew(connection))
+    if status := _api_servers_status(reply):
+        problem = f"the API server cannot reach {endpoint.title}: {endpoint.quote(status.get('message'))}"
         raise Unusable(problem) if reply.status in (403, 404) else NoData(problem)
     return reply
+
+
+def _api_servers_status(reply: Reply) -> Json | None:
+    """The API server's own error, as against one that it passes on from the Service."""
+    answer = reply.json() if reply.status >= 400 else None
+    return answer if isinstance(answer, dict) and answer.get("kind") == "Status" else None

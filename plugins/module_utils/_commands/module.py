@@ -18,6 +18,7 @@ from .._cluster import credentials
 from .._cluster.check_mode import CheckModeCluster
 from .._cluster.client import Cluster
 from .._cluster.clock import Clock
+from .._cluster.credential_cache import CredentialCache, seal
 from .._cluster.transport import Transport
 from .._errors import ClaimLost, RecordChanged, Refused, RolloutError
 from .._input import values
@@ -69,7 +70,10 @@ class Module:
         if library := missing_library():
             module.fail_json(msg=missing_required_lib("PyYAML" if library == "yaml" else library))
         session, events = json.loads(module.params["session"] or "{}"), list[Event]()
+        cache = session["credential_cache"] = CredentialCache(session.get("credentials"))
         result = self.execute(module.params, session, module.check_mode, events.append, Clock())
+        if cache.entries and session.get("seal_with"):
+            result["sealed_credentials"] = seal(cache.entries, session["seal_with"])
         module.exit_json(**result, events=[event.as_json() for event in events])
 
     def execute(
@@ -97,7 +101,7 @@ class Module:
             "changed": bool(invocation.actions),
             "actions": invocation.actions,
             "diff": invocation.diffs,
-            "warning_messages": invocation.warnings,
+            "warning_messages": [*invocation.warnings, *invocation.cluster.transport.warnings],
             **result,
         }
 
@@ -148,7 +152,8 @@ def _connect(
     request: Request, session: Json, check_mode: bool, on_event: Callable[[Event], None], clock: Clock
 ) -> Invocation:
     check_alive = _liveness(session.get("playbook_pid"))
-    transport = Transport(request.connection, request.run.wait_timeout, check_alive)
+    connection = {**request.connection, "credential_cache": session.get("credential_cache")}
+    transport = Transport(connection, request.run.wait_timeout, check_alive)
     cluster = CheckModeCluster(transport, session.get("overlay", {})) if check_mode else Cluster(transport)
     run = session.get("run") or uuid.uuid4().hex[:16]
     return Invocation(request, cluster, run, on_event, check_alive, clock, session.get("job", ""))
