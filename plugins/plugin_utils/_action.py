@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
 import sys
 from collections.abc import Collection
 from typing import Any, ClassVar
@@ -14,12 +13,11 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._cluster.clock import Clock
-from ..module_utils._cluster.credential_cache import unseal
 from ..module_utils._commands.module import Module, failure, missing_library
 from ..module_utils._errors import InvalidInput, Refused
 from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
-from ..module_utils._model.documents import Json, digest
+from ..module_utils._model.documents import Json
 from . import _files, _role_options
 from ._credentials import RunCredentials
 from ._run import Run
@@ -130,11 +128,6 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
             os.environ.update(before)
 
     def _ship(self, options: Json, session: Json) -> Json:
-        # A host gets back only the credentials that were issued there.
-        cache, key = RunCredentials(self.playbook_run), secrets.token_hex()
-        login = (self._play_context.remote_addr, self._play_context.remote_user, self._task.become_user)
-        place = digest([str(part) for part in (self.host, self._task.delegate_to, self._task.become, *login)])
-        session = {**session, "credentials": cache.get(place), "seal_with": "" if self._task.async_val else key}
         arguments = {**options, "session": json.dumps(session)}
         background = bool(self._task.async_val) and not self._connection.has_native_async
         try:
@@ -142,8 +135,6 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         finally:
             if not background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
-        if sealed := result.pop("sealed_credentials", None):
-            cache.put(place, unseal(sealed, key))
         for event in result.pop("events", []):
             self.say(event["message"])
         result.pop("invocation", None)

@@ -103,7 +103,7 @@ def test_bad_credentials_are_named_and_never_fall_back_to_others(app, user, mess
 
 @pytest.mark.parametrize("shipped", [False, True], ids=["in-the-controller", "shipped"])
 def test_the_tasks_of_a_run_share_a_plugins_credential_which_is_never_printed_or_stored(app, tmp_path, shipped):
-    """The plugin's first token is turned down. Tasks in the controller share its second, and a host keeps its own."""
+    """The plugin's first token is turned down. Tasks in the controller share its second; shipped ones keep none."""
     token, temporary = app.sandbox.token, tmp_path / "temporary"
     login = Plugin(tmp_path, before=f"mkdir {tmp_path}/first && token=stale || token={token}", token="$token")
     kubeconfig = saved(tmp_path / "kubeconfig", yaml.safe_dump(kubeconfig_for(app.sandbox, login.user())))
@@ -117,7 +117,7 @@ def test_the_tasks_of_a_run_share_a_plugins_credential_which_is_never_printed_or
     run = app.play(saved(tmp_path / "play.yml", json.dumps([play])), arguments, {"ANSIBLE_LOCAL_TEMP": str(temporary)})
 
     assert run.rc == 0, run.output
-    assert len(login.runs) == 2 + shipped
+    assert len(login.runs) == (5 if shipped else 2)
     files = [path.read_text(errors="replace") for path in (tmp_path / "midway").rglob("*") if path.is_file()]
     assert files
     assert not any(token in text for text in (run.output, *files))

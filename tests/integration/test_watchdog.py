@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import time
+import types
+from unittest import mock
+
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster import transport
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from tests.support import manifests
 from tests.support.app import RECORD, ended
 from tests.support.waiting import wait_for
@@ -52,3 +58,13 @@ def test_a_damaged_record_does_not_stop_the_pass(app):
     run = app.play("watchdog", workload=None)
     assert (run.rc, run.result["phase"]) == (2, "aborted"), run.output
     assert "a-deployment-rollout is damaged" in run.output
+
+
+def test_a_clock_that_is_wrong_ages_no_release(app):
+    class Ahead(Clock):
+        def now(self) -> float:
+            return super().now() + 600
+
+    app.install_web(replicas=1).wait_at(50, deadline="5m")
+    with mock.patch.object(transport, "time", types.SimpleNamespace(**{**vars(time), "time": Ahead().now})):
+        assert app.modules(clock=Ahead())("rollout_watchdog")["to_finish"] == []

@@ -48,3 +48,18 @@ def test_a_step_below_the_weight_that_a_gate_has_kept_waits_for_its_own_pods(app
     app.patch("Deployment", "web", {"spec": {"replicas": 5}})
     plan = app.modules(check_mode=True)("rollout_begin", command="release", approve=1)
     assert [(step["weight"], step["await_pods"]) for step in plan["steps"]] == [(20, True), (40, True)]
+
+
+def test_a_higher_weight_waits_for_the_whole_batch_and_a_lower_one_does_not(app):
+    app.install_web(replicas=4)
+    call = app.modules(settle=0)
+    call("batch_partition", image=SLOW, pods=1)
+    call("canary_service")
+    call("traffic_weight", weight=25)
+
+    assert call("batch_partition", pods=3, **EARLY)["canary"]["ready"] < 3
+    assert call("traffic_weight", weight=75, wait=False)["pending"].startswith("the new pods")
+    assert app.record()["traffic"]["weight"] == 25
+    assert call("traffic_weight", weight=10)["weight"]["effective"] == 10
+    assert call("traffic_weight", weight=0)["weight"]["effective"] == 0
+    assert ready(app) < 3

@@ -16,8 +16,6 @@ import yaml
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import transport as transport_module
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.credential_cache import (
     CredentialCache,
-    seal,
-    unseal,
 )
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import ApiError, Refused
 from tests.support.front_desk import FrontDesk, Plugin, forget_the_environment, get, saved, transport
@@ -122,13 +120,6 @@ def test_a_renewal_that_fails_is_no_refusal_since_the_task_may_have_written(desk
     desk.answer = lambda visit: (401, [])
     with pytest.raises(ApiError, match=r"Cannot renew the credentials .* exited with 1"):
         get(task)
-
-
-def test_sealed_credentials_are_read_only_with_their_key():
-    entries = {"source": {"token": "hunter2"}}
-    assert unseal(seal(entries, "one"), "one") == entries
-    assert b"hunter2" not in bytes.fromhex(seal(entries, "one"))
-    assert seal(entries, "one") != seal(entries, "two")
 
 
 def id_token(expires: int) -> str:

@@ -12,9 +12,9 @@ from .._input import values
 from .._model.codec import encode
 from .._model.documents import Json, dig
 from .._model.findings import Permission
-from . import http
+from . import endpoints
 from .base import PeriodicCheck, refuse_credentials
-from .http import PROXY_VERBS, Endpoint, Reply, Request, proxy_permission, require_success, send
+from .endpoints import PROXY_VERBS, Endpoint, Reply, Request, proxy_permission, require_success, send
 from .json_path import numbers_at, parse_path
 from .measurements import FAIL, PASS, Limits, Measurement, NoData
 from .providers.base import Providers, choose, provider_of
@@ -37,7 +37,7 @@ class HttpCheck(PeriodicCheck):
         self._endpoint = _endpoint(given, settings, providers, self.what)
         self._request = _request(settings, what)
         if self._endpoint.service:
-            http.refuse_consumed_headers(self._request.headers, what)
+            endpoints.refuse_consumed_headers(self._request.headers, what)
         self._expected = values.optional(_statuses, settings, "status", what) or range(200, 300)
         self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
         self._json_path = values.optional(parse_path, given | settings, "json_path", what)
@@ -83,7 +83,7 @@ def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> E
         return choose(providers, provider, what).endpoint
     if provider:
         raise InvalidInput(f"{what}: the provider says where to connect and how, so take {', '.join(own)} out.")
-    endpoint = http.parse_endpoint(own, what, "the service" if "service" in own else "the url")
+    endpoint = endpoints.parse_endpoint(own, what, "the service" if "service" in own else "the url")
     if endpoint.headers:
         raise InvalidInput(f"{what}: the url holds a login, and checks are recorded. {_USE_A_PROVIDER}.")
     refuse_credentials(dict(parse_qsl(urlsplit(endpoint.url).query)), what, _USE_A_PROVIDER)
@@ -91,7 +91,7 @@ def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> E
 
 
 def _request(settings: Json, what: str) -> Request:
-    headers = http.parse_headers(settings.get("headers", {}), what)
+    headers = endpoints.parse_headers(settings.get("headers", {}), what)
     params = values.optional(values.mapping, settings, "params", what) or {}
     path = values.optional(values.text, settings, "path", what) or ""
     body = settings.get("body")

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable
 from datetime import datetime, timezone
 
 
 class Clock:
+    """Time stamps and ages are the API server's, so that runs on machines whose clocks differ agree on them."""
+
+    _server_offset: Callable[[], float] = staticmethod(lambda: 0.0)
+
+    def follow(self, server_offset: Callable[[], float]) -> None:
+        self._server_offset = server_offset
+
     def monotonic(self) -> float:
         return time.monotonic()
 
     def now(self) -> float:
-        """Seconds since the epoch."""
+        """Seconds since the epoch, by this machine."""
         return time.time()
 
     def sleep(self, seconds: float) -> None:
@@ -23,11 +31,11 @@ class Clock:
         return event.wait(seconds)
 
     def timestamp(self) -> str:
-        moment = datetime.fromtimestamp(self.now(), timezone.utc)
+        moment = datetime.fromtimestamp(self.now() + self._server_offset(), timezone.utc)
         return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     def age(self, timestamp: str) -> float:
-        return self.now() - epoch_seconds(timestamp)
+        return self.now() + self._server_offset() - epoch_seconds(timestamp)
 
 
 def epoch_seconds(timestamp: str) -> float:

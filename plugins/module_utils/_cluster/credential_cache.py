@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import json
 import math
 import time
 from collections.abc import Callable
@@ -32,8 +30,8 @@ class Credential:
 class CredentialCache:
     """This one serves one process. The action plugin gives the tasks that it runs one that they share."""
 
-    def __init__(self, entries: Json | None = None) -> None:
-        self.entries = entries or {}
+    def __init__(self) -> None:
+        self._entries: Json = {}
 
     def obtain(self, source: Any, issue: Callable[[Credential], Credential], rejected: Credential | None) -> Credential:
         """The credential that is kept for `source`, or else a new one. `issue` is given the one that it replaces."""
@@ -52,21 +50,7 @@ class CredentialCache:
         return contextlib.nullcontext()
 
     def get(self, key: str) -> Json:
-        return dict(self.entries.get(key, {}))
+        return dict(self._entries.get(key, {}))
 
     def put(self, key: str, entry: Json) -> None:
-        self.entries[key] = entry
-
-
-def seal(entries: Json, key: str) -> str:
-    """Encrypt what a shipped module hands back, because -vvv prints its output. A key must be used only once."""
-    return _with_keystream(json.dumps(entries).encode(), key).hex()
-
-
-def unseal(sealed: str, key: str) -> Json:
-    return dict(json.loads(_with_keystream(bytes.fromhex(sealed), key)))
-
-
-def _with_keystream(data: bytes, key: str) -> bytes:
-    stream = hashlib.shake_256(key.encode()).digest(len(data))
-    return bytes(left ^ right for left, right in zip(data, stream, strict=True))
+        self._entries[key] = entry

@@ -18,7 +18,7 @@ from .._cluster import credentials
 from .._cluster.check_mode import CheckModeCluster
 from .._cluster.client import Cluster
 from .._cluster.clock import Clock
-from .._cluster.credential_cache import CredentialCache, seal
+from .._cluster.credential_cache import CredentialCache
 from .._cluster.transport import Transport
 from .._errors import ClaimLost, RecordChanged, Refused, RolloutError
 from .._input import values
@@ -70,10 +70,8 @@ class Module:
         if library := missing_library():
             module.fail_json(msg=missing_required_lib("PyYAML" if library == "yaml" else library))
         session, events = json.loads(module.params["session"] or "{}"), list[Event]()
-        cache = session["credential_cache"] = CredentialCache(session.get("credentials"))
+        session["credential_cache"] = CredentialCache()  # a credential never leaves the host that it is issued on
         result = self.execute(module.params, session, module.check_mode, events.append, Clock())
-        if cache.entries and session.get("seal_with"):
-            result["sealed_credentials"] = seal(cache.entries, session["seal_with"])
         module.exit_json(**result, events=[event.as_json() for event in events])
 
     def execute(
@@ -154,6 +152,7 @@ def _connect(
     check_alive = _liveness(session.get("playbook_pid"))
     connection = {**request.connection, "credential_cache": session.get("credential_cache")}
     transport = Transport(connection, request.run.wait_timeout, check_alive)
+    clock.follow(lambda: transport.clock_offset)
     cluster = CheckModeCluster(transport, session.get("overlay", {})) if check_mode else Cluster(transport)
     run = session.get("run") or uuid.uuid4().hex[:16]
     return Invocation(request, cluster, run, on_event, check_alive, clock, session.get("job", ""))

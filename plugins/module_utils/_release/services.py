@@ -51,7 +51,8 @@ class CanaryServices:
             managed = self._workload.capabilities.keeps_its_services or ref in record.created or record.entry_for(ref)
             selector = dig(canary, "spec", "selector", default={})
             if managed and without_pin(selector) != without_pin(self._selector(pair, CANARY)):
-                return f"Someone {'changed' if canary else 'deleted'} Service {pair.canary}."
+                change = f"changed the selector of Service {pair.name}, or of" if canary else "deleted"
+                return f"Someone {change} Service {pair.canary}."
         return None
 
     def ensure(self) -> None:

@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 from .._errors import ApiError, Drift, Refused, RolloutError, Timeout
 from .._model import capacity
-from .._model.documents import Json
+from .._model.documents import Json, dig
 from .._model.findings import UNHEALTHY
 from .._model.kinds import SERVICE, Ref
 from .._model.scope import PIN, Route, ServicePair
+from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, STABLE, Batch, Traffic
+from .._model.templates import labels_of
 from .._routers.base import Router
 from .._routers.registry import router_for
 from .._state import events, lifecycle
@@ -54,8 +56,9 @@ class TrafficManager:
             return None
         if missing := [pair.name for pair in self._pairs() if not self._service(pair.name)]:
             return f"Service {missing[0]} has been deleted"
-        # A pin follows the ready pods by itself, and its endpoints lag behind each move.
-        return None if record.scope.isolation == PIN else self.stable_unserved()
+        if record.scope.isolation == PIN:
+            return None  # a pin follows the ready pods by itself, and its endpoints lag behind each move
+        return self.stable_unserved() or self._turned_away()
 
     def stable_unserved(self) -> str | None:
         """What the user's routed Services lack. A workload that has been scaled to zero needs no address."""
@@ -220,6 +223,19 @@ class TrafficManager:
         service = self._service(pair.name if name in map(pair.of_side, (CANARY, BASELINE)) else name)
         ports = endpoints.routed_ports(routes, service) if service else set()
         return endpoints.unserved(self._cluster, self._release.ref.namespace, name, ports)
+
+    def _turned_away(self) -> str | None:
+        """A selector that has just been changed, before its endpoints show that. One that we switch is ours."""
+        template = dig(self._cluster.get(self._workload.ref), "spec", "template", default={})
+        for pair in self._pairs():
+            ref = Ref(SERVICE, self._release.ref.namespace, pair.name)
+            selector = of_labels(dig(self._cluster.get(ref), "spec", "selector", default={}))
+            if self._record.entry_for(ref) or selects(selector, labels_of(template)):
+                continue
+            pods = self._workload.pods(STABLE)  # they may have got a label since they started
+            if pods and not any(selects(selector, labels_of(pod)) for pod in pods):
+                return f"Service {pair.name} no longer selects the pods of {self._workload.ref.name}"
+        return None
 
     def _pairs(self) -> list[ServicePair]:
         """The Services that the routes lead to now."""

@@ -64,9 +64,9 @@ def _judge(context: Context, missed_deadline: float | None) -> None:
         context.cluster.forget()
         context.lease.check()
         _look(context)
+    rediscovery.require_same_scope(context)
 
 
 def _look(context: Context) -> None:
     context.watch.look()
     context.watch.judge_batch()
-    rediscovery.require_same_scope(context)

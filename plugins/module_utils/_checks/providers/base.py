@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from ..._errors import InvalidInput
 from ..._input import values
 from ..._model.documents import Json
-from ..http import ENDPOINT_KEYS, parse_endpoint
+from ..endpoints import ENDPOINT_KEYS, parse_endpoint
 from ..target import AnalysisTarget
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ..._model.documents import Json, dig
-from ..http import Request, require_success, send
+from ..endpoints import Request, require_success, send
 from ..measurements import NoData, Unusable
 from ..target import AnalysisTarget
 from .base import Provider, Series

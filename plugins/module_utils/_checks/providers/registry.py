@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._input import values
-from ..http import secret_map
+from ..endpoints import secret_map
 from .base import Provider, Providers
 from .prometheus import Prometheus
 
