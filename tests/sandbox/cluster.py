@@ -122,8 +122,10 @@ class Cluster(ClusterAccess):
             f"--service-account-signing-key-file={self._server_key}",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--endpoint-reconciler-type=none",
-            # With it, a watch that names no resourceVersion needs progress reports, which this etcd cannot give.
-            "--feature-gates=WatchList=false",
+            # Both need progress reports, which this etcd cannot give.
+            "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false",
+            # The administrator, who makes nearly every call, is exempt from its limits but not from its bookkeeping.
+            "--enable-priority-and-fairness=false",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             f"--egress-selector-config-file={self._write_egress_configuration()}",
         ]

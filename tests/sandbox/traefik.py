@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
+from tests.sandbox import certificates
 from tests.sandbox.cluster import NAMESPACE, Cluster
 from tests.sandbox.processes import PROGRAMS, answers, free_port
 from tests.support.api import Api
@@ -28,6 +30,8 @@ def start_traefik(cluster: Cluster) -> tuple[str, str]:
         "--metrics.prometheus=true",
         "--log.nocolor=true",
         f"--providers.providersthrottleduration={round(lag * 1000)}ms",
+        f"--providers.file.filename={_write_default_certificate(cluster)}",
+        "--providers.file.watch=false",
         "--providers.kubernetesgateway=true",
         "--providers.kubernetescrd=true",
         "--providers.kubernetesingressnginx=true",
@@ -41,6 +45,13 @@ def start_traefik(cluster: Cluster) -> tuple[str, str]:
     api_url = f"http://127.0.0.1:{api_port}"
     cluster.processes.wait_until("traefik", lambda: answers(f"{api_url}/metrics") and _has_gateway(cluster.api))
     return f"http://127.0.0.1:{web_port}", api_url
+
+
+def _write_default_certificate(cluster: Cluster) -> Path:
+    """Nothing uses it. Without one, Traefik spends most of its time making an RSA key at every reload."""
+    certificate, key = certificates.issue(cluster.client_ca, cluster.client_ca_key, cluster.directory, "traefik")
+    store = {"defaultCertificate": {"certFile": certificate, "keyFile": key}}
+    return cluster.write_json("traefik.yml", {"tls": {"stores": {"default": store}}})
 
 
 def _create_shared_objects(api: Api, web_port: int) -> None:
