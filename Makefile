@@ -2,35 +2,47 @@
 
 PYTHON ?= python3
 ARGS ?=
+WORKERS ?= 6
 
 COLLECTION := .cache/ansible_collections/progressive/delivery
+INSTALLER := .cache/installer/.installed
 VENV := .venv/.installed
 PROGRAMS := .cache/programs/.installed
+BROWSER := .cache/browser/.installed
 KUBERNETES_CORE := .cache/benchmark/.installed
+FROM_CONDA_FORGE := .cache/installer/bin/python tests/sandbox/install.py
 IN_SANDBOX := .venv/bin/python -m tests.sandbox run --
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.cache
+# pip compiles nothing, as most of what it installs is never imported. Python must keep what it compiles instead.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup tools lint sanity unit test soak demo simulate bench compatibility
+.PHONY: setup tools lint sanity unit integration test soak demo simulate bench compatibility
 
-setup: tools $(PROGRAMS)
+setup: tools $(PROGRAMS) $(BROWSER)
 
 tools: $(VENV) | $(COLLECTION)
 
-$(VENV): requirements-dev.txt
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --requirement requirements-dev.txt
+$(INSTALLER):
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet py-rattler==0.30.0
+	touch $@
+
+.cache/python/.installed $(PROGRAMS) $(BROWSER): .cache/%/.installed: tests/sandbox/packages/%.txt | $(INSTALLER)
+	$(FROM_CONDA_FORGE) $(@D) < $<
+	touch $@
+
+$(VENV): requirements-dev.txt .cache/python/.installed
+	rm -rf .venv
+	.cache/python/bin/python -m venv .venv
+	.venv/bin/pip install --quiet --no-compile --requirement requirements-dev.txt
 	touch $@
 
 # Ansible finds a collection only under ansible_collections/<namespace>/<name>.
 $(COLLECTION):
 	mkdir -p $(@D)
 	ln -sfn ../../.. $@
-
-$(PROGRAMS): tests/sandbox/install.py | $(VENV)
-	.venv/bin/python tests/sandbox/install.py $(@D)
-	touch $@
 
 lint: tools
 	.venv/bin/ruff check .
@@ -43,23 +55,29 @@ sanity: tools
 	.ci/sanity $(ARGS)
 
 unit: tools
-	.venv/bin/pytest tests/unit $(ARGS)
+	.venv/bin/pytest tests/unit tests/memory $(ARGS)
 
-# ARGS narrows the integration tests. Molecule runs only when nothing is narrowed.
+# The benchmark and the demo keep Ansible's defaults.
+integration soak: export ANSIBLE_CONFIG := $(CURDIR)/tests/sandbox/ansible.cfg
+
+integration: setup
+	$(IN_SANDBOX) pytest tests/integration -n $(WORKERS) --dist worksteal -m "not soak" $(ARGS)
+
+# ARGS narrows only the integration tests.
 test: setup
-	.venv/bin/pytest tests/unit
-	$(IN_SANDBOX) sh -c 'pytest tests/integration -n 4 -m "not soak" "$$@" $(if $(ARGS),,&& molecule test --all)' sh $(ARGS)
+	$(MAKE) unit ARGS=
+	$(MAKE) integration
 
 soak: setup
 	$(IN_SANDBOX) pytest tests/integration -m soak -n 12 $(ARGS)
 
-demo: setup
+demo: tools $(PROGRAMS)
 	$(IN_SANDBOX) python -m tests.demo $(ARGS)
 
 simulate: tools
 	PYTHONPATH=.cache .venv/bin/python -m tests.simulation $(ARGS)
 
-bench: setup $(KUBERNETES_CORE)
+bench: tools $(PROGRAMS) $(KUBERNETES_CORE)
 	$(IN_SANDBOX) env PYTHONPATH=.cache python -m tests.benchmark $(ARGS)
 
 # The benchmark's rival comes in PyPI's `ansible` package.
@@ -83,5 +101,5 @@ compatibility-%: setup .cache/stacks/%/bin/python
 	$(IN_SANDBOX) sh -c 'PATH="$(CURDIR)/.cache/stacks/$*/bin:$$PATH" pytest -n 2 "$$@"' sh $(COMPATIBILITY_TESTS) $(ARGS)
 
 .PRECIOUS: .cache/stacks/%/bin/python
-.cache/stacks/%/bin/python: | $(VENV)
-	.venv/bin/python tests/sandbox/install.py .cache/stacks/$* 'python $(firstword $($*)).*' pip
+.cache/stacks/%/bin/python: | $(INSTALLER)
+	printf '%s\n' 'python $(firstword $($*)).*' pip | $(FROM_CONDA_FORGE) .cache/stacks/$*

@@ -12,4 +12,4 @@ from pathlib import Path
 folders = [Path(ensurepip.__file__).parent / "_bundled", Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or ".")]
 wheel = next(wheel for folder in folders for wheel in folder.glob("pip-*.whl"))
 pins = [argument for argument in sys.argv[1:] if "==" in argument]
-sys.exit(subprocess.call([sys.executable, str(wheel / "pip"), "install", "--quiet", *pins]))
+sys.exit(subprocess.call([sys.executable, str(wheel / "pip"), "install", "--quiet", "--no-compile", *pins]))

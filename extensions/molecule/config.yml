@@ -1,10 +1,13 @@
 ---
-# Shared by the scenarios, which run inside the sandbox: .venv/bin/python -m tests.sandbox run -- molecule test --all
+# Shared by the scenarios, which run inside the sandbox: make integration ARGS="-k molecule"
 prerun: false
 dependency:
   name: galaxy
   enabled: false
 ansible:
+  cfg:
+    defaults:
+      internal_poll_interval: 0.015
   executor:
     args:
       ansible_playbook:

@@ -40,6 +40,7 @@ def command_environment(cluster: Cluster, state_file: Path) -> dict[str, str]:
     # These variables would outrank KUBECONFIG, and so point the tests at somebody's real cluster.
     overriding = ("K8S_AUTH_", "KUBERNETES_", "HELM_KUBE")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(overriding)}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # or else every process would compile Ansible again
     return {
         **inherited,
         STATE_VARIABLE: str(state_file),

@@ -1,4 +1,4 @@
-"""install.py FOLDER [PACKAGE...]: install these packages from conda-forge, or else the sandbox's programs."""
+"""install.py FOLDER: install from conda-forge the packages on standard input, one a line. `#` starts a comment."""
 
 from __future__ import annotations
 
@@ -8,20 +8,12 @@ from pathlib import Path
 
 from rattler import VirtualPackage, install, solve
 
-PACKAGES = [
-    "etcd 3.4.*",
-    "kubernetes-client 1.34.*",
-    "kubernetes-helm 4.2.*",
-    "kubernetes-server 1.34.*",
-    "prometheus 2.34.*",
-    "traefik 3.7.*",
-]
 
-
-async def install_programs(prefix: Path, packages: list[str]) -> None:
+async def install_packages(prefix: Path, packages: list[str]) -> None:
     records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 
 if __name__ == "__main__":
-    asyncio.run(install_programs(Path(sys.argv[1]).resolve(), sys.argv[2:] or PACKAGES))
+    lines = (line.partition("#")[0].strip() for line in sys.stdin)
+    asyncio.run(install_packages(Path(sys.argv[1]).resolve(), list(filter(None, lines))))
