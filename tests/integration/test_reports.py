@@ -28,7 +28,7 @@ def test_the_page_opens_with_no_request_and_no_console_error_and_markup_stays_te
 
         # The same markup, let loose, is noticed.
         (tmp_path / "raw.html").write_text(name + reason)
-        assert open_page(tmp_path / "raw.html", tmp_path / "raw.png").console
+        assert 'console.error: "ran"' in open_page(tmp_path / "raw.html", tmp_path / "raw.png").console
         assert bait.seen
     assert failed.rc == 2
     assert not re.search("<(script|iframe|img)", re.sub(r'aria-label="[^"]*"', "", page.dom))

@@ -40,12 +40,14 @@ class Page:
     console: list[str]
 
 
-def open_page(path: Path, screenshot: Path, size: tuple[int, int] = (1080, 1300)) -> Page:
+def open_page(path: Path, screenshot: Path, width: int = 1080) -> Page:
+    """The screenshot is of the whole page."""
     with tempfile.TemporaryDirectory(prefix="pd-firefox-", ignore_cleanup_errors=True) as folder:
         log = Path(folder, "log")
-        with _firefox(Path(folder), log, size) as port, socket.create_connection(("127.0.0.1", port), TIMEOUT) as link:
+        with _firefox(Path(folder), log) as port, socket.create_connection(("127.0.0.1", port), TIMEOUT) as link:
             browser = _Marionette(link)
             browser.call("WebDriver:NewSession")
+            browser.call("WebDriver:SetWindowRect", width=width, height=720)
             browser.call("WebDriver:Navigate", url=path.as_uri())
             dom = browser.call("WebDriver:GetPageSource")["value"]
             screenshot.write_bytes(base64.b64decode(browser.call("WebDriver:TakeScreenshot")["value"]))
@@ -56,7 +58,7 @@ def open_page(path: Path, screenshot: Path, size: tuple[int, int] = (1080, 1300)
 
 
 @contextlib.contextmanager
-def _firefox(profile: Path, log: Path, size: tuple[int, int]) -> Iterator[int]:
+def _firefox(profile: Path, log: Path) -> Iterator[int]:
     """Yield Marionette's port."""
     program = PREFIX / "bin/FirefoxApp/firefox"
     if not program.exists():
@@ -67,8 +69,6 @@ def _firefox(profile: Path, log: Path, size: tuple[int, int]) -> Iterator[int]:
         "HOME": str(profile),
         "LD_LIBRARY_PATH": str(PREFIX / "lib"),
         "FONTCONFIG_PATH": str(PREFIX / "etc/fonts"),
-        "MOZ_HEADLESS_WIDTH": str(size[0]),
-        "MOZ_HEADLESS_HEIGHT": str(size[1]),
         "MOZ_CRASHREPORTER_DISABLE": "1",
         "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1",  # it ends itself rather than leave loopback
     }
