@@ -72,7 +72,7 @@ soak: setup
 	$(IN_SANDBOX) pytest tests/integration -m soak -n 12 $(ARGS)
 
 demo: tools $(PROGRAMS)
-	$(IN_SANDBOX) python -m tests.demo $(ARGS)
+	$(IN_SANDBOX) env PYTHONPATH=.cache python -m tests.demo $(ARGS)
 
 simulate: tools
 	PYTHONPATH=.cache .venv/bin/python -m tests.simulation $(ARGS)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._model import marks
-from .._model.documents import Json
+from .._model.documents import Json, dig
 from .._model.findings import Finding, warning
 from .._model.kinds import POD, SERVICE, Ref
 from .._model.scope import PIN
 from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY
 from .._model.templates import labels_of
+from .._state import undo
 from .._state.record import ENDPOINTS
 from .._state.sides import side_name
 from .._workloads import pods
@@ -80,15 +81,20 @@ def lift_when_pods_are_gone(context: Context) -> None:
 
 
 def left_behind(context: Context, item: Json) -> list[Ref]:
-    """The Services of this workload that carry a pin, for when the record is lost."""
+    """For a lost record: the workload's Services that carry a pin, or the mark of one that a roll has lifted."""
     labels = labels_of(item["spec"]["template"])
     return [
         Ref(SERVICE, context.ref.namespace, service["metadata"]["name"])
         for service in context.cluster.select(SERVICE, context.ref.namespace)
-        if is_pinned(service) and selects(of_labels(unpinned(service)["spec"]["selector"]), labels)
+        if _pinned_or_lifted(service) and selects(of_labels(unpinned(service)["spec"]["selector"]), labels)
     ]
 
 
 def _two_versions_run(context: Context) -> bool:
     workload = context.workload
     return bool(workload.canary().pods and workload.stable().pods)
+
+
+def _pinned_or_lifted(service: Json) -> bool:
+    release_id, groups = undo.from_annotation(service)
+    return is_pinned(service) or bool(release_id and not groups and dig(service, "spec", "selector"))

@@ -80,8 +80,11 @@ def _require_same_plan(context: Context) -> None:
 
 
 def _is_recorded(record: Record, plan: Plan, name: str) -> bool:
-    if name == "pause" and record.pause is None:  # modules opened it, or a version that kept only each step's pause
-        return plan.pause in ([Pause(step.pause, step.gate) for step in record.steps] or [Pause()])
+    if name == "pause" and plan.pause and record.pause is None:
+        if not record.steps:  # modules opened it
+            return plan.pause == Pause()
+        # Version 0.1.0 kept only each step's pause, and every step may have named its own.
+        return not plan.pause.gate or any(step.gate for step in record.steps)
     if name == "steps" and "pause" not in plan.given and len(plan.steps) == len(record.steps):
         return all(
             recorded == (given if own else replace(given, pause=recorded.pause, gate=recorded.gate))
