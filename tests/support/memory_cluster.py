@@ -57,23 +57,36 @@ class PlainObjects(CheckModeCluster):
 
 
 class MemoryRelease:
-    """An open release of the first object, a Deployment, with the routers that discovery finds for the Service web."""
+    """An open release of the first object, a Deployment, with the routers that discovery finds for its Service."""
 
-    def __init__(self, objects: list[dict], borrowed: bool = False, routes: list | None = None) -> None:
-        self.cluster = PlainObjects(objects)
+    def __init__(
+        self,
+        objects: list[dict],
+        borrowed: bool = False,
+        routes: list | None = None,
+        beside: MemoryRelease | None = None,
+    ) -> None:
+        """`beside` is another release, whose cluster this one shares."""
+        self.cluster, name = beside.cluster if beside else PlainObjects(objects), objects[0]["metadata"]["name"]
         self.call = Invocation(ReleaseRequest(), self.cluster, "run", lambda _event: None, lambda: None, Clock())
-        release = Release(self.call, Ref(DEPLOYMENT, NAMESPACE, "web"))
+        release = Release(self.call, Ref(DEPLOYMENT, NAMESPACE, name))
         record, scope, spec = release.record, release.record.scope, objects[0]["spec"]
-        record.id, record.stable = "web-1", spec["template"]
-        scope.services = [ServicePair("web", "web-canary", borrowed)]
-        scope.routes = find_routes(release, ["web"], parse_scope_options({"routes": routes}).routes)
-        scope.changed_labels = separating_labels(scope.routes, spec["selector"], objects[1:2]) or {"app": "web"}
+        record.id, record.stable = f"{name}-1", spec["template"]
+        scope.services = [ServicePair(name, f"{name}-canary", borrowed)]
+        scope.routes = find_routes(release, [name], parse_scope_options({"routes": routes}).routes)
+        scope.changed_labels = separating_labels(scope.routes, spec["selector"], objects[1:2]) or {"app": name}
         self.routers = [router_for(release, route) for route in scope.routes]
 
-    def refusals(self, **state: object) -> str:
+    def findings(self, **state: object) -> list:
         plan = [parse_traffic(state)]
-        findings = [found for router in self.routers for found in router.findings(self.cluster.get(router.ref), plan)]
-        return " ".join(finding.message for finding in findings if finding.refuses and not finding.word)
+        return [found for router in self.routers for found in router.findings(self.cluster.get(router.ref), plan)]
+
+    def refusals(self, word: str | None = None, **state: object) -> str:
+        """Those that this word of `rollout_ignore` accepts, or that none does."""
+        return " ".join(found.message for found in self.findings(**state) if found.refuses and found.word == word)
+
+    def warnings(self, **state: object) -> str:
+        return " ".join(found.message for found in self.findings(**state) if not found.refuses)
 
     def set(self, **state: object) -> bool:
         """Whether anything had to be written."""

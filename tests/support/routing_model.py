@@ -11,7 +11,7 @@ import fnmatch
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 
 @dataclasses.dataclass
@@ -22,6 +22,7 @@ class Request:
     query: dict[str, str] = dataclasses.field(default_factory=dict)
     method: str = "GET"
     protocol: str = "http"  # or tls, tcp
+    down: Collection[str] = ()  # the Services that have no ready endpoint as it arrives
 
 
 @dataclasses.dataclass
@@ -140,7 +141,10 @@ def istio(objects: list[dict], request: Request) -> Outcome:
 
 
 def traefik(objects: list[dict], request: Request) -> Outcome:
-    """The highest priority wins, which is the rule's length unless it is given."""
+    """The highest priority wins, which is the rule's length unless it is given.
+
+    A route is dropped if any Service that it lists or mirrors to has no endpoint, whatever its weight.
+    """
     matchers = {
         "Host": lambda host: host == request.host,
         "Path": lambda path: path == request.path,
@@ -156,13 +160,17 @@ def traefik(objects: list[dict], request: Request) -> Outcome:
     def holds(node: ast.expr) -> bool:
         if isinstance(node, ast.BoolOp):
             return (all if isinstance(node.op, ast.And) else any)(map(holds, node.values))
+        if isinstance(node, ast.UnaryOp):
+            return not holds(node.operand)
         return bool(matchers[node.func.id](*(argument.value for argument in node.args)))
 
     def parsed(rule: str) -> ast.expr:
         def translate(found: re.Match) -> str:
-            return {"&&": "and", "||": "or"}.get(found[0]) or (found[0] if found[1] is None else repr(found[1]))
+            return {"&&": "and", "||": "or", "!": "not "}.get(found[0]) or (
+                found[0] if found[1] is None else repr(found[1])
+            )
 
-        return ast.parse(re.sub(r'"(?:\\.|[^"\\])*"|`([^`]*)`|&&|\|\|', translate, rule), mode="eval").body
+        return ast.parse(re.sub(r'"(?:\\.|[^"\\])*"|`([^`]*)`|&&|\|\||!', translate, rule), mode="eval").body
 
     outcome, specs = Outcome({}), {i["metadata"]["name"]: i["spec"] for i in _of_kind(objects, "TraefikService")}
 
@@ -179,8 +187,15 @@ def traefik(objects: list[dict], request: Request) -> Outcome:
             else:
                 yield entry["name"], part
 
+    def loads(entry: dict) -> bool:
+        if entry.get("kind") != "TraefikService":
+            return entry["name"] not in request.down
+        mirroring = specs[entry["name"]].get("mirroring")
+        inner = [mirroring, *mirroring["mirrors"]] if mirroring else specs[entry["name"]]["weighted"]["services"]
+        return all(map(loads, inner))
+
     routes = [route for item in _of_kind(objects, "IngressRoute") for route in item["spec"]["routes"]]
-    matching = [route for route in routes if holds(parsed(route["match"]))]
+    matching = [route for route in routes if holds(parsed(route["match"])) and all(map(loads, route["services"]))]
     route = max(matching, key=lambda route: route.get("priority") or len(route["match"]))
     outcome.shares = _shares(leaves(route["services"], 1))
     return outcome

@@ -11,6 +11,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._input.matche
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import hosts
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.providers import gateway
 from tests.support import router_examples
+from tests.support.manifests import resource
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
 from tests.support.router_contract import MATCH, MATCHING
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
@@ -281,3 +282,14 @@ def test_a_match_that_would_break_a_route_is_bad_input(entry, reason):
 @pytest.mark.parametrize("pattern", [r"\p{L}+\z", "[[:alpha:]]+", "a(?i)b", r"\\1", r"\(?=x"])
 def test_re2_syntax_that_python_lacks_is_accepted(pattern):
     assert parse_matches([{"headers": {"a": {"regex": pattern}}}], "match") == [{"headers": {"a": {"regex": pattern}}}]
+
+
+def test_a_named_kind_that_no_router_drives_is_not_said_to_be_missing():
+    theirs = resource("route.openshift.io/v1", "Route", NAMESPACE, "web", spec={"to": {"name": "web"}})
+    for named, reason in (
+        ("route/web", "no router can drive routes.route.openshift.io"),
+        ("deployment/web", "no router drives the kind 'deployment'"),
+        ("mapping/web", "this cluster has no route kind 'mapping'. Install its CRD"),
+    ):
+        with pytest.raises(InvalidInput, match=reason):
+            release_of("httproute", lambda spec: None, theirs, routes=named)

@@ -95,6 +95,7 @@ def test_strip_undoes_mutate_with_no_journal_to_help(name, data):
         state.update(mirror=0, sticky=False)
     for router in release.routers:
         item = release.cluster.get(router.ref)
+        item["metadata"].setdefault("annotations", {})
         original = copy.deepcopy(item)
         router.strip(item)
         assert item == original

@@ -203,15 +203,32 @@ class EditingRouter(Router):
     def carries(self, traffic: Traffic) -> bool:
         if (live := self.cluster.get(self.ref)) is None:
             return not traffic.diverted
-        wanted = self.as_written(live)
-        if traffic.diverted:
-            try:
-                if not self.leads_here(wanted) or not all(map(self.cluster.get, self.managed_for(wanted, traffic))):
-                    return False
-                self.mutate(wanted, traffic)
-            except Inexpressible:  # someone has edited it into that
+        if not traffic.diverted:
+            return self.as_written(live) == undo.content(live)
+        return any(self._shows(version, traffic) for version in self._versions(live))
+
+    def is_same(self, wanted: Json, found: Json) -> bool:
+        """Whether two versions of the object route alike. It may change both."""
+        return wanted == found
+
+    def _versions(self, live: Json) -> Iterator[Json]:
+        """The object, and what it was before the write of another release, whose rules may stand among ours."""
+        yield live
+        release_id, groups = undo.from_annotation(live)
+        if release_id != self.release.record.id and TRAFFIC_GROUP in groups:
+            earlier = undo.content(live)
+            undo.revert(earlier, groups[TRAFFIC_GROUP])
+            yield earlier
+
+    def _shows(self, item: Json, traffic: Traffic) -> bool:
+        wanted = self.as_written(item)
+        try:
+            if not self.leads_here(wanted) or not all(map(self.cluster.get, self.managed_for(wanted, traffic))):
                 return False
-        return wanted == undo.content(live)
+            self.mutate(wanted, traffic)
+        except Inexpressible:  # someone has edited it into that
+            return False
+        return self.is_same(wanted, undo.content(item))
 
     def weight(self) -> int:
         live = self.cluster.get(self.ref)

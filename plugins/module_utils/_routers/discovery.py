@@ -127,17 +127,25 @@ def _undrivable(search: _Search, services: list[str], driven: set[Ref]) -> Itera
                     )
 
 
+def _is_called(kind: Kind, name: str) -> bool:
+    return name in (kind.name.lower(), kind.plural, kind.resource)
+
+
+def _why_no_router(cluster: Cluster, name: str) -> str:
+    for kind in (kind for entry in undrivable.KINDS for kind in entry.kinds if _is_called(kind, name)):
+        if cluster.serves(kind):
+            return f"no router can drive {kind.resource}. Name only the other routes, or give [] to go by pod count."
+    driven = [kind for router in DISCOVERED for kind in router.kinds]
+    if any(_is_called(kind, name) for kind in driven):
+        return f"this cluster has no route kind {name!r}. Install its CRD."
+    return f"no router drives the kind {name!r}. {did_you_mean(name, {kind.name.lower() for kind in driven})}"
+
+
 def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
     cluster = release.cluster
-    served = [
-        (router, kind)
-        for router, kind in _served_routers(cluster)
-        if named.kind in (kind.name.lower(), kind.plural, kind.resource)
-    ]
+    served = [(router, kind) for router, kind in _served_routers(cluster) if _is_called(kind, named.kind)]
     if not served:
-        known = {kind.name.lower() for router in DISCOVERED for kind in router.kinds}
-        hint = "Install its CRD." if named.kind in known else did_you_mean(named.kind, known)
-        raise InvalidInput(f"routes: this cluster has no route kind {named.kind!r}. {hint}")
+        raise InvalidInput(f"routes: {_why_no_router(cluster, named.kind)}")
     drivers = [router.name for router, _kind in served]
     if named.router and named.router not in drivers:
         hint = did_you_mean(named.router, drivers)

@@ -14,7 +14,7 @@ from .providers.istio import Istio
 from .providers.nginx import Nginx
 from .providers.selector import Selector
 from .providers.smi import Smi
-from .providers.traefik import Traefik
+from .providers.traefik.router import Traefik
 
 DISCOVERED: tuple[type[Router], ...] = (Gateway, Nginx, Alb, Istio, Traefik, Smi, Emissary, AppMesh, LegacyAppMesh)
 _ALL: tuple[type[Router], ...] = (*DISCOVERED, Selector)

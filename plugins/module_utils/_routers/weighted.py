@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from .._model.documents import Json, clone, put
@@ -14,7 +14,9 @@ from .._model.findings import Finding
 from .._model.scope import ServicePair
 from .._model.steps import BASELINE, Traffic
 from .._state import undo
+from . import splits
 from .base import TRAFFIC_GROUP, EditingRouter, Inexpressible
+from .splits import Part, Split
 
 # The weight of the only backend in a rule that we added, where rules cannot be named. Alone, any weight means all.
 ADDED_RULE_WEIGHT = 7919
@@ -28,15 +30,17 @@ class Rule:
     holder: Json
     key: str
     name: str | None = None
-    save: Callable[[], None] = lambda: None  # for a holder that is not itself part of the object
+    # For a holder that is kept as text: that text, and what stores it again, in a given spelling if that still fits.
+    text: str | None = None
+    save: Callable[[str | None], None] = lambda _spelling: None
 
     @property
     def entries(self) -> list[Json]:
         return self.holder.get(self.key) or []
 
-    def replace(self, entries: list[Json]) -> None:
-        self.holder[self.key] = entries
-        self.save()
+    def replace(self, entries: list[Json], spelling: str | None = None) -> None:
+        self.holder[self.key] = [clone(entry) for entry in entries]
+        self.save(spelling)
 
 
 class WeightedRouter(EditingRouter):
@@ -64,6 +68,11 @@ class WeightedRouter(EditingRouter):
     def shares(self, pair: ServicePair, traffic: Traffic) -> dict[str, int]:
         """The backends to list in place of this pair's stable one, with their percentages."""
         return pair.split(traffic)
+
+    def parts(self, entry: Json, pair: ServicePair, traffic: Traffic) -> list[tuple[Json, int]]:
+        """`shares` as backends, in place of this one."""
+        shares = self.shares(pair, traffic).items()
+        return [(entry if name == pair.name else self.redirected(entry, name), percent) for name, percent in shares]
 
     def may_list_canary(self, pair: ServicePair) -> bool:
         """Whether a backend for the canary may be the user's own, which has to stay."""
@@ -125,29 +134,61 @@ class WeightedRouter(EditingRouter):
 
     def mutate(self, item: Json, traffic: Traffic) -> None:
         for rule in self.our_rules(item):
-            self.split(rule, traffic)
+            self.split(item, rule, traffic)
 
-    def split(self, rule: Rule, traffic: Traffic) -> None:
+    def split(self, item: Json, rule: Rule, traffic: Traffic) -> None:
         present = {self.service_of(entry) for entry in rule.entries}
         if taken := [entry.service for entry in traffic.destinations if entry.service and entry.service in present]:
             raise Inexpressible(f"{taken[0]} is a backend already, so it cannot be in `destinations`. Take it out.")
-        entries: list[Json] = []
-        shares = []
-        for entry in rule.entries:
-            if pair := self.pair_of(entry):
-                by_service = self.shares(pair, traffic)
-                entries += [entry if name == pair.name else self.redirected(entry, name) for name in by_service]
-                shares.append(list(by_service.values()))
-            else:
-                entries.append(entry)
-                shares.append([100])
-        if entries == rule.entries:
-            return
-        numbers = divided(self.weights_of(rule.entries), shares, self.weight_limit)
-        weighted = list(map(self.with_weight, entries, numbers))
-        rule.replace(self._without_doubles(weighted))
+        others = list(self.splits_in(rule, splits.read(item)).values())
+        original, text = (others[0].original, others[0].text) if others else (rule.entries, rule.text)
+        if (parts := self._parts_of(original, traffic)) or traffic.sticky:
+            ours = Split(original, parts, text, traffic.sticky)
+            splits.add(item, self.split_key, ours)
+            rule.replace(self._composed(original, [*others, ours]))
+
+    @property
+    def split_key(self) -> str:
+        return splits.key_of(self.release.ref)
+
+    def splits_in(self, rule: Rule, recorded: dict[str, list[Split]]) -> dict[str, Split]:
+        """By release, the splits that make this list what it is. There are none once someone has edited it."""
+        listed = self._bare(rule.entries)
+        candidates = [(key, split) for key, of_release in recorded.items() for split in of_release]
+        present = [(k, s) for k, s in candidates if all(e in listed for e in self._bare(p.entry for p in s.parts))]
+        for _key, first in present:
+            found = {key: split for key, split in present if split.original == first.original}
+            if self._composed(first.original, found.values()) == rule.entries:
+                return found
+        return {}
+
+    def owners_entries(self, item: Json, rule: Rule) -> list[Json]:
+        """The list without any release's split."""
+        return next((split.original for split in self.splits_in(rule, splits.read(item)).values()), rule.entries)
+
+    def unsplit(self, item: Json) -> None:
+        """Take our split out of each list that only releases have written."""
+        recorded = splits.read(item)
+        if self.split_key not in recorded:  # the journal has taken the annotation off this copy already
+            recorded[self.split_key] = splits.read(self.cluster.get(self.ref) or {}).get(self.split_key, [])
+        for rule in self.rules(item):
+            found = self.splits_in(rule, recorded)
+            if ours := found.pop(self.split_key, None):
+                rule.replace(self._composed(ours.original, found.values()), ours.text)
+        splits.remove(item, self.split_key)
+
+    def is_same(self, wanted: Json, found: Json) -> bool:
+        """Only proportions count, and not the annotations of splits, which a release of format 1 may lack."""
+        for item in (wanted, found):
+            for key in splits.read(item):
+                splits.remove(item, key)
+            for rule in self.rules(item):
+                if divisor := math.gcd(*(weights := self.weights_of(rule.entries))):
+                    rule.replace(list(map(self.with_weight, rule.entries, [weight // divisor for weight in weights])))
+        return wanted == found
 
     def strip(self, item: Json) -> None:
+        self.unsplit(item)
         originals: list[Rule] | None = None
         for rule in self.rules(item):
             if (joined := self._joined(rule.entries)) is not None:
@@ -168,18 +209,35 @@ class WeightedRouter(EditingRouter):
                     found.append(round(100 * totals[pair.canary] / whole))
         return max(found, default=0)
 
-    def _without_doubles(self, entries: list[Json]) -> list[Json]:
-        """Where the user lists the canary already, that entry takes the weight and ours is left out."""
-        result = list(entries)
+    def _bare(self, entries: Iterable[Json]) -> list[Json]:
+        return [self.with_weight(entry, 0) for entry in entries]
+
+    def _parts_of(self, original: list[Json], traffic: Traffic) -> list[Part]:
+        parts: list[Part] = []
+        for index, entry in enumerate(original):
+            if (pair := self.pair_of(entry)) and (found := self.parts(entry, pair, traffic)) != [(entry, 100)]:
+                parts += [Part(index, backend, percent) for backend, percent in found]
+        # Where the user lists the canary already, that entry takes the weight and ours is left out.
         for pair in filter(self.may_list_canary, self.pairs):
-            numbers = self.weights_of(result)
-            listed = [index for index, entry in enumerate(result) if self.service_of(entry) == pair.canary]
-            idle = [index for index in listed if not numbers[index]]
-            busy = [index for index in listed if numbers[index]]
-            if idle and busy:
-                result[idle[0]] = self.with_weight(result[idle[0]], numbers[busy[0]])
-                del result[busy[0]]
-        return result
+            weighed = enumerate(zip(original, self.weights_of(original), strict=True))
+            idle = [index for index, (entry, weight) in weighed if self.service_of(entry) == pair.canary and not weight]
+            ours = [index for index, part in enumerate(parts) if self.service_of(part.entry) == pair.canary]
+            if idle and ours:
+                parts[ours[0]] = replace(parts[ours[0]], entry=original[idle[0]], into=idle[0])
+        return parts
+
+    def _composed(self, original: list[Json], applied: Iterable[Split]) -> list[Json]:
+        """The owner's list with these splits."""
+        given = [part for split in applied for part in split.parts]
+        groups = [[p for p in given if p.source == i] or [Part(i, entry, 100)] for i, entry in enumerate(original)]
+        parts = [part for group in groups for part in group]
+        if len(parts) == len(original):
+            return [part.entry for part in parts]
+        percents = [[part.percent for part in group] for group in groups]
+        numbers = divided(self.weights_of(original), percents, self.weight_limit)
+        moved = {part.into: number for part, number in zip(parts, numbers, strict=True) if part.into is not None}
+        kept = [(part, number) for part, number in zip(parts, numbers, strict=True) if part.into is None]
+        return [self.with_weight(part.entry, moved.get(part.source, number)) for part, number in kept]
 
     def _joined(self, entries: list[Json]) -> list[Json] | None:
         """The list with what we diverted given back to stable. None if we diverted nothing."""
@@ -219,9 +277,6 @@ class WeightedRouter(EditingRouter):
         was_rounded = max(self.weights_of(rule.entries)) == self.weight_limit
         slack = len(rule.entries) if was_rounded else 0
 
-        def bare(entries: list[Json]) -> list[Json]:
-            return [self.with_weight(entry, 0) for entry in entries]
-
         def differs_elsewhere(other: Rule) -> bool:
             return (other.name, {**other.holder, other.key: None}) != (rule.name, {**rule.holder, rule.key: None})
 
@@ -229,7 +284,7 @@ class WeightedRouter(EditingRouter):
             listed = {self.service_of(entry) for entry in original.entries}
             spare = {pair.canary for pair in self.pairs if pair.canary not in listed}
             ours = [entry for entry in joined if self.service_of(entry) not in spare]
-            if bare(ours) != bare(original.entries):
+            if self._bare(ours) != self._bare(original.entries):
                 continue
             if in_proportion(self.weights_of(ours), self.weights_of(original.entries), slack):
                 originals.remove(original)

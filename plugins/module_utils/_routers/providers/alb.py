@@ -22,7 +22,7 @@ from ..._model.scope import ServicePair
 from ..._model.steps import CANARY, Destination, Traffic
 from ..._model.templates import annotations_of
 from ..._state.invocation import Invocation
-from .. import ingress
+from .. import ingress, splits
 from ..base import PREREQUISITES, Inexpressible
 from ..matching import allow_only, as_regex, with_cookie_header
 from ..weighted import Rule, WeightedRouter
@@ -62,7 +62,7 @@ class Alb(WeightedRouter):
             action = _parsed(annotations.get(_ACTION + name))
             if isinstance(config := dig(action, "forwardConfig"), dict):
                 save = functools.partial(_store, annotations, _ACTION + name, action)
-                rules.append(Rule(config, "targetGroups", name, save))
+                rules.append(Rule(config, "targetGroups", name, annotations[_ACTION + name], save))
         return rules
 
     def service_of(self, entry: Json) -> str | None:
@@ -122,12 +122,11 @@ class Alb(WeightedRouter):
         # AWS rejects an action over several sticky groups unless it is sticky itself.
         sticky = traffic.sticky or "stickiness.enabled=true" in group_attributes
         for rule in rules:
-            self.split(rule, traffic)
+            self.split(item, rule, replace(traffic, sticky=sticky))
             if len(rule.entries) > _MOST_GROUPS:
                 raise Inexpressible(f"action {rule.name} would be past the limit of {_MOST_GROUPS} target groups.")
-            if sticky and len(rule.entries) > 1 and not dig(rule.holder, _STICKINESS, "enabled"):
-                rule.holder[_STICKINESS] = _STICKY
-                rule.save()
+            if sticky:
+                _make_sticky(rule)
 
     def strip(self, item: Json) -> None:
         for _host, paths in ingress.rules_with_paths(item):
@@ -145,8 +144,11 @@ class Alb(WeightedRouter):
         for rule in self.rules(item):
             if rule.holder.get(_STICKINESS) == _STICKY and self.sends_here(rule):
                 del rule.holder[_STICKINESS]
-                rule.save()
+                rule.save(None)
         super().strip(item)
+        for rule in self.rules(item):
+            if any(split.sticky for split in self.splits_in(rule, splits.read(item)).values()):  # another release's
+                _make_sticky(rule)
 
     def unconfirmed(self) -> str | None:
         return self._unconfirmed(set())
@@ -225,8 +227,14 @@ def _forward(group: Json) -> str:
     return compact({"type": "forward", "forwardConfig": {"targetGroups": [group]}})
 
 
-def _store(annotations: Json, key: str, action: Json) -> None:
-    annotations[key] = compact(action)
+def _store(annotations: Json, key: str, action: Json, spelling: str | None) -> None:
+    annotations[key] = spelling if _parsed(spelling) == action else compact(action)
+
+
+def _make_sticky(rule: Rule) -> None:
+    if len(rule.entries) > 1 and not dig(rule.holder, _STICKINESS, "enabled"):
+        rule.holder[_STICKINESS] = _STICKY
+        rule.save(None)
 
 
 def _parsed(text: str | None) -> Any:

@@ -27,6 +27,7 @@ _GROUP = "appmesh.k8s.aws"
 _NODES = "nodes"  # a note: the Service of each VirtualNode in the workload's namespace
 
 _LAST = 1000  # the priority that we give a route which had none
+_ADDED = "progressive-delivery-"  # starts the name of a route that some release added
 _UNRANKED = "-unranked"  # ends the name of a route of ours whose source had no priority
 _HEADERS = {"httpRoute": "headers", "http2Route": "headers", "grpcRoute": "metadata"}
 
@@ -161,7 +162,7 @@ class AppMesh(_AppMesh):
             targets = {rule.name: self.with_weight(self.canary_of(rule), 100) for rule in rules}
             add_match_routes(item["spec"]["routes"], targets, traffic.match, self.release.ref.name)
         for rule in rules:
-            self.split(rule, traffic)
+            self.split(item, rule, traffic)
 
     def strip(self, item: Json) -> None:
         remove_match_routes(dig(item, "spec", "routes", default=[]), self.release.ref.name)
@@ -231,11 +232,11 @@ def remove_match_routes(routes: list[Json], workload: str) -> None:
 
 
 def _prefix(workload: str) -> str:
-    return f"progressive-delivery-{digest(workload, 6)}-"
+    return f"{_ADDED}{digest(workload, 6)}-"
 
 
 def _priority_before(route: Json, routes: Sequence[Json]) -> int:
-    taken = [other.get("priority") for other in routes if other is not route]
+    taken = [other.get("priority") for other in routes if other is not route and not other["name"].startswith(_ADDED)]
     # Only a lone route can be given a priority without changing the order among the user's.
     priority = route.get("priority", 0 if taken else _LAST) - 1
     if priority < 0 or priority in taken:

@@ -86,7 +86,7 @@ class Gateway(WeightedRouter):
             rules[position:position] = [{**added, "matches": group} for group in groups if group]
             if traffic.mirror:
                 rule.holder["filters"] = [*rule.holder.get("filters", []), _mirror(canary, traffic.mirror)]
-            self.split(rule, traffic)
+            self.split(item, rule, traffic)
         _check_limits(rules)
 
     def strip(self, item: Json) -> None:

@@ -111,7 +111,7 @@ class Istio(WeightedRouter):
             if traffic.mirror:
                 _add_mirror(route, canary["destination"], traffic.mirror)
         for rule in rules:
-            self.split(rule, traffic)
+            self.split(item, rule, traffic)
 
     def strip(self, item: Json) -> None:
         http = dig(item, "spec", "http", default=[])
