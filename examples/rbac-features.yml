@@ -44,6 +44,9 @@ items:
       - apiGroups: [policy]
         resources: [poddisruptionbudgets]
         verbs: [get, list, watch]
+      - apiGroups: [""]
+        resources: [events]
+        verbs: [list, watch]
 
       # Configuration that comes with a manifest, and the primary strategy's copies of it.
       - apiGroups: [""]

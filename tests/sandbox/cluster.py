@@ -1,4 +1,4 @@
-"""Boot etcd, the API server, the controller manager and the simulated node."""
+"""Boot etcd, the API server, the scheduler, the controller manager and the simulated node."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ CONTROLLERS = [
     "namespace",
     "replicaset",
     "resourcequota",
+    "serviceaccount",
     "statefulset",
     "ttl-after-finished",
 ]
@@ -82,6 +83,7 @@ class Cluster(ClusterAccess):
         self.write_json("kubeconfig", manifests.kubeconfig(self.server, self.token, self.ca_cert))
         self._start_api_server(self._start_etcd())
         self.api.create(manifests.namespace(NAMESPACE))
+        self._start_scheduler()
         metrics_port = self._start_node()
         install_crds(self.api, self._crds)
         self._register_metrics_api(metrics_port)
@@ -126,7 +128,7 @@ class Cluster(ClusterAccess):
             "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false",
             # The administrator, who makes nearly every call, is exempt from its limits but not from its bookkeeping.
             "--enable-priority-and-fairness=false",
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--disable-admission-plugins=TaintNodesByCondition",
             f"--egress-selector-config-file={self._write_egress_configuration()}",
         ]
         self.processes.start("kube-apiserver", command)
@@ -141,6 +143,19 @@ class Cluster(ClusterAccess):
             "egressSelections": [{"name": "cluster", "connection": connection}],
         }
         return self.write_json("egress.json", configuration)
+
+    def _start_scheduler(self) -> None:
+        # Nothing provisions volumes here, so a pod must not wait for its claim to be bound.
+        without_volumes = [{"name": name} for name in ("VolumeBinding", "VolumeZone", "NodeVolumeLimits")]
+        configuration = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 1000, "burst": 2000},
+            "leaderElection": {"leaderElect": False},
+            "profiles": [{"plugins": {"multiPoint": {"disabled": without_volumes}}}],
+        }
+        path = self.write_json("scheduler.json", configuration)
+        self.processes.start("kube-scheduler", [PROGRAMS / "kube-scheduler", f"--config={path}", "--secure-port=0"])
 
     def _start_node(self) -> int:
         metrics_port = free_port()

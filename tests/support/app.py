@@ -51,6 +51,7 @@ class App:
         self.host = f"{namespace}.test"
         self.kind, self.name = "Deployment", "web"
         self.variables = {"namespace": namespace, "workload": "web", "pause": 0, "settle": 0, "wait_timeout": 60}
+        self.variables["start_grace"] = 0
         self.originals: dict = {}
 
     def install(self, *objects: dict) -> App:

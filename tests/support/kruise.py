@@ -20,7 +20,15 @@ POLL_SECONDS = 0.25  # sixteen of these share one API server in the kill sweep
 def is_ready(pod: dict) -> bool:
     conditions = pod.get("status", {}).get("conditions", [])
     ready = any(entry["type"] == "Ready" and entry["status"] == "True" for entry in conditions)
-    return ready and "deletionTimestamp" not in pod["metadata"]
+    return ready and is_present(pod)
+
+
+def is_present(pod: dict) -> bool:
+    return "deletionTimestamp" not in pod["metadata"]
+
+
+def _as_query(term: dict) -> str:
+    return f"{term['key']} {term['operator'].lower()} ({','.join(term['values'])})"
 
 
 class StandInController:
@@ -62,6 +70,8 @@ class StandInController:
         update = hashlib.sha256(json.dumps(template, sort_keys=True).encode()).hexdigest()[:10]
         self._templates[update] = template
         selected = self._api.list("Pod", self._namespace, item["spec"]["selector"]["matchLabels"])
+        if self._kind == "CloneSet":  # it does not wait for a pod to go
+            selected = list(filter(is_present, selected))
         pods = {self._slot_of(pod): pod for pod in selected}
         slots = self._slots(item)
         updated = [slot for slot in slots if slot in pods and self._revision_of(pods[slot]) == update]
@@ -75,7 +85,8 @@ class StandInController:
         for slot in (slot for slot in slots if slot not in pods):
             self._create(item, slot, update if slot in allowed or self._kind == "DaemonSet" else self._current)
         outdated = [pods[slot] for slot in allowed if slot in pods and slot not in updated]
-        healthy = all(slot in pods and is_ready(pods[slot]) for slot in slots)
+        minded = allowed if self._kind == "DaemonSet" else slots
+        healthy = all(slot in pods and is_ready(pods[slot]) for slot in minded)
         for pod in outdated[:1] if healthy else [pod for pod in outdated if not is_ready(pod)]:
             self._delete(pod)
 
@@ -83,7 +94,7 @@ class StandInController:
         """What each pod stands for, in the order of an update: a node, or a number."""
         if self._kind != "DaemonSet":
             return [str(number) for number in reversed(range(item["spec"]["replicas"]))]
-        return self._nodes(item["spec"]["template"]["spec"].get("nodeSelector"))
+        return self._nodes(item["spec"]["template"]["spec"].get("nodeSelector"))[::-1]
 
     def _nodes(self, selector: dict | str | None) -> list[str]:
         return sorted(node["metadata"]["name"] for node in self._api.list("Node", None, selector))
@@ -94,14 +105,16 @@ class StandInController:
         rolling = strategy if self._alpha and self._kind == "CloneSet" else strategy.get("rollingUpdate", {})
         partition = rolling.get("partition", 0)
         if isinstance(partition, str):
-            partition = math.ceil(int(partition.rstrip("%")) * len(slots) / 100)
+            most = len(slots) - (partition != "100%" and len(slots) > 1)
+            partition = min(math.ceil(float(partition.rstrip("%")) * len(slots) / 100), most)
         if self._kind != "StatefulSet" or "unorderedUpdate" in rolling:
             rest = [slot for slot in slots if slot not in updated]
             if selector := rolling.get("selector"):
-                terms = (f"{term['key']} in ({','.join(term['values'])})" for term in selector["matchExpressions"])
-                chosen = self._nodes(",".join(terms))
+                chosen = self._nodes(",".join(map(_as_query, selector["matchExpressions"])))
                 rest = [slot for slot in rest if slot in chosen]
-            slots = [*updated, *sorted(rest, key=lambda slot: slot in pods and is_ready(pods[slot]))]
+            # A DaemonSet goes by the nodes' names. The others take unready pods first.
+            passes_for_ready = is_present if self._kind == "DaemonSet" else is_ready
+            slots = [*updated, *sorted(rest, key=lambda slot: slot in pods and passes_for_ready(pods[slot]))]
         return slots[: max(len(self._slots(item)) - partition, 0)]
 
     def _slot_of(self, pod: dict) -> str:

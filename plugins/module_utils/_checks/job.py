@@ -6,11 +6,13 @@ from .._errors import ApiError, InvalidInput
 from .._input import values
 from .._model.documents import Json, condition, dig, digest, merged
 from .._model.findings import MANAGE, Permission
-from .._model.kinds import Kind, Ref
+from .._model.kinds import POD, Kind, Ref
 from .._model.marks import suffixed
+from .._model.metadata import belongs_to
 from .._model.steps import CANARY
 from .._model.templates import containers
 from .._state.release import Release
+from .._workloads import health, pods
 from .base import Check, refuse_credentials
 from .measurements import FAIL, NO_DATA, PASS, Measurement, Unusable
 from .providers.base import Providers
@@ -20,6 +22,10 @@ JOB = Kind("batch/v1", "Job", "jobs")
 _DEFAULTS = {"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never"}}}
 # The release deletes the Job. This is for when its record is lost, and is too long to hide a result.
 _LIFETIME = {"ttlSecondsAfterFinished": 7 * 86400}
+# A pod that is lost to a drain or a preemption says nothing of the new version, and is made again.
+_SURVIVE_DISRUPTION = {
+    "rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+}
 
 
 class JobCheck(Check):
@@ -58,7 +64,7 @@ class JobCheck(Check):
         ref = Ref(JOB, target.namespace, suffixed(target.workload, "check"))
         body = {"apiVersion": JOB.api_version, "kind": JOB.name, "metadata": {"name": ref.name}}
         try:
-            target.cluster.create(ref, merged(target.fill(self._definition), body), dry_run=True)
+            target.cluster.create(ref, merged(self._body(target), body), dry_run=True)
         except ApiError as error:
             if error.status in (400, 403, 422):
                 raise Unusable(str(error).rstrip(".")) from None
@@ -77,18 +83,53 @@ class JobCheck(Check):
         ref = self.ref(release)
         live = release.cluster.fetch(ref)
         if live is None or ref not in release.record.created or dig(live, "metadata", "deletionTimestamp"):
-            release.journal.ensure(ref, target.fill(self._definition))
+            release.journal.ensure(ref, self._body(target))
 
     def look(self, release: Release) -> Measurement:
         ref = self.ref(release)
         if (live := release.cluster.get(ref)) is None:
             return Measurement(FAIL, f"someone deleted {ref}", decisive=True)
         status = live.get("status") or {}
-        for failure in (condition(status, "FailureTarget"), condition(status, "Failed")):
-            if failure.get("status") == "True":
-                return Measurement(
-                    FAIL, f"{ref} failed: {failure.get('message') or failure.get('reason')}", decisive=True
-                )
         if condition(status, "Complete").get("status") == "True":
             return Measurement(PASS, f"{ref} is complete")
-        return Measurement(NO_DATA, f"{ref} has not finished")
+        selected = release.cluster.select(POD, ref.namespace, dig(live, "spec", "selector"))
+        members = [pod for pod in selected if belongs_to(pod, live)]
+        members.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
+        for failure in (condition(status, "FailureTarget"), condition(status, "Failed")):
+            if failure.get("status") == "True":
+                unsuccessful = [pod for pod in members if dig(pod, "status", "phase") != "Succeeded"]
+                causes = [failure.get("message") or failure.get("reason"), *map(pods.explain, unsuccessful[:1])]
+                return Measurement(FAIL, f"{ref} failed: {'; '.join(causes)}", decisive=True)
+        living = pods.alive(members)
+        if stuck := [pod for pod in living if pods.cannot_start(pod) and health.is_past_grace(release, pod)]:
+            return Measurement(FAIL, f"{ref} does not start: {pods.explain(stuck[0])}", decisive=True)
+        if verdict := self._past_sidecars(ref, live, members):
+            return verdict
+        waiting = pods.first_complaint(living)
+        return Measurement(NO_DATA, f"{ref} has not finished" + (f": {waiting}" if waiting else ""))
+
+    def _body(self, target: AnalysisTarget) -> Json:
+        body: Json = target.fill(self._definition)
+        if dig(body, "spec", "template", "spec", "restartPolicy") != "Never":  # the API server would reject a policy
+            return body
+        return merged({"spec": {"podFailurePolicy": _SURVIVE_DISRUPTION}}, body)
+
+    def _past_sidecars(self, ref: Ref, job: Json, members: list[Json]) -> Measurement | None:
+        """An injected container keeps a pod running for ever, so the Job's own containers give the verdict."""
+        own = {container["name"] for container in self._definition["spec"]["template"]["spec"]["containers"]}
+        injected = [pod for pod in pods.alive(members) if any(c["name"] not in own for c in pod["spec"]["containers"])]
+        done = 0
+        for pod in injected:
+            states = {entry["name"]: entry["state"] for entry in dig(pod, "status", "containerStatuses", default=[])}
+            codes = [dig(states, name, "terminated", "exitCode") for name in own]
+            if None not in codes and any(codes) and pod["spec"]["restartPolicy"] == "Never":
+                return Measurement(FAIL, f"{ref} failed: {pods.explain(pod)}", decisive=True)
+            done += all(code == 0 for code in codes)
+        parallelism = job["spec"].get("parallelism", 1)
+        succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in members)
+        if done and done + succeeded >= job["spec"].get("completions", parallelism):
+            return Measurement(PASS, f"{ref} is complete but for an injected container")
+        if done and done >= parallelism:
+            advice = "Turn the injection off for it, or raise its parallelism to its completions"
+            return Measurement(FAIL, f"an injected container keeps {ref} from its next pod. {advice}", decisive=True)
+        return None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import pairwise
 
 from .steps import Amount
@@ -57,6 +59,14 @@ def rolling_limit(limit: int | str, replicas: int, round_up: bool) -> int:
         return limit
     scaled = replicas * int(limit.rstrip("%"))
     return -(-scaled // 100) if round_up else scaled // 100
+
+
+def partition_size(partition: int | str, replicas: int) -> int:
+    """As Kruise counts: a percentage may have a fraction and is rounded up, but below 100 it lets one pod go."""
+    if isinstance(partition, int):
+        return partition
+    percent = Fraction(partition.rstrip("%"))
+    return min(math.ceil(percent * replicas / 100), max(replicas - (percent < 100), 1))
 
 
 @dataclass

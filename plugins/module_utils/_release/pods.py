@@ -111,7 +111,6 @@ def _grow(context: Context, batch: Batch) -> None:
     context.traffic.before_pods(batch)
     context.workload.grow(batch)
     if record.pods != before:
-        record.restarts = None  # a pod may restart while it starts up
         context.note(events.PodsChanged(record.pods))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._errors import Drift, PodsUnhealthy, SideDown
-from .._model.steps import BASELINE, CANARY
+from .._model.steps import BASELINE
 from .._state.release import Release
 from .._workloads import pods
 from .._workloads.base import Workload
@@ -23,6 +23,8 @@ class Watch:
         if self._record.advancing:
             if thorough:
                 self._check_drift()
+            if thorough and self._record.batch:
+                self._crashes.check(self._workload.pods_to_judge())
             self._check_sides(thorough)
         elif self._record.open and (side := self._traffic.side_to_relieve(thorough)):
             raise SideDown(f"The {side} side gets traffic and cannot serve it.")
@@ -32,7 +34,7 @@ class Watch:
         if self._record.batch is None:
             return None
         problem = self._workload.unready()
-        self._crashes.check(self._workload.pods(CANARY))
+        self._crashes.check(self._workload.pods_to_judge())
         return problem
 
     def _check_drift(self) -> None:

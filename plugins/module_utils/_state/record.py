@@ -111,7 +111,8 @@ class Record:
     batch: Batch | None = None
     pods: int = 0  # what the batch came to
     counted: int = 0  # the replicas that it was counted from
-    restarts: dict[str, int] | None = None  # by pod UID, when the batch was first watched; later ones are crashes
+    restarts: dict[str, int] | None = None  # by pod, when it was first seen to serve; later ones are crashes
+    false_starts: dict[str, int] = field(default_factory=dict)  # by pod: its exits before it had served
     traffic: Traffic = field(default_factory=Traffic)
     confirmed_by: dict[str, str] = field(default_factory=dict)  # by route
     rolled: bool = False  # the workload itself has been, or is being, given the new template

@@ -19,7 +19,7 @@ from .._model.findings import Finding, Permission
 from .._model.kinds import Kind, Ref
 from .._model.metadata import belongs_to
 from .._model.selectors import Labels
-from .._model.steps import Batch, Step, Traffic
+from .._model.steps import CANARY, Batch, Step, Traffic
 from .._model.templates import annotations_of, same_version
 from .._state.record import Record
 from .._state.release import Release
@@ -178,6 +178,10 @@ class Workload(ABC):
     @abstractmethod
     def pods(self, side: str) -> list[Json]:
         """The pods of `stable`, `canary` or `baseline` that are not terminating."""
+
+    def pods_to_judge(self) -> list[Json]:
+        """Every pod of the new version, evicted ones too."""
+        return self.pods(CANARY)
 
     @abstractmethod
     def selector_for(self, selector: Labels, side: str) -> Labels:

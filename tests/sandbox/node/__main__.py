@@ -1,4 +1,4 @@
-"""The simulated node: one process that plays scheduler, kubelet, pod network and metrics server."""
+"""The simulated node: one process that plays kubelet, pod network and metrics server."""
 
 from __future__ import annotations
 
@@ -12,29 +12,22 @@ from tests.sandbox.node.kubelet import Kubelet
 from tests.sandbox.node.metrics import MetricsApi
 from tests.sandbox.node.network import PodNetwork
 from tests.sandbox.node.nodes import Nodes
-from tests.sandbox.node.scheduler import Scheduler
 
 
 async def run(settings: dict) -> None:
     client = Client(settings["server"], settings["token"], settings["ca_cert"])
     nodes = Nodes()
-    scheduler = Scheduler(client, nodes)
     kubelet = Kubelet(client, nodes)
 
     def on_node(node: dict, gone: bool) -> None:
         nodes.observe(node, gone)
-        scheduler.retry_pending()
         kubelet.review_node(node["metadata"]["name"])
-
-    def on_pod(pod: dict, gone: bool) -> None:
-        scheduler.observe(pod, gone)
-        kubelet.observe(pod, gone)
 
     await nodes.register(client)
     await MetricsApi(client).serve(settings["metrics_port"], settings["metrics_cert"], settings["metrics_key"])
     network = PodNetwork(kubelet.application_at, settings["metrics_port"])
     await network.serve(settings["socks_port"], settings["tunnel_socket"])
-    await asyncio.gather(client.follow("/api/v1/nodes", on_node), client.follow("/api/v1/pods", on_pod))
+    await asyncio.gather(client.follow("/api/v1/nodes", on_node), client.follow("/api/v1/pods", kubelet.observe))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 class Application:
     def __init__(self, pod: dict, configuration: dict[str, str]) -> None:
         self.image = image_of(pod)
+        self.configuration = configuration
         self.connections: set[asyncio.StreamWriter] = set()
         self.follow(pod)
         self._hits = 0

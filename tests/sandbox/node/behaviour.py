@@ -6,7 +6,10 @@ import dataclasses
 import re
 
 BEHAVIOUR_ANNOTATION = "sandbox.test/behaviour"
-WORD = re.compile(r"(?P<flag>nopull|unready|crash)|(?P<name>errors|slow|start|crashafter)(?P<number>\d+(\.\d+)?)")
+WORD = re.compile(
+    r"(?P<flag>nopull|unready|crash|crashonce|deaf)"
+    r"|(?P<name>errors|slow|start|crashafter|exit|evictafter|sync)(?P<number>\d+(\.\d+)?)"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +21,12 @@ class Behaviour:
     slow: float = 0  # milliseconds before each answer
     start: float = 0.3  # seconds until ready
     crashafter: float | None = None  # seconds of being ready before each crash
+    evictafter: float | None = None  # seconds of being ready before it passes its own storage limit
+    sync: float = 60  # seconds between the kubelet's refreshes of its mounted configuration
+    exit: float = 0  # a Job's pod's exit code
     crash: bool = False
+    crashonce: bool = False
+    deaf: bool = False  # it ignores SIGTERM
     nopull: bool = False
     unready: bool = False
 
@@ -34,7 +42,7 @@ class Behaviour:
 
     def without_answers(self) -> Behaviour:
         """The part that decides the container's life. The rest can change while it runs."""
-        return dataclasses.replace(self, errors=0, slow=0)
+        return dataclasses.replace(self, errors=0, slow=0, deaf=False)
 
 
 def image_of(pod: dict) -> str:

@@ -1,4 +1,4 @@
-"""Read the ConfigMaps and Secrets that a pod refers to, as its container starts."""
+"""Read the ConfigMaps and Secrets that a pod refers to."""
 
 from __future__ import annotations
 
@@ -21,6 +21,13 @@ class MissingConfiguration(Exception):
     """Its message is the one that a kubelet would give."""
 
 
+def mounted_part(spec: dict) -> dict:
+    """The part of a pod's spec whose data a kubelet keeps up to date: volumes, unless mounted by `subPath`."""
+    mounts = [mount for container in spec["containers"] for mount in container.get("volumeMounts", [])]
+    frozen = {mount["name"] for mount in mounts if "subPath" in mount}
+    return {"containers": [], "volumes": [volume for volume in spec.get("volumes", []) if volume["name"] not in frozen]}
+
+
 async def read_configuration(client: Client, pod: dict) -> dict[str, str]:
     namespace = pod["metadata"]["namespace"]
     configuration: dict[str, str] = {}
@@ -41,7 +48,8 @@ async def read_configuration(client: Client, pod: dict) -> dict[str, str]:
 def _references(spec: dict) -> Iterator[tuple[str, dict]]:
     holders = []
     for volume in spec.get("volumes", []):
-        holders += [volume, *(volume.get("projected", {}).get("sources") or [])]
+        if not volume["name"].startswith("kube-api-access-"):  # the ServiceAccount's, which admission adds
+            holders += [volume, *(volume.get("projected", {}).get("sources") or [])]
     for container in spec.get("initContainers", []) + spec["containers"]:
         holders += container.get("envFrom", [])
         holders += [variable.get("valueFrom", {}) for variable in container.get("env", [])]

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 
 from tests.sandbox.node import status
 from tests.sandbox.node.application import Application
 from tests.sandbox.node.behaviour import Behaviour, image_of
 from tests.sandbox.node.client import Client, in_background, pod_path
-from tests.sandbox.node.configuration import MissingConfiguration, read_configuration
+from tests.sandbox.node.configuration import MissingConfiguration, mounted_part, read_configuration
 
 RETRY_SECONDS = 1
-LONGEST_BACK_OFF_SECONDS = 10
 
 
 class SimulatedPod:
@@ -54,6 +54,7 @@ class SimulatedPod:
     async def _live(self, behaviour: Behaviour) -> None:
         if self.application and self.application.image != image_of(self.manifest):  # an update in place
             self.stop_application()
+            self._status.last_state = status.terminated(0, self._started_at)
             self._status.restarts += 1
         if behaviour.nopull:
             await self._fail_to_pull()
@@ -71,15 +72,34 @@ class SimulatedPod:
         await self._report(status.waiting("ImagePullBackOff", f'Back-off pulling image "{image}": {cause}'))
 
     async def _serve(self, behaviour: Behaviour) -> None:
+        if behaviour.crash and self.application:
+            await self._crash()
         while True:
             await self._start_container(behaviour)
-            if not behaviour.crash:
+            if not (behaviour.crash or (behaviour.crashonce and not self._status.restarts)):
                 if not behaviour.unready:
                     await self._report(status.running(self._started_at), ready=True)
+                if behaviour.evictafter is not None:
+                    await asyncio.sleep(behaviour.evictafter)
+                    await self._evict()
+                    return
                 if behaviour.crashafter is None:
+                    await self._refresh_mounts(behaviour.sync)
                     return
                 await asyncio.sleep(behaviour.crashafter)
             await self._crash()
+
+    async def _refresh_mounts(self, period: float) -> None:
+        mounted = {**self.manifest, "spec": mounted_part(self.manifest["spec"])}
+        while True:
+            await asyncio.sleep(period)
+            with contextlib.suppress(MissingConfiguration):  # the files stay as they are
+                self.application.configuration.update(await read_configuration(self._client, mounted))
+
+    async def _evict(self) -> None:
+        event = status.eviction_event(self.manifest)
+        await self._client.call("POST", f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event)
+        await self._finish(exit_code=137, **status.EVICTED)
 
     async def _run_to_completion(self, behaviour: Behaviour) -> None:
         await self._start_container(behaviour)
@@ -87,7 +107,7 @@ class SimulatedPod:
             await self._crash()
             await self._start_container(behaviour)
         if not behaviour.unready:
-            await self._finish(exit_code=1 if behaviour.crash else 0)
+            await self._finish(exit_code=1 if behaviour.crash else int(behaviour.exit))
 
     async def _start_container(self, behaviour: Behaviour) -> None:
         while not self.application:
@@ -101,22 +121,23 @@ class SimulatedPod:
 
     async def _crash(self) -> None:
         self.stop_application()
-        self._status.last_state = status.terminated(1, self._started_at)
-        back_off = min(self._status.restarts + 1, LONGEST_BACK_OFF_SECONDS)
-        metadata, container = self.manifest["metadata"], self.manifest["spec"]["containers"][0]
-        message = (
-            f"back-off {back_off}s restarting failed container={container['name']} "
-            f"pod={metadata['name']}_{metadata['namespace']}({metadata['uid']})"
-        )
-        await self._report(status.waiting("CrashLoopBackOff", message))
-        await asyncio.sleep(back_off)
-        self._status.restarts += 1
+        ended, (terminated, waiting) = status.terminated(1, self._started_at), status.back_off(self._status.restarts)
+        try:
+            await self._report(ended)
+            await asyncio.sleep(terminated)
+            if waiting:
+                self._status.last_state = ended
+                await self._report(status.crash_loop(self.manifest, terminated + waiting))
+                await asyncio.sleep(waiting)
+        finally:  # a new behaviour cuts the back-off short
+            self._status.last_state = ended
+            self._status.restarts += 1
 
-    async def _finish(self, exit_code: int) -> None:
+    async def _finish(self, exit_code: int, **why: str) -> None:
         self.stop_application()
         self._finished = True
         state = status.terminated(exit_code, self._started_at or status.timestamp())
-        await self._report(state, phase="Failed" if exit_code else "Succeeded")
+        await self._report(state, phase="Failed" if exit_code else "Succeeded", **why)
 
     async def _terminate(self) -> None:
         if self.application and (seconds := _drain_seconds(self.manifest)):
@@ -129,9 +150,9 @@ class SimulatedPod:
         # Shielded, because its own effect cancels this task, and a cancelled call loses its connection.
         await asyncio.shield(in_background(self._client.call("DELETE", pod_path(self.manifest), options)))
 
-    async def _report(self, state: dict, ready: bool = False, phase: str | None = None) -> None:
+    async def _report(self, state: dict, ready: bool = False, phase: str | None = None, **why: str) -> None:
         phase = phase or ("Running" if self._started_at else "Pending")
-        report = self._status.build(self.manifest, phase, state, ready)
+        report = self._status.build(self.manifest, phase, state, ready) | why
         # Shielded and locked, so that a cancelled life's last report cannot overtake the next life's first.
         await asyncio.shield(in_background(self._write_in_order(report)))
 
@@ -141,7 +162,9 @@ class SimulatedPod:
 
 
 def _drain_seconds(pod: dict) -> float:
-    """How long the first container's preStop hook sleeps, in either of its spellings."""
+    """How long the first container's preStop hook sleeps, in either of its spellings, or it ignores SIGTERM."""
+    if Behaviour.of(pod).deaf:
+        return pod["metadata"].get("deletionGracePeriodSeconds", 0)
     hook = pod["spec"]["containers"][0].get("lifecycle", {}).get("preStop", {})
     command = re.search(r"sleep (\d+(\.\d+)?)", " ".join(hook.get("exec", {}).get("command", [])))
     seconds = float(command[1]) if command else hook.get("sleep", {}).get("seconds", 0)

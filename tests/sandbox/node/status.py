@@ -4,6 +4,12 @@ from __future__ import annotations
 
 import time
 
+LONGEST_BACK_OFF_SECONDS = 10
+EVICTED = {
+    "reason": "Evicted",
+    "message": "Pod ephemeral local storage usage exceeds the total limit of containers 1Mi. ",
+}
+
 
 def timestamp() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
@@ -20,6 +26,27 @@ def running(started_at: str) -> dict:
 def terminated(exit_code: int, started_at: str) -> dict:
     reason = "Error" if exit_code else "Completed"
     return {"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": started_at, "finishedAt": timestamp()}}
+
+
+def back_off(restarts: int) -> tuple[float, float]:
+    """The seconds for which a crashed container is `terminated`, and then in CrashLoopBackOff."""
+    seconds = min(restarts + 1, LONGEST_BACK_OFF_SECONDS)
+    return (0.75 * seconds, 0.25 * seconds) if restarts else (seconds, 0)
+
+
+def crash_loop(pod: dict, seconds: float) -> dict:
+    metadata, container = pod["metadata"], pod["spec"]["containers"][0]
+    name = f"{metadata['name']}_{metadata['namespace']}({metadata['uid']})"
+    return waiting(
+        "CrashLoopBackOff", f"back-off {seconds:g}s restarting failed container={container['name']} pod={name}"
+    )
+
+
+def eviction_event(pod: dict) -> dict:
+    identity = {key: pod["metadata"][key] for key in ("name", "namespace", "uid")}
+    metadata = {"name": f"evicted-{identity['uid']}", "namespace": identity["namespace"]}
+    about = {"type": "Warning", "involvedObject": {"kind": "Pod", **identity}, **EVICTED}
+    return {"apiVersion": "v1", "kind": "Event", "metadata": metadata, **about}
 
 
 class PodStatus:

@@ -77,6 +77,13 @@ class Deployment(Workload):
         ]()
         return status.own_pods(self.cluster, item) if item else []
 
+    def pods_to_judge(self) -> list[Json]:
+        copy, original = self.canary_deployment.read(), self._original() if self.record.rolled else None
+        members = status.all_pods(self.cluster, copy) if copy else []
+        if original and original["spec"]["template"] != self.record.stable:
+            members += status.newest_pods(self.cluster, original)
+        return members
+
     def selector_for(self, selector: Labels, side: str) -> Labels:
         return side_selector(self.record, selector, side)
 

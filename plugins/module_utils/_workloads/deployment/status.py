@@ -46,7 +46,7 @@ def unfinished(cluster: Cluster, item: Json, tolerated: int = 0) -> str | None:
     if not swapping(item) and ready >= max(wanted - tolerated, min(wanted, 1)) and status.get("replicas", 0) <= wanted:
         return None
     failure = condition(status, "ReplicaFailure").get("message")
-    cause = failure or pods.first_complaint(newest_pods(cluster, item))
+    cause = failure or pods.first_complaint(pods.alive(newest_pods(cluster, item)))
     parts = [f"{item['metadata']['name']} has {ready} of {wanted} pods ready", old and f"{old} are old", cause]
     return "; ".join(part for part in parts if part)
 
@@ -64,17 +64,22 @@ def newest_hash(cluster: Cluster, item: Json) -> str | None:
     return labels_of(newest).get(TEMPLATE_HASH)
 
 
-def own_pods(cluster: Cluster, item: Json) -> list[Json]:
+def all_pods(cluster: Cluster, item: Json) -> list[Json]:
+    """With those that are terminating or have been evicted."""
     selected = cluster.select(POD, item["metadata"]["namespace"], item["spec"]["selector"])
-    return [pod for pod in pods.alive(selected) if belongs_to(pod, item)]
+    return [pod for pod in selected if belongs_to(pod, item)]
+
+
+def own_pods(cluster: Cluster, item: Json) -> list[Json]:
+    return pods.alive(all_pods(cluster, item))
 
 
 def newest_pods(cluster: Cluster, item: Json) -> list[Json]:
-    """Only for saying why a Deployment is not ready."""
+    """Those of its present template, in any state. Only for judging them, which a brief wait leaves out."""
     if not cluster.explaining:
         return []
     wanted = newest_hash(cluster, item)
-    return [pod for pod in own_pods(cluster, item) if pod["metadata"]["labels"][TEMPLATE_HASH] == wanted]
+    return [pod for pod in all_pods(cluster, item) if pod["metadata"]["labels"][TEMPLATE_HASH] == wanted]
 
 
 def _pretended(item: Json) -> bool:

@@ -8,17 +8,19 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ..._errors import InvalidInput
+from ..._model.capacity import partition_size
 from ..._model.documents import Json, condition, dig, merged, put
 from ..._model.findings import Finding, Permission
 from ..._model.kinds import POD, Kind
 from ..._model.metadata import belongs_to, is_observed
 from ..._model.revisions import REVISION_HASH
-from ..._model.steps import Amount, Batch
+from ..._model.steps import Batch
 from ..._model.templates import same_version
 from ..._state.journal import Mutator
 from ..._state.release import Release
-from .. import pods
+from .. import health, pods
 from ..base import Discovery, Side
+from .evictions import Evictions
 from .pod_writer import PodWriter
 
 PARTITION = "hold"  # the undo group
@@ -42,6 +44,10 @@ def side_of(members: list[Json]) -> Side:
     return Side(len(members), ready(members))
 
 
+def _min_ready_seconds(item: Json) -> int:
+    return int(dig(item, "spec", "minReadySeconds") or dig(item, *ROLLING_UPDATE, "minReadySeconds", default=0))
+
+
 @dataclass(frozen=True)
 class PodCounts:
     item: Json = field(default_factory=dict)  # empty once the workload is gone
@@ -52,6 +58,7 @@ class PodCounts:
     leaving: list[Json] = field(default_factory=list)
     missing: int = 0  # pods that the controller has yet to make
     warming: int = 0  # ready, but not yet for minReadySeconds
+    left_out: list[Json] = field(default_factory=list)  # its living pods that do not count, as on a dead node
 
     @property
     def alive(self) -> list[Json]:
@@ -95,7 +102,7 @@ class PartitionAdapter(ABC):
 
     def __init__(self, release: Release) -> None:
         self.release, self.ref, self.cluster = release, release.ref, release.cluster
-        self.writer = PodWriter(release)
+        self.writer, self._evictions = PodWriter(release), Evictions(release)
 
     # Reading.
 
@@ -111,16 +118,32 @@ class PartitionAdapter(ABC):
         old, new = self._by_version(item, alive, self.new_revisions(item, revision))
         leaving = [pod for pod in counted if "deletionTimestamp" in pod["metadata"]]
         missing = replicas - len(alive) - len(leaving)
-        return PodCounts(item, revision, replicas, old, new, leaving, missing, self._warming(item, pods.alive(own)))
+        living, included = pods.alive(own), pods.uids(alive)
+        left_out = [pod for pod in living if pod["metadata"]["uid"] not in included]
+        return PodCounts(item, revision, replicas, old, new, leaving, missing, self._warming(item, living), left_out)
+
+    def is_warming(self, item: Json, pod: Json) -> bool:
+        """Ready, but not yet for minReadySeconds."""
+        if not (seconds := _min_ready_seconds(item)) or not pods.is_ready(pod):
+            return False
+        since = condition(pod["status"], "Ready").get("lastTransitionTime")
+        return bool(since and self.release.clock.age(since) < seconds)
 
     def _warming(self, item: Json, alive: list[Json]) -> int:
         """The status may still count a pod that has gone, and our clock may be ahead, so both have to agree."""
-        seconds = dig(item, "spec", "minReadySeconds") or dig(item, *ROLLING_UPDATE, "minReadySeconds")
-        if not seconds:
+        if not _min_ready_seconds(item):
             return 0
-        since = [condition(pod["status"], "Ready").get("lastTransitionTime") for pod in alive if pods.is_ready(pod)]
-        young = sum(self.release.clock.age(moment) < seconds for moment in since if moment)
+        young = sum(self.is_warming(item, pod) for pod in alive)
         return max(young, ready(alive) - int(dig(item, "status", self.available_count, default=0)))
+
+    def judge(self, counts: PodCounts, tolerated: int) -> None:
+        """Raise if the new version has failed."""
+        health.raise_if_hopeless(self.release, counts.new, tolerated)
+        self._evictions.check(counts.new, tolerated)
+
+    def withheld(self, counts: PodCounts, unready: list[Json]) -> int:
+        """How many of the missing pods the controller will not make while these are unready."""
+        return 0
 
     def new_revisions(self, item: Json, revision: str | None) -> list[str]:
         """Those on record, and the template's own while that is the new version."""
@@ -152,8 +175,12 @@ class PartitionAdapter(ABC):
 
     def reserved(self, counts: PodCounts) -> int:
         """The pods that a partition of the user's own keeps from every new version."""
-        own = str(dig(self.as_written(counts.item), *self.partition_path, default=0)) if counts.item else "0"
-        return Amount(int(own.rstrip("%")), percent=own.endswith("%")).of(counts.replicas)
+        own = dig(self.as_written(counts.item), *self.partition_path, default=0) if counts.item else 0
+        return min(self.kept_by(own, counts), counts.replicas)
+
+    def kept_by(self, partition: int | str, counts: PodCounts) -> int:
+        """How many of the pods that count this partition keeps back."""
+        return partition_size(partition, counts.replicas)
 
     def releasable(self, item: Json, members: list[Json]) -> list[Json]:
         """Those of these pods that a release may replace, the first to go first."""

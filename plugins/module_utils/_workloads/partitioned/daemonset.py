@@ -26,6 +26,7 @@ from .driver import Partitioned
 from .pod_writer import exhausted_budget
 
 NODE = Kind("v1", "Node", "nodes")
+HOSTNAME = "kubernetes.io/hostname"
 _PLACEMENT = (("nodeSelector",), ("affinity", "nodeAffinity"), ("tolerations",))
 _REQUIRED = ("spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 
@@ -93,6 +94,9 @@ class PerNodeAdapter(PartitionAdapter):
         old, new, leaving = there(counts.old), there(counts.new), there(counts.leaving)
         replicas = len({node_of(pod) for pod in (*old, *new, *leaving)})
         return dataclasses.replace(counts, replicas=replicas, old=old, new=new, leaving=leaving)
+
+    def hostname_of(self, pod: Json) -> str:
+        return labels_of(self._nodes().get(node_of(pod), {})).get(HOSTNAME, node_of(pod))
 
     def node_findings(self) -> Iterator[Finding]:
         record = self.release.record

@@ -9,7 +9,7 @@ from ..._errors import Drift
 from ..._model import capacity
 from ..._model.capacity import EVERYTHING
 from ..._model.documents import Json
-from ..._model.findings import Finding, Permission
+from ..._model.findings import UNHEALTHY, Finding, Permission
 from ..._model.revisions import REVISION_HASH
 from ..._model.scope import REPLACE
 from ..._model.selectors import Labels
@@ -18,12 +18,12 @@ from ..._model.templates import same_version
 from ..._state import undo
 from ..._state.record import ABORTING, ENDPOINTS
 from ..._state.release import Release
-from .. import health, pods
+from .. import pods
 from ..base import Capabilities, Discovery, Side, TrafficControl, Workload
 from ..pins import Pins, busiest
 from . import preflight
 from .base import CONTROLLER_REVISION, PARTITION, UNKNOWN_REVISION, PartitionAdapter, ready, side_of
-from .rollback import Rollback, largest_step
+from .rollback import Rollback, is_worth_waiting_for, largest_step, on_their_way
 from .update import Update
 
 
@@ -101,9 +101,15 @@ class Partitioned(Workload):
         if not self.record.rolled and (drift := self.drift()):
             raise Drift(drift)
         counts = self.adapter.counts()
+        if self.record.traffic.reaches_canary and not counts.new and counts.replicas < self.record.counted:
+            raise Drift(self._scaled_away(counts.replicas))
         tolerated = self.record.scope.tolerance.of(len(counts.new))
-        health.raise_if_hopeless(self.release, counts.new, tolerated)
+        self.adapter.judge(counts, tolerated)
         return counts.shortfall(counts.new, min(self.record.pods, counts.replicas), tolerated)
+
+    def _scaled_away(self, replicas: int) -> str:
+        last = ", and the batch would take its last old pod" if replicas <= 1 else ""
+        return f"{self.ref} was scaled down to {replicas}. That removed the new pods, which had traffic{last}."
 
     def stable_shortfall(self) -> str | None:
         promoted = self.record.promoted and self.record.stage != ABORTING
@@ -111,13 +117,14 @@ class Partitioned(Workload):
         return f"{self.ref.name} runs {new} pods of the new version" if new else None
 
     def weight_left(self) -> int:
-        """Stable cannot grow until new pods go, so on the way back the traffic keeps one batch ahead of them."""
+        """Stable cannot grow until new pods go, so on the way back the traffic keeps one batch ahead of it."""
         if self.record.stage != ABORTING or self.record.swaps.set_aside:
             return 0
         counts = self.adapter.counts()
         if not ready(counts.old):
             return 100 if ready(counts.new) else 0
-        staying = max(ready(counts.new) - largest_step(self.record, counts.replicas), 0)
+        ahead = max(largest_step(self.record, counts.replicas) - on_their_way(self.adapter, counts), 0)
+        staying = max(ready(counts.new) - ahead, 0)
         return 100 * staying // max(counts.replicas, 1)
 
     def promotion(self) -> list[Step]:
@@ -145,7 +152,10 @@ class Partitioned(Workload):
         def pending() -> str | None:
             counts = self.adapter.counts()
             surplus = self.adapter.surplus(counts)
-            if problem := counts.unsettled() or pods.first_complaint(counts.alive):
+            awaited = counts.alive
+            if UNHEALTHY in self.record.scope.ignore:
+                awaited = [*counts.new, *(pod for pod in counts.old if is_worth_waiting_for(self.release, pod))]
+            if problem := counts.unsettled() or pods.first_complaint(awaited):
                 return problem
             if counts.leaving or self.adapter.writer.lags(surplus):
                 return "a pod is being replaced"

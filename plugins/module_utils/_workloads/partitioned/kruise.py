@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._model.capacity import EVERYTHING, as_percentage
+from ..._model.capacity import EVERYTHING, as_percentage, partition_size
 from ..._model.documents import Json, dig, put
 from ..._model.findings import Finding
 from ..._model.kinds import Kind
 from ..._model.selectors import parse_selector
 from ..._model.steps import Batch
 from ..._model.strategic import patched
+from .. import pods
 from ..base import Discovery
-from .base import ROLLING_UPDATE, PartitionAdapter, PodCounts
-from .daemonset import PerNodeAdapter
+from .base import ROLLING_UPDATE, PartitionAdapter, PodCounts, runs
+from .daemonset import HOSTNAME, PerNodeAdapter
 from .driver import Partitioned
 from .statefulset import StatefulSetAdapter
 
@@ -37,6 +38,10 @@ class CloneSetAdapter(PartitionAdapter):
         if self.ref.kind.api_version == ALPHA:
             return ("spec", "updateStrategy", "partition")
         return super().partition_path
+
+    def count(self, item: Json, own: list[Json]) -> tuple[int, list[Json]]:
+        """Its controller replaces a pod as soon as that is terminating, which on a dead node it is for ever."""
+        return super().count(item, pods.alive(own))
 
     def revision(self, item: Json) -> str | None:
         return dig(item, "status", "updateRevision") or None
@@ -85,8 +90,27 @@ class AdvancedDaemonSetAdapter(PerNodeAdapter):
 
     def partition(self, item: Json, counts: PodCounts, batch: Batch) -> None:
         super().partition(item, counts, batch)
-        if batch.nodes:
-            put(item, *ROLLING_UPDATE, "selector", value=parse_selector(batch.nodes, "nodes"))
+        revisions = self.new_revisions(counts.item, counts.revision)
+        outdated = [pod for pod in counts.left_out if not runs(pod, *revisions)]
+        self._spare(item, outdated, parse_selector(batch.nodes, "nodes") if batch.nodes else {})
+
+    def partition_back(self, item: Json, counts: PodCounts, left: int) -> None:
+        super().partition_back(item, counts, left)
+        self._spare(item, [pod for pod in counts.left_out if not runs(pod, counts.revision)], {})
+
+    def kept_by(self, partition: int | str, counts: PodCounts) -> int:
+        """Kruise counts every node that has a pod, and those that are left out stay as they are in any case."""
+        dead = len(counts.left_out)
+        return max(partition_size(partition, counts.replicas + dead) - dead, 0)
+
+    def _spare(self, item: Json, left_out: list[Json], selector: Json) -> None:
+        """Kruise would spend a place of the batch on a dead node, and then wait for that node for ever."""
+        terms = list(selector.get("matchExpressions") or [])
+        if left_out:
+            put(item, *self.partition_path, value=dig(item, *self.partition_path) + len(left_out))
+            terms.append({"key": HOSTNAME, "operator": "NotIn", "values": sorted(map(self.hostname_of, left_out))})
+        if terms:
+            put(item, *ROLLING_UPDATE, "selector", value={"matchExpressions": terms})
 
 
 class AdvancedDaemonSet(Kruise):

@@ -22,18 +22,25 @@ _TOO_MANY_REQUESTS = 429
 
 def exhausted_budget(cluster: Cluster, pod: Json) -> str | None:
     """The PodDisruptionBudget that would refuse this pod's eviction now."""
-    for budget in cluster.select(DISRUPTION_BUDGET, pod["metadata"]["namespace"]):
-        selector = dig(budget, "spec", "selector")
-        covered = selector is not None and selects(selector, labels_of(pod))
-        if covered and not dig(budget, "status", "disruptionsAllowed"):
-            return f"PodDisruptionBudget {budget['metadata']['name']} allows no eviction"
-    return None
+    return _exhausted(_budgets_over(cluster, pod))
+
+
+def _budgets_over(cluster: Cluster, pod: Json) -> list[Json]:
+    budgets = cluster.select(DISRUPTION_BUDGET, pod["metadata"]["namespace"])
+    selectors = ((budget, dig(budget, "spec", "selector")) for budget in budgets)
+    return [budget for budget, selector in selectors if selector is not None and selects(selector, labels_of(pod))]
+
+
+def _exhausted(budgets: list[Json]) -> str | None:
+    names = [budget["metadata"]["name"] for budget in budgets if not dig(budget, "status", "disruptionsAllowed")]
+    return f"PodDisruptionBudget {names[0]} allows no eviction" if names else None
 
 
 class PodWriter:
     def __init__(self, release: Release) -> None:
         self._invocation, self._cluster, self._journal = release.invocation, release.cluster, release.journal
         self._removed: set[str] = set()
+        self._spent: dict[str, str] = {}  # the version of each budget that a deletion has drawn on
 
     def lags(self, pods: Iterable[Json]) -> bool:
         """Whether these pods, read from a watch, include one that we have removed since."""
@@ -60,14 +67,27 @@ class PodWriter:
         if not is_ready(pod):
             self._remove(pod, self._delete, "delete")
             return None
-        if obstacle := exhausted_budget(self._cluster, pod):
+        budgets = _budgets_over(self._cluster, pod)
+        if obstacle := _exhausted(budgets):
             return obstacle
+        if len(budgets) > 1:
+            return self._delete_within(budgets, pod)
         try:
             self._remove(pod, self._evict, "evict")
         except ApiError as error:
             if error.status != _TOO_MANY_REQUESTS:
                 raise
             return str(error)
+        return None
+
+    def _delete_within(self, budgets: list[Json], pod: Json) -> str | None:
+        """The API server evicts no pod that several budgets cover. So each must allow it, and have counted the last."""
+        versions = {budget["metadata"]["name"]: budget["metadata"]["resourceVersion"] for budget in budgets}
+        if stale := [name for name, version in versions.items() if self._spent.get(name) == version]:
+            return f"PodDisruptionBudget {stale[0]} has yet to count the last pod that went"
+        self._remove(pod, self._delete, "evict")
+        if self.lags([pod]):
+            self._spent.update(versions)
         return None
 
     def _remove(self, pod: Json, send: Callable[[Json], None], action: str) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from ..._model import capacity
 from ..._model.capacity import EVERYTHING, left_after
 from ..._model.documents import Json
@@ -11,9 +13,12 @@ from ..._model.steps import Amount
 from ..._model.templates import labels_of, same_version
 from ..._state.events import PodsRolledBack
 from ..._state.record import ENDPOINTS, Record
+from ..._state.release import Release
 from .. import pods
 from ..base import TEMPLATE, TrafficControl, Workload
-from .base import PARTITION, Move, PartitionAdapter, PodCounts
+from .base import PARTITION, Move, PartitionAdapter, PodCounts, ready
+
+_WAY_OUT = f"to go back all the same: rollout_ignore={UNHEALTHY}"
 
 
 def largest_step(record: Record, replicas: int) -> int:
@@ -21,10 +26,36 @@ def largest_step(record: Record, replicas: int) -> int:
     return capacity.largest_step([step.batch.pods for step in record.steps if not step.batch.nodes], replicas)
 
 
+def on_their_way(adapter: PartitionAdapter, counts: PodCounts) -> int:
+    """The old pods that are to come back for new ones which have gone, and cannot take their traffic yet."""
+    if UNHEALTHY in adapter.release.record.scope.ignore:
+        return 0
+    # An unready new pod may be what keeps the controller from making them.
+    unmade = max(counts.replicas - len(counts.alive), 0) if ready(counts.new) == len(counts.new) else 0
+    return unmade + sum(_is_returning(adapter, counts, pod) for pod in counts.old)
+
+
+def is_worth_waiting_for(release: Release, pod: Json) -> bool:
+    """Once unhealthy old pods are accepted, each has only the start grace to get ready."""
+    patience = min(release.record.scope.start_grace, release.request.run.wait_timeout / 2)
+    return pods.is_ready(pod) or pods.is_starting(pod, patience, release.clock)
+
+
+def _is_returning(adapter: PartitionAdapter, counts: PodCounts, pod: Json) -> bool:
+    """Whether an earlier call, or someone else's rollback, has brought this pod back and it is not available yet."""
+    release = adapter.release
+    if UNHEALTHY in release.record.scope.ignore:
+        return False
+    since_opening = release.clock.age(release.record.started) + 1  # a pod's times are cut to whole seconds
+    within = min(since_opening, release.request.run.wait_timeout)
+    return pods.is_starting(pod, within, release.clock) or adapter.is_warming(counts.item, pod)
+
+
 class Rollback:
     def __init__(self, workload: Workload, adapter: PartitionAdapter, traffic_manager: TrafficControl) -> None:
         self._workload, self._adapter, self._traffic_manager = workload, adapter, traffic_manager
         self._release, self._record = workload.release, workload.record
+        self._go_on = False  # each pod that we remove in the controller's place starts a wait of its own
 
     def run(self) -> None:
         if not self._record.entry_for(self._workload.ref):
@@ -85,6 +116,7 @@ class Rollback:
         goal = left_after(step, counts.replicas, marked)
         while True:
             if len(counts.new) > goal:
+                counts = self._await_last_turn(counts)
                 self._shift_back()
             left = goal
             if self._record.traffic.diverted and len(counts.new) > 1:
@@ -93,6 +125,20 @@ class Rollback:
             counts = self._adapter.counts()
             if left == goal or len(counts.new) > left:  # the latter if someone has changed the template meanwhile
                 return
+
+    def _await_last_turn(self, counts: PodCounts) -> PodCounts:
+        """It may have been a killed run's. Its old pods must carry their share before more new ones lose theirs."""
+
+        def pending() -> str | None:
+            now = self._adapter.counts()
+            if not (coming := on_their_way(self._adapter, now)):
+                return None
+            return "; ".join(filter(None, (f"{coming} are not available yet", pods.first_complaint(now.old), _WAY_OUT)))
+
+        if not (self._record.traffic.diverted and on_their_way(self._adapter, counts)):
+            return counts
+        self._release.waiter.until("old pods to come back", pending)
+        return self._adapter.counts()
 
     def _shift_back(self) -> None:
         self._traffic_manager.shift_back()
@@ -105,32 +151,50 @@ class Rollback:
             self._record.pods = left
             self._release.note(PodsRolledBack(left))
         self._partition_back(before, left)
-        already_old = pods.uids(before.old)
+        already_old, self._go_on = pods.uids(before.old), True
+        while self._go_on:
+            self._go_on = False
+            self._release.waiter.until(
+                f"{self._workload.ref.name} to roll back", lambda: self._pending(left, already_old)
+            )
 
-        def pending() -> str | None:
-            counts = self._adapter.counts()
-            if not counts.item or not same_version(counts.item["spec"]["template"], self._record.stable):
-                return None
-            if counts.revision is None:
-                return counts.unsettled()
-            self._workload.repin()
-            self._partition_back(counts, left)  # a pod that was on its way may have come up new
-            # An old pod that is unready for reasons of its own must not keep the new version running.
-            arrived = [pod for pod in counts.old if pod["metadata"]["uid"] not in already_old or self._returning(pod)]
-            obstacle = self._adapter.push(Move(counts, counts.new, arrived, len(counts.new) - left))
-            if len(counts.new) > left or counts.leaving:
-                return "; ".join(filter(None, (f"{len(counts.new)} pods are new", obstacle, counts.unsettled())))
-            tolerated = self._record.scope.tolerance.of(len(arrived))
-            return counts.unsettled() or counts.shortfall(arrived, len(arrived), tolerated)
+    def _pending(self, left: int, already_old: set[str]) -> str | None:
+        counts = self._adapter.counts()
+        if not counts.item or not same_version(counts.item["spec"]["template"], self._record.stable):
+            return None
+        if counts.revision is None:
+            return counts.unsettled()
+        self._workload.repin()
+        self._partition_back(counts, left)  # a pod that was on its way may have come up new
+        given_up = self._given_up(counts)
+        counts = dataclasses.replace(counts, missing=counts.missing - self._adapter.withheld(counts, given_up))
+        # An old pod that is unready for reasons of its own must not keep the new version running.
+        fresh = pods.uids(counts.old) - already_old - pods.uids(given_up)
+        arrived = [
+            pod for pod in counts.old if pod["metadata"]["uid"] in fresh or _is_returning(self._adapter, counts, pod)
+        ]
+        obstacle = self._adapter.push(Move(counts, counts.new, arrived, len(counts.new) - left))
+        tolerated = self._record.scope.tolerance.of(len(arrived))
+        problem = counts.unsettled() or counts.shortfall(arrived, len(arrived), tolerated)
+        if len(counts.new) <= left and not counts.leaving:
+            return problem and self._with_way_out(problem, counts)
+        # The controller would wait for those old pods for ever.
+        stalled = given_up and not (problem or counts.leaving or self._adapter.writer.lags(counts.new))
+        if stalled and not (obstacle := self._adapter.writer.remove(counts.new[0])):
+            self._go_on = True
+            return None
+        return self._with_way_out(
+            "; ".join(filter(None, (f"{len(counts.new)} pods are new", obstacle, problem))), counts
+        )
 
-        self._release.waiter.until(f"{self._workload.ref.name} to roll back", pending)
+    def _given_up(self, counts: PodCounts) -> list[Json]:
+        if UNHEALTHY not in self._record.scope.ignore:
+            return []
+        return [pod for pod in counts.old if not is_worth_waiting_for(self._release, pod)]
 
-    def _returning(self, pod: Json) -> bool:
-        """Whether an earlier call, or someone else's rollback, has brought this pod back and it is still starting."""
-        clock = self._release.clock
-        since_opening = clock.age(self._record.started) + 1  # a pod's times are cut to whole seconds
-        within = min(since_opening, self._release.request.run.wait_timeout)
-        return UNHEALTHY not in self._record.scope.ignore and pods.is_starting(pod, within, clock)
+    def _with_way_out(self, problem: str, counts: PodCounts) -> str:
+        helps = ready(counts.old) < len(counts.old) and UNHEALTHY not in self._record.scope.ignore
+        return f"{problem}; {_WAY_OUT}" if helps else problem
 
     def _partition_back(self, counts: PodCounts, left: int) -> None:
         def mutate(item: Json) -> None:

@@ -42,6 +42,12 @@ class StatefulSetAdapter(PartitionAdapter):
             return []
         return [pod for pod in counts.new if place(counts.item, pod) < self._partition(counts.item)]
 
+    def withheld(self, counts: PodCounts, unready: list[Json]) -> int:
+        if not unready or dig(counts.item, "spec", "podManagementPolicy") == "Parallel":
+            return 0
+        taken = {place(counts.item, pod) for pod in (*counts.alive, *counts.leaving)}
+        return len(set(range(min(place(counts.item, pod) for pod in unready), counts.replicas)) - taken)
+
     def findings(self, counts: PodCounts, discovery: Discovery) -> Iterator[Finding]:
         yield from super().findings(counts, discovery)
         scope, governing = self.release.record.scope, dig(counts.item, "spec", "serviceName")

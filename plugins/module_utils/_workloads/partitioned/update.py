@@ -7,7 +7,7 @@ from ..._model.documents import Json
 from ..._model.steps import Batch
 from ..._model.templates import images, same_version, with_restart_mark
 from ..._state.record import ENDPOINTS
-from .. import health, pods
+from .. import pods
 from ..base import TEMPLATE, Workload
 from .base import PARTITION, Move, PartitionAdapter, PodCounts, runs
 
@@ -94,7 +94,7 @@ class Update:
         arrived = [pod for pod in counts.new if runs(pod, counts.revision)]
         outgoing = [*counts.old, *(pod for pod in counts.new if not runs(pod, counts.revision))]
         tolerated = self._record.scope.tolerance.of(len(arrived))
-        health.raise_if_hopeless(self._release, whole.new, tolerated)
+        self._adapter.judge(whole, tolerated)
         remaining = wanted - len(arrived) - len(counts.leaving)
         obstacle = self._adapter.push(Move(whole, outgoing, whole.new, remaining))
         problem = counts.shortfall(arrived, wanted, tolerated) or counts.unsettled()

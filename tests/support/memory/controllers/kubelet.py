@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import math
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from tests.sandbox.node import status
 from tests.sandbox.node.behaviour import Behaviour, image_of
-from tests.sandbox.node.configuration import MissingConfiguration, _decoded_data, _references
+from tests.sandbox.node.configuration import MissingConfiguration, _decoded_data, _references, mounted_part
 from tests.support.memory.controllers.workload import has_finished
 from tests.support.memory.patches import merge
 from tests.support.memory.store import Store, is_terminating, labels_of
 
 RETRY_SECONDS = 1
-LONGEST_BACK_OFF_SECONDS = 10
 CONFIGURATION_KINDS = {"configmap": "ConfigMap", "secret": "Secret"}
 
-Life = Iterator[float]  # yields the seconds until it goes on
+Life = Generator[float, None, None]  # yields the seconds until it goes on
+
+
+def _rest() -> Life:
+    yield math.inf
 
 
 def nodes_for(store: Store, pod: dict) -> list[str]:
@@ -70,7 +74,7 @@ class RunningPod:
         self._manifest: dict = {}
         self._started_at: str | None = None
         self._goal: object = None
-        self._life: Life = iter(())
+        self._life: Life = _rest()
 
     def follow(self, manifest: dict) -> None:
         """Start again whenever the manifest asks for another life than the one under way."""
@@ -79,7 +83,8 @@ class RunningPod:
             self._manifest, behaviour = manifest, Behaviour.of(manifest).without_answers()
             goal = "deletion" if is_terminating(manifest) else "rest" if has_finished(manifest) else behaviour
             if goal != self._goal:
-                lives = {"deletion": self._terminate(), "rest": iter(())}
+                self._life.close()
+                lives = {"deletion": self._terminate(), "rest": _rest()}
                 self._goal, self._life, self.due = goal, lives.get(goal) or self._live(behaviour), now
         if self.due <= now:
             self.due = now + next(self._life, math.inf)
@@ -88,13 +93,32 @@ class RunningPod:
         if behaviour.nopull:
             yield from self._fail_to_pull()
             return
+        if behaviour.crash and self.configuration is not None:
+            yield from self._crash()
         while True:
             yield from self._start_container()
             yield behaviour.start
-            if not behaviour.crash:
+            if not (behaviour.crash or (behaviour.crashonce and not self._status.restarts)):
                 self._report(status.running(self._started_at), ready=not behaviour.unready)
-                yield math.inf if behaviour.crashafter is None else behaviour.crashafter
+                if behaviour.evictafter is not None:
+                    yield behaviour.evictafter
+                    self._evict()
+                    return
+                if behaviour.crashafter is None:
+                    yield from self._refresh_mounts(behaviour.sync)
+                yield behaviour.crashafter
             yield from self._crash()
+
+    def _refresh_mounts(self, period: float) -> Life:
+        while True:
+            yield period
+            with contextlib.suppress(MissingConfiguration):  # the files stay as they are
+                self.configuration |= self._read_configuration(mounted_part(self._manifest["spec"]))
+
+    def _evict(self) -> None:
+        self.configuration = None
+        self._store.add(status.eviction_event(self._manifest))
+        self._report(status.terminated(137, self._started_at), phase="Failed", **status.EVICTED)
 
     def _fail_to_pull(self) -> Life:
         image, self.configuration = image_of(self._manifest), None
@@ -105,28 +129,40 @@ class RunningPod:
     def _start_container(self) -> Life:
         while self.configuration is None:
             try:
-                self.configuration, self._started_at = self._read_configuration(), status.timestamp()
+                self.configuration, self._started_at = (
+                    self._read_configuration(self._manifest["spec"]),
+                    status.timestamp(),
+                )
             except MissingConfiguration as missing:
                 self._report(status.waiting("CreateContainerConfigError", str(missing)))
                 yield RETRY_SECONDS
         self._report(status.running(self._started_at))
 
     def _crash(self) -> Life:
-        self.configuration, self._status.last_state = None, status.terminated(1, self._started_at)
-        back_off = min(self._status.restarts + 1, LONGEST_BACK_OFF_SECONDS)
-        self._report(status.waiting("CrashLoopBackOff", f"back-off {back_off}s restarting failed container"))
-        yield back_off
-        self._status.restarts += 1
+        self.configuration, ended = None, status.terminated(1, self._started_at)
+        terminated, waiting = status.back_off(self._status.restarts)
+        try:
+            self._report(ended)
+            yield terminated
+            if waiting:
+                self._status.last_state = ended
+                self._report(status.crash_loop(self._manifest, terminated + waiting))
+                yield waiting
+        finally:  # a new behaviour cuts the back-off short
+            self._status.last_state = ended
+            self._status.restarts += 1
 
     def _terminate(self) -> Life:
         hook = self._manifest["spec"]["containers"][0].get("lifecycle", {}).get("preStop", {})
-        drain = hook.get("sleep", {}).get("seconds", 0) if self.configuration is not None else 0
-        yield min(drain, self._manifest["spec"]["terminationGracePeriodSeconds"])
+        drain = math.inf if Behaviour.of(self._manifest).deaf else hook.get("sleep", {}).get("seconds", 0)
+        yield min(
+            drain if self.configuration is not None else 0, self._manifest["spec"]["terminationGracePeriodSeconds"]
+        )
         self._store.remove(self._manifest)
 
-    def _read_configuration(self) -> dict[str, str]:
+    def _read_configuration(self, spec: dict) -> dict[str, str]:
         configuration = {}
-        for kind, reference in _references(self._manifest["spec"]):
+        for kind, reference in _references(spec):
             name = reference.get("name") or reference["secretName"]
             source = self._store.get(CONFIGURATION_KINDS[kind], self._manifest["metadata"]["namespace"], name)
             if source is None and not reference.get("optional"):
@@ -134,7 +170,8 @@ class RunningPod:
             configuration |= _decoded_data(source) if source else {}
         return configuration
 
-    def _report(self, state: dict, ready: bool = False) -> None:
-        report = self._status.build(self._manifest, "Running" if self._started_at else "Pending", state, ready)
+    def _report(self, state: dict, ready: bool = False, **more: str) -> None:
+        phase = more.get("phase") or ("Running" if self._started_at else "Pending")
+        report = self._status.build(self._manifest, phase, state, ready) | more
         report["conditions"] = [merge({}, condition) for condition in report["conditions"]]  # without the nulls
         self._manifest = self._store.put({**self._manifest, "status": report})
