@@ -32,7 +32,8 @@ def fresh_namespace(api: Api) -> Iterator[str]:
     with temporary_namespace(api) as name:
         wait_for(lambda: api.get("ServiceAccount", name, "default"), what="the ServiceAccount that pods need")
         yield name
-        api.delete_all("Job", name)
+    for kind in ("Job", "Pod"):
+        api.delete_all(kind, name)
 
 
 @pytest.fixture(name="app")

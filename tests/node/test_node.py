@@ -71,7 +71,9 @@ def test_a_job_exits_with_the_code_in_its_tag(app):
 
 def test_a_pod_that_fills_its_storage_is_evicted(app):
     start_pod(app, "v1-fill5", resources={"limits": {"ephemeral-storage": "1Mi"}})
-    wait_for(lambda: app.get("Pod")["status"].get("reason") == "Evicted", 120)
+    # A container that exits with 0 when it is evicted leaves a pod that has succeeded. Only the Event tells.
+    wait_for(lambda: "Evicted" in {event["reason"] for event in app.api.list("Event", app.namespace)}, 120)
+    wait_for(lambda: container_status(app)["state"].get("terminated"))
 
 
 def test_a_pod_can_crash_once_before_it_is_ready(app):

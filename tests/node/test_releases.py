@@ -10,7 +10,7 @@ from tests.real_node.manifests import image, workload
 from tests.real_node.traffic import traffic
 from tests.support import manifests
 from tests.support.app import SAFE_DRAIN, ended
-from tests.support.configured import settings
+from tests.support.configured import ours, settings
 from tests.support.primaries import apply, image_of, primary_deployment, sizes
 from tests.support.waiting import wait_for
 from tests.support.workloads import headless_service
@@ -57,7 +57,7 @@ def test_surge_aborts_an_app_that_exits_at_sigterm(app):
 def test_a_broken_image_is_aborted_and_gets_no_request(app, tag, cause):
     install(app, workload(app.namespace))
     with traffic(app, cluster_ip=True) as load:
-        result = ended(app.run("release", image=image(tag), steps=[50]), "aborted")
+        result = ended(app.run("release", image=image(tag), steps=[50], start_grace=2), "aborted")
         await_end(app, load, "v1")
     assert re.search(cause, result["message"]), result["message"]
     assert (load.failed, load.versions) == ({}, {"v1"})
@@ -105,9 +105,7 @@ def test_a_primary_that_drains_is_adopted_and_promoted(app):
     install(app, workload(app.namespace, OLD_DRAINING, drain=SAFE_DRAIN))
     with traffic(app, cluster_ip=True) as load:
         primary_deployment(app)
-        changed = workload(app.namespace, NEW_DRAINING, drain=SAFE_DRAIN)
-        del changed["spec"]["replicas"]
-        apply(app, changed)
+        apply(app, workload(app.namespace, NEW_DRAINING, drain=SAFE_DRAIN))
         ended(app.run("release", steps=[50]), "promoted")
         await_end(app, load, "v2")
     assert (load.failed, load.versions) == ({}, {"v1", "v2"})
@@ -128,4 +126,4 @@ def test_a_mounted_configmap_is_read_only_by_the_canary_until_promotion(app):
     assert load.failed == {}
     assert readings(app.sample(20).answers) == {("web", "green")}
     assert app.get("ConfigMap", "settings")["data"]["colour"] == "green"
-    app.assert_nothing_left()
+    assert ours(app) == {"ConfigMap/settings-backup-1"}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import re
 import signal
 import sys
 
 from tests.real_node import host
 from tests.real_node.install import install
 from tests.real_node.node import Node
+from tests.real_node.settings import VERSION, VERSION_VARIABLE
 from tests.sandbox.processes import SandboxError
 
 UNSUPPORTED = 77  # what test harnesses take for "skipped"
@@ -56,6 +58,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = vars(parse_arguments())
+    if not re.fullmatch(r"1\.\d+", VERSION):
+        sys.exit(f"real node: {VERSION_VARIABLE} is {VERSION!r}, and must be a minor version such as 1.34")
     if obstacle := host.obstacle():
         sys.stderr.write(f"The real node cannot run here: {obstacle}.\n")
         return UNSUPPORTED

@@ -56,6 +56,10 @@ cluster.local {{
 """
 
 
+def _is_at_least(minor: int) -> bool:
+    return int(VERSION.split(".")[1]) >= minor
+
+
 class NodeProcesses(Processes):
     def start(self, name: str, command: list[str | Path], env: dict[str, str] | None = None) -> None:
         # Pods have real addresses here, so Traefik must not use the simulated node's proxy.
@@ -117,6 +121,7 @@ class RealCluster(Cluster):
 
     def _start_api_server(self, etcd_url: str) -> None:
         tokens = self._write("tokens.csv", f"{self.token},admin,admin,system:masters\n")
+        kubelet_cert, kubelet_key = self.client_certificate(self.directory, "kube-apiserver", ["system:masters"])
         command = [
             KUBERNETES / "kube-apiserver",
             f"--etcd-servers={etcd_url}",
@@ -133,10 +138,11 @@ class RealCluster(Cluster):
             f"--service-account-signing-key-file={self._server_key}",
             f"--service-cluster-ip-range={SERVICE_RANGE}",
             "--endpoint-reconciler-type=none",
-            "--feature-gates=WatchList=false",  # as in the sandbox, for the same etcd
+            # These need progress reports, which this etcd cannot give.
+            "--feature-gates=WatchList=false" + (",SizeBasedListCostEstimate=false" if _is_at_least(34) else ""),
             "--kubelet-preferred-address-types=Hostname",
-            f"--kubelet-client-certificate={self._server_cert}",
-            f"--kubelet-client-key={self._server_key}",
+            f"--kubelet-client-certificate={kubelet_cert}",
+            f"--kubelet-client-key={kubelet_key}",
         ]
         self.processes.start("kube-apiserver", command)
         self.processes.wait_until("kube-apiserver", lambda: self.api.request("GET", "/readyz"))
@@ -176,7 +182,7 @@ class RealCluster(Cluster):
             "--oom-score-adj=0",
             "--conntrack-max-per-core=0",  # any other value sets the size of the whole machine's table
         ]
-        if int(VERSION.split(".")[1]) < 31:
+        if not _is_at_least(31):
             options.append("--feature-gates=NFTablesProxyMode=true")
         # It looks for its Node at the start, and backs off for seconds if that is missing.
         self.processes.wait_until("kubelet", lambda: self.api.get("Node", None, NODE_NAME))

@@ -11,7 +11,7 @@ from tests.real_node import cgroups
 from tests.real_node.isolation import COVERED_FOLDERS, UNSHARE
 from tests.sandbox.processes import ROOT
 
-TOOLS = ("apt-get", "dpkg-deb", "ip", "mount", "nsenter", "unshare")
+TOOLS = ("apt-get", "chroot", "dpkg-deb", "ip", "mount", "nsenter", "unshare")
 
 
 def obstacle() -> str | None:

@@ -27,8 +27,8 @@ class Node:
 
     @classmethod
     @contextlib.contextmanager
-    def start(cls, name: str | None = None) -> Iterator[Node]:
-        directory = NODES / f"{name or 'run'}-{secrets.token_hex(4)}"
+    def start(cls, name: str = "run") -> Iterator[Node]:
+        directory = NODES / f"{name}-{secrets.token_hex(4)}"
         command = [sys.executable, "-m", "tests.real_node.keeper", directory]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         # Leaving this block closes the keeper's input and waits until it has cleaned up.
