@@ -12,13 +12,14 @@ BROWSER := .cache/browser/.installed
 KUBERNETES_CORE := .cache/benchmark/.installed
 FROM_CONDA_FORGE := .cache/installer/bin/python tests/sandbox/install.py
 IN_SANDBOX := .venv/bin/python -m tests.sandbox run --
+ON_REAL_NODE := .venv/bin/python -m tests.real_node run --
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.cache
 # pip compiles nothing, as most of what it installs is never imported. Python must keep what it compiles instead.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup tools lint sanity unit integration test soak demo simulate bench compatibility
+.PHONY: setup tools lint sanity unit integration test test-node soak demo simulate bench compatibility
 
 setup: tools $(PROGRAMS) $(BROWSER)
 
@@ -58,7 +59,7 @@ unit: tools
 	.venv/bin/pytest tests/unit tests/memory $(ARGS)
 
 # The benchmark and the demo keep Ansible's defaults.
-integration soak: export ANSIBLE_CONFIG := $(CURDIR)/tests/sandbox/ansible.cfg
+integration test-node soak: export ANSIBLE_CONFIG := $(CURDIR)/tests/sandbox/ansible.cfg
 
 integration: setup
 	$(IN_SANDBOX) pytest tests/integration -n $(WORKERS) --dist worksteal -m "not soak" $(ARGS)
@@ -67,6 +68,11 @@ integration: setup
 test: setup
 	$(MAKE) unit ARGS=
 	$(MAKE) integration
+
+# It needs root. `python -m tests.real_node check` says whether it can run.
+test-node: tools $(PROGRAMS)
+	.venv/bin/pytest tests/real_node
+	$(ON_REAL_NODE) pytest tests/node -n $(WORKERS) --dist worksteal -m "not soak" $(ARGS)
 
 soak: setup
 	$(IN_SANDBOX) pytest tests/integration -m soak -n 12 $(ARGS)

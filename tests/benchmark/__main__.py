@@ -6,12 +6,13 @@ import argparse
 import os
 import sys
 
-from tests.benchmark import fleet, pauses, scale, speed
+from tests.benchmark import failover, fleet, pauses, scale, speed
 from tests.sandbox import Sandbox
 
 PARTS = {
     "speed": speed.measure,
     "reaction": pauses.measure_reaction,
+    "failover": failover.measure,
     "pause": pauses.measure_calls,
     "fleet": fleet.measure,
     "scale": scale.measure,  # last, because the cluster is slower afterwards

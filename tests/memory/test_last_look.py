@@ -68,3 +68,20 @@ def test_status_sees_that_someone_has_rolled_a_promotion_back(app):
     (release,) = app.modules()("rollout_info")["releases"]
     assert (release["phase"], release["reason"]) == ("unchanged", "changed_since")
     assert release["message"].endswith("and runs shop:v1.")
+
+
+def test_an_abort_is_not_called_one_while_someone_keeps_the_new_version_running(app):
+    app.install_web(replicas=2).wait_at(50)
+    workloads.set_image(app, "shop:v2")
+    app.clock.sleep(5)
+    result = ended(app.run("abort"), "failed")
+    assert "the new version, and has to take it back" in result["message"]
+    app.assert_nothing_left()
+    assert "has ended as failed" in ended(app.run("release", id=result["id"]), "refused")["message"]
+
+
+def test_pods_that_a_third_version_has_yet_to_replace_do_not_fail_an_abort(app):
+    workloads.install(app, "statefulset", routed=True, replicas=4)
+    app.wait_at(75)
+    workloads.set_image(app, "shop:v3-start30")
+    ended(app.run("abort"), "aborted", succeeded=True)

@@ -112,3 +112,27 @@ def test_what_a_later_version_added_survives_this_release_and_the_next(app):
     ended(app.run("abort"), "aborted", succeeded=True)
     ended(app.run("release", image="shop:v2", steps=[50]), "promoted")
     assert (app.record()["later"], app.get("ConfigMap", NAME)["data"]["beside"]) == ([1], "it")
+
+
+def test_a_promotion_that_loses_its_record_at_the_very_end_is_not_called_aborted_while_it_runs(app):
+    app.install_web(replicas=2)
+    call = app.modules(id=app.wait_at(100)["id"])
+    call("batch_partition", state="promoted")
+    call("finalise_routing")
+    delete_record(app)
+    with pytest.raises(TaskFailed, match="still has the new version"):
+        call("batch_partition", state="absent")
+    ended(app.run("abort"), "aborted", succeeded=True)
+    app.assert_clean("shop:v1")
+
+
+@pytest.mark.parametrize("routes", [None, ["httproute/web"]], ids=str)
+def test_a_route_that_nothing_can_drive_does_not_stop_the_recovery(app, routes):
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    spec = {"ingressClassName": "other", "defaultBackend": backend}
+    app.install_web(manifests.resource("networking.k8s.io/v1", "Ingress", app.namespace, "plain", spec=spec))
+    app.wait_at(50, routes=["httproute/web"])
+    delete_record(app)
+    ended(app.run("abort", routes=routes), "aborted", succeeded=True)
+    assert receivers(app.get("HTTPRoute")) == {"web"}
+    app.assert_clean("shop:v1")

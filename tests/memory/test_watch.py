@@ -8,7 +8,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._commands.dri
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import PodsUnhealthy
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._release.context import Context
-from tests.support import manifests
+from tests.support import manifests, workloads
 from tests.support.app import ended
 from tests.support.direct import TaskFailed
 from tests.support.routes import ready_pods, receivers
@@ -125,3 +125,43 @@ def test_one_waiter_watches_several_workloads(app):
     with pytest.raises(TaskFailed, match="api-canary") as failure:
         app.modules().task(wait_with_both)
     assert failure.value.reason == PodsUnhealthy.reason
+
+
+def test_a_canary_that_takes_all_the_traffic_grows_to_full_size(app):
+    app.install_web(replicas=4)
+    app.clock.after(5, lambda: crash(app, "web"))
+    ended(app.run("release", image="shop:v2", steps=[25], pause=60, wait_timeout=10), "failed")
+    assert (routed_to(app), len(ready_pods(app, "web-canary"))) == ({"web-canary"}, 4)
+
+
+@pytest.mark.parametrize(("kind", "way"), [("deployment", {"strategy": "replace"}), ("statefulset", {})], ids=str)
+def test_no_new_pod_is_removed_while_only_they_serve(app, kind, way):
+    workloads.install(app, kind, routed=True, replicas=8)
+    service, steps = manifests.service(app.namespace), [25, 50, {"weight": 75, "pause": 60}]
+    app.clock.when(
+        lambda: app.get("Service", "web-canary") and app.record().get("step") == 3 and app.record()["pods"] == 6,
+        lambda: app.clock.after(20, lambda: app.api.delete("Service", app.namespace, "web")),
+    )
+    result = ended(app.run("release", image=workloads.NEW, steps=steps, wait_timeout=30, **way), "failed")
+    assert "Service web has been deleted" in result["message"]
+    assert routed_to(app) == {"web-canary"}
+    assert len(ready_pods(app, "web-canary")) >= 6
+    app.api.create(service)
+    ended(app.run("abort"), "aborted", succeeded=True)
+
+
+def test_only_the_route_whose_service_fails_goes_to_the_canary(app):
+    ns = app.namespace
+    app.install_web(manifests.service(ns, "admin", {"app": "web"}), manifests.http_route(ns, "admin", "admin"))
+    app.clock.after(10, lambda: app.patch("Service", "admin", {"spec": {"selector": {"tier": "none"}}}))
+    ended(app.run("release", image="shop:v2", steps=[50], pause=60, wait_timeout=10, routes=None), "failed")
+    assert (routed_to(app), receivers(app.get("HTTPRoute", "admin"))) == ({"web"}, {"admin-canary"})
+
+
+def test_a_canary_that_fails_while_the_routers_learn_of_it_gets_no_traffic(app):
+    app.install_web(replicas=2)
+    turn_away = lambda: app.patch("Service", "web-canary", {"spec": {"selector": {"tier": "none"}}})  # noqa: E731
+    serves = lambda: app.get("Service", "web-canary") and ready_pods(app, "web-canary")  # noqa: E731
+    app.clock.when(serves, lambda: app.clock.after(0.6, turn_away))
+    result = ended(app.run("release", image="shop:v2", steps=[50], settle=1.5, wait_timeout=10), "aborted")
+    assert weights(result) == []

@@ -76,7 +76,8 @@ def _provide(folder: Path, packages: list[str], fill: Callable[[], None]) -> Non
 
 
 def _install_kubernetes() -> None:
-    _run(sys.executable, ROOT / "tests/sandbox/install.py", KUBERNETES.parent, *CONDA_PACKAGES)
+    installer = (ROOT / ".cache/installer/bin/python", ROOT / "tests/sandbox/install.py")
+    _run(*installer, KUBERNETES.parent, given="\n".join(CONDA_PACKAGES))
 
 
 def _install_runtime(debian: Debian) -> None:
@@ -103,8 +104,8 @@ def _build_layer(debian: Debian) -> None:
     shutil.rmtree(files)
 
 
-def _run(*command: str | Path, cwd: Path = ROOT) -> None:
-    done = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def _run(*command: str | Path, cwd: Path = ROOT, given: str = "") -> None:
+    done = subprocess.run(command, cwd=cwd, input=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode != 0:
         output = "\n".join(done.stdout.splitlines()[-10:])
         raise SandboxError(f"`{' '.join(map(str, command))}` failed:\n{output}")

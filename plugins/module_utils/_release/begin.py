@@ -19,8 +19,8 @@ _SUPERSEDED = ("superseded", "A newer release took its place.")
 
 
 def begin(context: Context) -> Remaining:
-    lost = context.history.grown  # opening the context has rebuilt the record, and only an abort can follow
-    remaining = _COMMANDS[request.ABORT if lost else context.request.run.command or request.RELEASE](context)
+    command = request.ABORT if context.recovered else context.request.run.command or request.RELEASE
+    remaining = _COMMANDS[command](context)
     if remaining.then != NOTHING:
         pins.repair(context)
     return remaining
@@ -135,7 +135,7 @@ def _nothing_open(context: Context) -> Remaining:
     if not record.id:
         start.read_workload(context)
     if _meant_for_one(context) and record.phase != PROMOTED:
-        ended = f"Release {record.id} was aborted" if record.id else f"{context.ref} has had no release"
+        ended = rules.how_it_ended(record) if record.id else f"{context.ref} has had no release"
         raise Refused(f"{ended}, so there is nothing to go on with. Nothing was changed.", "aborted")
     if _meant_for_one(context) and version and not versions.is_open_version(context, version):
         raise Refused(f"Release {record.id} has ended, and rollout_id and rollout_approve never start one. Unset them.")

@@ -33,6 +33,7 @@ class Context(Release):
         super().__init__(invocation, ref, waiter)
         self._drivers, record = drivers, self.record
         self.wanted_id = self.request.target.id
+        self.recovered = False  # this task has rebuilt the record, and no run is at work on it
         self.workload = (self._driver_for(record.scope.strategy) or drivers[0])(self)
         self.bind_scope()
 

@@ -77,7 +77,7 @@ def finalise_routing(context: Context) -> None:
     """Return all the traffic to the workload, restore the routes and remove the canary Services."""
     if not context.record.open:
         return
-    rules.require_promotion_decided(context.record)
+    rules.require_promotion_decided(context.record, context.workload)
     context.traffic.move(Traffic())
     while rediscovery.restore_copied_routes(context):
         context.traffic.move(Traffic())
@@ -111,7 +111,7 @@ def remove_pods(context: Context) -> None:
     record, workload, traffic = context.record, context.workload, context.traffic
     if not record.open:
         return
-    rules.require_promotion_decided(record)
+    rules.require_promotion_decided(record, workload)
     rules.require_routes_restored_before_deleting(record)
     rules.require_stable_before_deleting_pods(record, workload)
     traffic.finish_moving()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._cluster.client import Cluster
-from .._errors import ApiError
+from .._errors import ApiError, Refused
 from .._input.request import Plan, ScopeOptions
 from .._model import marks
 from .._model.documents import Json, dig
@@ -55,6 +57,7 @@ def recover(context: Context) -> bool:
     _recover_edits(context, pinned)
     if record.scope.routes:
         record.traffic = Traffic(100 if switched else context.traffic.weight())
+    context.recovered = True
     context.transition(events.Recovered(context.ref, rolled=record.canary is not None))
     return True
 
@@ -93,7 +96,19 @@ def _scope_from_workload(context: Context, item: Json, pinned: list[Ref]) -> lis
     strategy = context.choose_strategy(None)
     context.start(start.draft(context, item, None, Plan()))
     named = ScopeOptions(isolation=PIN, services=dict.fromkeys(ref.name for ref in pinned))
-    return discover(context, item, named if pinned else ScopeOptions(strategy), []).other_services
+    asked = replace(named if pinned else ScopeOptions(strategy), routes=context.request.scope.routes or None)
+    try:
+        return discover(context, item, asked, []).other_services
+    except Refused:  # what would stop a new release, such as a route that nothing can drive, must not stop an abort
+        found = discover(context, item, replace(asked, routes=[]), [])
+    _take_visible_routes(context)
+    return found.other_services
+
+
+def _take_visible_routes(context: Context) -> None:
+    scope = context.record.scope
+    scope.routes = visible_routes(context, [pair.name for pair in scope.services])
+    scope.settle = default_settle(context, scope.routes)
 
 
 def _scope_from_services(context: Context, created: list[Ref]) -> list[Json]:
@@ -103,8 +118,7 @@ def _scope_from_services(context: Context, created: list[Ref]) -> list[Json]:
     originals = {marks.suffixed(item["metadata"]["name"], CANARY): item["metadata"]["name"] for item in services}
     canaries = [ref.name for ref in created if ref.kind == SERVICE and ref.name.endswith(f"-{CANARY}")]
     scope.services = [ServicePair(originals.get(name, name.removesuffix(f"-{CANARY}")), name) for name in canaries]
-    scope.routes = visible_routes(context, [pair.name for pair in scope.services])
-    scope.settle = default_settle(context, scope.routes)
+    _take_visible_routes(context)
     return services
 
 

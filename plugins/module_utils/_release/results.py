@@ -74,7 +74,7 @@ def describe(context: Context) -> Json:
 def status(context: Context) -> Json:
     """As `describe`, for a reader who did not see the release end: the cluster may have moved on since."""
     record, result = context.record, describe(context)
-    if context.history.grown:  # rebuilt a moment ago, and no run is at work on it
+    if context.recovered:
         message = f"The record of release {record.id} was lost. Run progressive.delivery.abort."
         return {**result, "phase": FAILED, "message": message, "history": []}
     if record.phase == PROMOTED:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 from .._errors import ApiError, OutOfOrder, Refused, ReleaseFailed, SideDown
 from .._model.steps import BASELINE, Batch, Traffic
 from .._state.events import Aborting
-from .._state.record import PROMOTING, Record
+from .._state.record import ABORTED, ABORTING, PROMOTING, Record
 from .._workloads.base import Workload
 
 if TYPE_CHECKING:
@@ -88,10 +88,20 @@ def require_advancing(record: Record) -> None:
         )
 
 
-def require_promotion_decided(record: Record) -> None:
+def how_it_ended(record: Record) -> str:
+    """For a release that was not promoted."""
+    return f"Release {record.id} {'was aborted' if record.phase == ABORTED else 'has ended as failed'}"
+
+
+def require_promotion_decided(record: Record, workload: Workload) -> None:
     if record.stage == PROMOTING and record.rolled and not record.promoted:
         raise OutOfOrder(
             "The promotion is not finished. Run batch_partition with `state: promoted` or `reverted` first."
+        )
+    if record.stage == ABORTING and record.rolled and workload.must_revert():
+        raise OutOfOrder(
+            f"Release {record.id} is being aborted, and {workload.ref} still has the new version. {record.message} "
+            "Run batch_partition with `state: reverted` first."
         )
 
 

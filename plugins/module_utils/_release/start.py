@@ -14,7 +14,7 @@ from .._model.marks import suffixed
 from .._model.templates import images, same_version
 from .._state import events, lifecycle
 from .._state.record import PROMOTED, Record
-from . import configuration, versions
+from . import configuration, rules, versions
 from .context import Context
 from .discovery import discover
 from .preflight import await_observed_generation, judge, label_findings, preflight
@@ -95,7 +95,7 @@ def join(context: Context, version: Version | None = None) -> bool:
         if context.wanted_id and record.phase == PROMOTED:
             return False
         if context.wanted_id:
-            raise Refused(f"Release {record.id} was aborted, so it cannot go on. Start a new one.", "aborted")
+            raise Refused(f"{rules.how_it_ended(record)}, so it cannot go on. Start a new one.", "aborted")
         if not propose(context, version):
             return False
         announce(context, version)

@@ -42,8 +42,8 @@ class TrafficManager:
             return f"Someone changed {' and '.join(changed)}, which no longer carries {self._record.traffic}."
         return None
 
-    def stable_outage(self, thorough: bool = True) -> str | None:
-        """Why stable would fail the requests that routes send it, unless the user has accepted that."""
+    def stable_outage(self, thorough: bool = True, behind: Router | None = None) -> str | None:
+        """Why stable would fail the requests that any route, or this one, sends it, unless the user accepts that."""
         record, workload = self._record, self._workload
         if not self.routers or UNHEALTHY in record.scope.ignore or record.abandoned:
             return None
@@ -54,17 +54,19 @@ class TrafficManager:
                 return workload.stable_shortfall() or f"{workload.ref} has no ready pod"
         if not thorough:
             return None
-        if missing := [pair.name for pair in self._pairs() if not self._service(pair.name)]:
+        pairs = [pair for pair in self._pairs() if behind is None or pair in behind.pairs]
+        if missing := [pair.name for pair in pairs if not self._service(pair.name)]:
             return f"Service {missing[0]} has been deleted"
         if record.scope.isolation == PIN:
             return None  # a pin follows the ready pods by itself, and its endpoints lag behind each move
-        return self.stable_unserved() or self._turned_away()
+        return self.stable_unserved(pairs) or self._turned_away(pairs)
 
-    def stable_unserved(self) -> str | None:
+    def stable_unserved(self, pairs: list[ServicePair] | None = None) -> str | None:
         """What the user's routed Services lack. A workload that has been scaled to zero needs no address."""
         if self._cluster.check_mode or (self._cluster.get(self._workload.ref) and not self._workload.replicas()):
             return None
-        return next(filter(None, (self._unserved(pair, pair.name) for pair in self._pairs())), None)
+        pairs = self._pairs() if pairs is None else pairs
+        return next(filter(None, (self._unserved(pair, pair.name) for pair in pairs)), None)
 
     def side_to_relieve(self, thorough: bool = True) -> str | None:
         """The side that gets traffic and cannot serve it, if the other can."""
@@ -91,20 +93,17 @@ class TrafficManager:
         rules.require_old_pods_before_traffic_returns(self._record, self._workload, traffic)
         self._workload.make_room(traffic)
         if self.routers and not self._carried(traffic):
-            self._await_receivers(traffic)
-            if traffic.stable_weight > self._record.traffic.stable_weight:
-                self._release.waiter.until("stable to take its share", lambda: self._stable_short_of(traffic))
-                self.begin_finalising()
-            self._release.settle(ENDPOINTS)
+            self._await_sides(traffic)
+            if ENDPOINTS in self._record.unsettled:
+                self._release.settle(ENDPOINTS)
+                self._await_sides(traffic)  # one that had no traffic yet may have failed meanwhile
             self._write(traffic)
         self.finish_moving()
 
     def shift_back(self) -> None:
         """Lower the weight as far as ready stable pods allow. A side with no ready pod loses all of its share."""
         self._workload.repin()
-        if self.canary_must_take_all():
-            if not self._carried(Traffic(100)):
-                self._write(Traffic(100))
+        if self._fail_over():
             return
         self.begin_finalising()
         if not self.routers or not self._record.traffic.diverted:
@@ -117,8 +116,18 @@ class TrafficManager:
             weight = 0  # too few pods are better than none
         elif self._record.rolled and weight < self._record.traffic.weight:
             self._release.settle(ENDPOINTS)
+            if self._fail_over():
+                return
         if weight < self._record.traffic.weight or not self._carried(Traffic(weight)):
             self._write(Traffic(weight))
+
+    def make_way(self) -> None:
+        """Before new pods are removed: shift back and settle. While only they can serve, that waits for stable."""
+        self.shift_back()
+        if self.canary_must_take_all():
+            self._release.waiter.until("stable to take its share", self._stable_unfit)
+            self.shift_back()
+        self.finish_moving()
 
     def finish_moving(self) -> None:
         if ROUTES not in self._record.unsettled:
@@ -150,6 +159,14 @@ class TrafficManager:
             self._release.transition(events.Finalising(self._release.ref))
             self._release.lease.save()
 
+    def _fail_over(self) -> bool:
+        if not self.canary_must_take_all():
+            return False
+        if not self._carried(Traffic(100)):
+            self._write(Traffic(100))
+            self._workload.stand_in_for_stable()
+        return True
+
     def _carried(self, traffic: Traffic) -> bool:
         return self._record.traffic == traffic and all(r.carries(self._share_of(r, traffic)) for r in self.routers)
 
@@ -157,10 +174,11 @@ class TrafficManager:
         """On the way back a route's weight goes up only to relieve stable: someone may have reset it or deleted it."""
         if self._record.advancing:
             return traffic
-        relieves = traffic.weight == 100 and self.canary_must_take_all()
-        if relieves and (item := self._cluster.get(router.ref)) and router.leads_here(item):
+        if traffic.weight < 100 or not self.canary_must_take_all():
+            return Traffic(min(traffic.weight, router.weight()))
+        if (item := self._cluster.get(router.ref)) and router.leads_here(item) and self.stable_outage(behind=router):
             return traffic
-        return Traffic(min(traffic.weight, router.weight()))
+        return Traffic(min(router.weight(), 100 if self._record.rolled else self._workload.weight_left()))
 
     def _write(self, traffic: Traffic) -> None:
         self._record.traffic = traffic
@@ -198,9 +216,18 @@ class TrafficManager:
     def _stable_short_of(self, traffic: Traffic) -> str | None:
         if self._workload.weight_left() > 100 - traffic.stable_weight:
             return self._workload.stable_shortfall() or "its pods are being swapped"
+        return self._stable_unfit() or next(filter(None, (router.stable_unready() for router in self.routers)), None)
+
+    def _stable_unfit(self) -> str | None:
         if self._record.traffic.weight and self._workload.canary().ready and (outage := self.stable_outage()):
             return f"{outage} (to go back all the same: rollout_ignore={UNHEALTHY})"
-        return next(filter(None, (router.stable_unready() for router in self.routers)), None)
+        return None
+
+    def _await_sides(self, traffic: Traffic) -> None:
+        self._await_receivers(traffic)
+        if traffic.stable_weight > self._record.traffic.stable_weight:
+            self._release.waiter.until("stable to take its share", lambda: self._stable_short_of(traffic))
+            self.begin_finalising()
 
     def _await_receivers(self, traffic: Traffic) -> None:
         receivers = [
@@ -224,10 +251,10 @@ class TrafficManager:
         ports = endpoints.routed_ports(routes, service) if service else set()
         return endpoints.unserved(self._cluster, self._release.ref.namespace, name, ports)
 
-    def _turned_away(self) -> str | None:
+    def _turned_away(self, pairs: list[ServicePair]) -> str | None:
         """A selector that has just been changed, before its endpoints show that. One that we switch is ours."""
         template = dig(self._cluster.get(self._workload.ref), "spec", "template", default={})
-        for pair in self._pairs():
+        for pair in pairs:
             ref = Ref(SERVICE, self._release.ref.namespace, pair.name)
             selector = of_labels(dig(self._cluster.get(ref), "spec", "selector", default={}))
             if self._record.entry_for(ref) or selects(selector, labels_of(template)):

@@ -34,7 +34,7 @@ def must_end(context: Context) -> bool:
 def _is_being_ended(context: Context) -> bool:
     """An ending that a live run is working on is that run's business."""
     record = context.record
-    if record.phase == FAILED or context.history.grown or not record.history:  # grown: it has just been recovered
+    if record.phase == FAILED or context.recovered or not record.history:
         return False
     return context.clock.age(record.history[-1].time) <= context.request.run.wait_timeout
 

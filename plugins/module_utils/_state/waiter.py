@@ -73,7 +73,7 @@ class Waiter:
                 self._cluster.await_change(self._clock, min(_TICK, timeout - waited))
 
     def allow(self, seconds: float, behind: Callable[[], bool]) -> None:
-        """Give a status so long to catch up before the preflight judges it. It stores nothing and never fails."""
+        """Give a status so long to catch up before it is judged. It stores nothing and never fails."""
         end = self._clock.monotonic() + seconds
         while behind() and self._clock.monotonic() < end:
             self._cluster.await_change(self._clock, 0.1)

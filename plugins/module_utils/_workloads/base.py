@@ -65,6 +65,9 @@ class TrafficControl(Protocol):
     def shift_back(self) -> None:
         """Lower the weight as far as ready stable pods allow."""
 
+    def make_way(self) -> None:
+        """Before new pods are removed: shift back and settle. While only they can serve, that waits for stable."""
+
     def move(self, traffic: Traffic) -> None:
         """Route, confirm and settle."""
 
@@ -192,11 +195,11 @@ class Workload(ABC):
         """What the recorded batch still lacks. Raises PodsUnhealthy when waiting would not help."""
 
     def stragglers(self) -> str | None:
-        """The same for pods that `make_whole` adds to a promotion, since a whole workload may still lack a few."""
+        """The same for pods that `scale_stable_up` adds to a promotion, since a whole workload may still lack a few."""
         return None
 
     def stable_is_down(self) -> bool:
-        """Whether the user's Services have pods to lead to, and none is ready."""
+        """Whether the user's Services have pods to lead to, and none is ready. A pin turns to those that are."""
         return False
 
     @abstractmethod
@@ -218,6 +221,10 @@ class Workload(ABC):
             return self.configuration.drift()
         return f"Someone gave {self.ref} another pod template during the release."
 
+    def must_revert(self) -> bool:
+        """Whether an abort that skipped `revert` would leave our new version running."""
+        return False
+
     def resized(self) -> bool:
         """Whether the workload has been scaled since the recorded batch was counted."""
         return self.replicas() != self.record.counted
@@ -235,6 +242,10 @@ class Workload(ABC):
     @abstractmethod
     def make_room(self, traffic: Traffic) -> None:
         """Grow stable, and wait for it, where the recorded batch and this traffic need more of it."""
+
+    def stand_in_for_stable(self) -> None:
+        """Ask for enough new pods for the whole load, where they run beside the old ones."""
+        return
 
     @abstractmethod
     def surplus(self) -> bool:

@@ -69,6 +69,11 @@ class CanaryDeployment:
         elif status.size(current) < wanted:
             self._journal.ensure(self.ref, {"spec": {"replicas": wanted}})
 
+    def enlarge(self, wanted: int) -> None:
+        """Only its size, so the original need not exist."""
+        if 0 < self.size() < wanted:
+            self._journal.ensure(self.ref, {"spec": {"replicas": wanted}})
+
     def shrink(self, wanted: int) -> None:
         if self.exceeds(wanted):
             self._journal.ensure(self.ref, {"spec": {"replicas": wanted}})

@@ -133,6 +133,10 @@ class Deployment(Workload):
                 return 100  # a Service carries no weight while its pods are swapped
         return 0 if self.stable_shortfall() is None else capacity.weight_beyond(self.stable().ready, self.replicas())
 
+    def must_revert(self) -> bool:
+        original = self._original()
+        return original is not None and self._has_our_template(original)
+
     def promotion(self) -> list[Step]:
         replicas = self.replicas()
         if not self.record.scope.routes or self.record.rolled or not replicas:
@@ -159,6 +163,9 @@ class Deployment(Workload):
 
     def make_room(self, traffic: Traffic) -> None:
         self._size.make_room(traffic)
+
+    def stand_in_for_stable(self) -> None:
+        self.canary_deployment.enlarge(self.replicas())
 
     def surplus(self) -> bool:
         batch = self.record.batch or Batch(Amount(0))

@@ -110,8 +110,7 @@ class StableSize:
 
         self._release.waiter.until(f"{self._ref.name} to grow back", pending)
         ready = self._side().ready  # read before the weight moves, so that the copy keeps enough for its share
-        traffic_manager.shift_back()
-        traffic_manager.finish_moving()
+        traffic_manager.make_way()
         record.pods = replicas - ready
         self._canary.shrink(record.pods)
         return True

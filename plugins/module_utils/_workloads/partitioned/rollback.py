@@ -141,8 +141,7 @@ class Rollback:
         return self._adapter.counts()
 
     def _shift_back(self) -> None:
-        self._traffic_manager.shift_back()
-        self._traffic_manager.finish_moving()
+        self._traffic_manager.make_way()
         self._release.settle(ENDPOINTS)
 
     def _replace_all_but(self, left: int) -> None:
