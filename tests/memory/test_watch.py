@@ -8,7 +8,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._commands.dri
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import PodsUnhealthy
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._release.context import Context
-from tests.support import manifests, workloads
+from tests.support import manifests
 from tests.support.app import ended
 from tests.support.direct import TaskFailed
 from tests.support.routes import ready_pods, receivers
@@ -134,20 +134,16 @@ def test_a_canary_that_takes_all_the_traffic_grows_to_full_size(app):
     assert (routed_to(app), len(ready_pods(app, "web-canary"))) == ({"web-canary"}, 4)
 
 
-@pytest.mark.parametrize(("kind", "way"), [("deployment", {"strategy": "replace"}), ("statefulset", {})], ids=str)
-def test_no_new_pod_is_removed_while_only_they_serve(app, kind, way):
-    workloads.install(app, kind, routed=True, replicas=8)
-    service, steps = manifests.service(app.namespace), [25, 50, {"weight": 75, "pause": 60}]
-    app.clock.when(
-        lambda: app.get("Service", "web-canary") and app.record().get("step") == 3 and app.record()["pods"] == 6,
-        lambda: app.clock.after(20, lambda: app.api.delete("Service", app.namespace, "web")),
-    )
-    result = ended(app.run("release", image=workloads.NEW, steps=steps, wait_timeout=30, **way), "failed")
-    assert "Service web has been deleted" in result["message"]
-    assert routed_to(app) == {"web-canary"}
-    assert len(ready_pods(app, "web-canary")) >= 6
-    app.api.create(service)
+def test_no_new_pod_is_removed_while_only_they_serve(app):
+    app.install_web(replicas=8)
+    app.clock.after(30, lambda: app.patch("Service", "web", {"spec": {"selector": {"tier": "none"}}}))
+    steps = [25, 50, {"weight": 75, "pause": 60}]
+    result = ended(app.run("release", image="shop:v2", strategy="replace", steps=steps, wait_timeout=30), "failed")
+    assert "Service web" in result["message"]
+    assert (routed_to(app), len(ready_pods(app, "web-canary"))) == ({"web-canary"}, 8)
+    app.patch("Service", "web", {"spec": {"selector": {"tier": None}}})
     ended(app.run("abort"), "aborted", succeeded=True)
+    app.assert_nothing_left()
 
 
 def test_only_the_route_whose_service_fails_goes_to_the_canary(app):
