@@ -83,8 +83,8 @@ def cannot_start(pod: Json) -> bool:
 
 def is_down(pod: Json) -> bool:
     """Whether a container cannot start, or has crashed and is not running again."""
-    crashed = any(_has_exited(pod, container) and _crash_of(pod, container) for container in _containers(pod))
-    return crashed or cannot_start(pod)
+    exited = (container for container in _containers(pod) if _has_exited(pod, container))
+    return any(_crash_of(pod, container) or not updated_at(pod) for container in exited) or cannot_start(pod)
 
 
 def tried_since(pod: Json) -> str:
