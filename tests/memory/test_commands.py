@@ -66,7 +66,7 @@ def test_another_version_is_refused_unless_it_supersedes(app):
 @pytest.mark.parametrize(
     ("version", "cause"),
     [
-        ({"image": "shop:v2-crash"}, "CrashLoopBackOff"),
+        ({"image": "shop:v2-crash"}, "terminated with exit code 1 (Error)"),
         ({"image": "shop:v2-unready"}, "ContainersNotReady"),
         ({"image": "shop:v2-crashafter2", "pause": 40}, "exit code"),
         ({"patch": {"spec": {"nodeSelector": {"pool": "none"}}}}, "Unschedulable"),
@@ -86,7 +86,7 @@ def test_traffic_stays_on_the_copy_while_the_promoted_workloads_own_pods_fail(ap
     assert modules("batch_partition", state="promoted", wait=False)["pending"]
     (pod,) = wait_for(lambda: [p for p in app.pods("shop:v2-start3") if p["metadata"]["labels"]["app"] == "web"], 20)
     app.patch("Pod", pod["metadata"]["name"], {"metadata": {"annotations": {BEHAVIOUR: "crash"}}})
-    with pytest.raises(TaskFailed, match="CrashLoopBackOff"):
+    with pytest.raises(TaskFailed, match=r"terminated with exit code 1 \(Error\)"):
         modules("batch_partition", state="promoted")
     assert (app.record()["stage"], app.record()["traffic"]["weight"]) == ("aborting", 100)
     assert ended(app.run("release"), "aborted")["reason"] == "pods_unhealthy"
