@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import manifests
 from tests.support.app import ended
+from tests.support.fault_proxy import Answer
 from tests.support.outside_events import EVENTS
 from tests.support.routes import receivers
 
@@ -54,3 +55,13 @@ def test_the_watchdog_sees_a_new_route(app):
     app.install_web(replicas=2).wait_at(50)
     EVENTS["route_added"].happen(app)
     assert len(app.modules()("rollout_watchdog")["to_finish"]) == 1
+
+
+@pytest.mark.parametrize(("command", "phase"), [("release", "promoted"), ("abort", "aborted")])
+def test_another_kind_of_route_that_cannot_be_listed_holds_up_neither_ending(app, command, phase):
+    app.install_web(replicas=2).wait_at(50, routes=None)
+    with app.intercept() as proxy:
+        proxy.before = lambda call: Answer(500) if "/ingresses" in call.path else None
+        run = app.run(command, routes=None)
+    ended(run, phase, succeeded=True)
+    assert "Cannot tell whether any ingresses" in run.output

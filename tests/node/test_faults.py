@@ -49,14 +49,17 @@ def test_a_job_check_is_judged_by_its_pod(app, tag, cause):
 
 def test_no_pod_that_has_read_rejected_data_gets_traffic_back(app):
     ns = app.namespace
-    install(app, settings(ns, "blue"), workload(ns, "v1-start5", config="settings"))
+    install(app, settings(ns, "blue"), workload(ns, config="settings"))
     old = {pod["metadata"]["name"] for pod in app.pods()}
     app.wait_at(100, image=None, definition=settings(ns, "green"))
+    # No new pod can start, so the old ones stay until they have read the new file.
+    app.api.create(manifests.resource("v1", "ResourceQuota", ns, "full", spec={"hard": {"pods": "0"}}))
     with traffic(app) as load:
         app.modules()("batch_partition", state="promoted", wait=False)
         for name in old:  # any change to a pod makes its kubelet write the volume again
             app.patch("Pod", name, {"metadata": {"annotations": {"sandbox.test/refresh": "now"}}})
         wait_for(lambda: all(colour_read_by(app, name) == "green" for name in old), what="the new file")
+        app.api.delete("ResourceQuota", ns, "full")
         ended(app.run("abort"), "aborted", succeeded=True)
     assert load.failed == {}
     assert not old & {reply.body["pod"] for reply in load.answers}

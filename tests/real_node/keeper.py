@@ -38,7 +38,8 @@ def keep(directory: Path) -> None:
         node = stack.enter_context(_start(directory, groups))
         stack.callback(node.kill)
         (directory / "pid").write_text(str(node.pid), encoding="ascii")
-        select.select([sys.stdin, os.pidfd_open(node.pid)], [], [])
+        while node.poll() is None and not select.select([sys.stdin], [], [], 0.2)[0]:
+            pass
 
 
 def is_kept(directory: Path) -> bool:

@@ -97,8 +97,10 @@ class JobCheck(Check):
         members.sort(key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
         for failure in (condition(status, "FailureTarget"), condition(status, "Failed")):
             if failure.get("status") == "True":
-                unsuccessful = [pod for pod in members if dig(pod, "status", "phase") != "Succeeded"]
-                causes = [failure.get("message") or failure.get("reason"), *map(pods.explain, unsuccessful[:1])]
+                names = [pod["metadata"]["name"] for pod in members if dig(pod, "status", "phase") != "Succeeded"]
+                # The watch on pods may be behind the one on the Job.
+                latest = filter(None, (release.cluster.fetch(Ref(POD, ref.namespace, name)) for name in names[:1]))
+                causes = [failure.get("message") or failure.get("reason"), *map(pods.explain, latest)]
                 return Measurement(FAIL, f"{ref} failed: {'; '.join(causes)}", decisive=True)
         living = pods.alive(members)
         if stuck := [pod for pod in living if pods.cannot_start(pod) and health.is_past_grace(release, pod)]:

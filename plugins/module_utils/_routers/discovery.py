@@ -174,12 +174,13 @@ def visible_routes(release: Release, services: list[str]) -> list[Route]:
     """The routes to these Services that this account can see and a router can drive. It refuses nothing."""
     search, routes = _Search(release), dict[Ref, Route]()
     for router, kind in _served_routers(release.cluster):
-        for ref, item in search.visible(kind, router.crosses_namespaces):
-            route = (
-                None
-                if ref in routes
-                else _recognised(release, router, Route(ref, router.name, services), item, named=False)
-            )
-            if route:
-                routes[ref] = route
+        try:
+            for ref, item in search.visible(kind, router.crosses_namespaces):
+                unseen = ref not in routes
+                if unseen and (route := _recognised(release, router, Route(ref, router.name, services), item, False)):
+                    routes[ref] = route
+        except ApiError as error:  # as when one kind's conversion webhook is down
+            if not error.status:
+                raise
+            release.invocation.warn(f"Cannot tell whether any {kind.resource} leads here. {error}")
     return list(routes.values())
