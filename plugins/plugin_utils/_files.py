@@ -18,7 +18,8 @@ def find(name: str, what: str, search_path: Sequence[str]) -> str:
                 return str(path)
     except (OSError, RuntimeError, ValueError):
         pass
-    shown = name if "\n" not in name and len(name) < 300 else "(several lines: did you mean `definition`?)"
+    is_content = len(name) >= 300 or any(sign in name for sign in ("\n", '":', ": "))  # which may hold a secret
+    shown = "(that looks like content: did you mean `definition`?)" if is_content else name
     raise InvalidInput(f"{what}: there is no file {shown} on the controller. The working directory is {Path.cwd()}.")
 
 

@@ -16,20 +16,25 @@ class OpeningAction(RolloutAction):
 
     def prepare(self, options: Json) -> None:
         _variables.check_names(self.variables)
+        if stray := _variables.stray_words(self.variables):
+            self._object(options, stray.message, stray.refuses)
         files.report_path(options.pop("report", None))
         self._hooks = _variables.hook_files(options.pop("hooks", None), self.find)
         for name, path in list(self._hooks.items()):
             if problem := _hooks.problem_with(path, self._task):
-                complaint = f"hooks: {name}: Ansible cannot load {path}. {problem}"
-                if options.get("command", "abort") != "abort":
-                    raise InvalidInput(complaint)
-                self._display.warning(complaint)  # nothing stands in the way of an abort, or of the watchdog
+                self._object(options, f"hooks: {name}: Ansible cannot load {path}. {problem}")
                 del self._hooks[name]
         options["hooks"] = list(self._hooks)
         super().prepare(options)
 
     def finish(self, options: Json, result: Json) -> Json:
         return {**result, "hooks": self._hooks}
+
+    def _object(self, options: Json, complaint: str, refuses: bool = True) -> None:
+        """Nothing stands in the way of an abort, or of the watchdog."""
+        if refuses and options.get("command", "abort") != "abort":
+            raise InvalidInput(complaint)
+        self._display.warning(complaint)
 
 
 class ConcludingAction(RolloutAction):

@@ -9,6 +9,7 @@ from typing import Any
 from ..module_utils._errors import InvalidInput
 from ..module_utils._input import values
 from ..module_utils._model.documents import Json
+from ..module_utils._model.findings import Finding
 from ._run import Run
 
 NAMES = """
@@ -39,6 +40,17 @@ def check_names(variables: Mapping[str, Any]) -> None:
         ]
     if problems:
         raise InvalidInput(" ".join(problems))
+
+
+def stray_words(variables: Mapping[str, Any]) -> Finding | None:
+    """`-e steps=10 25 50` sets 10, and Ansible puts the rest aside. It is not quoted here, as it may be a secret."""
+    if not (words := variables.get("_raw_params")):
+        return None
+    return Finding(
+        "`-e key=value` ends a value at the first space, and words after one were dropped. Leave the spaces out, "
+        "as in -e rollout_steps=10,25,50, or quote twice, as in -e \"rollout_reason='two words'\".",
+        refuses=values.continues_a_number(str(words)),
+    )
 
 
 def _meant_for_us(name: str) -> bool:

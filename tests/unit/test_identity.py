@@ -101,6 +101,11 @@ def test_a_named_token_replaces_the_kubeconfigs_credentials_and_keeps_its_impers
     assert (visit.headers["impersonate-user"], visit.headers["impersonate-group"]) == (["carol"], ["ops"])
 
 
+def test_a_group_may_have_a_space_in_its_name(desk):
+    visit = desk.visit(kubeconfig=desk.kubeconfig(TOKEN), impersonate_user="bob", impersonate_groups="Shop Admins,ops")
+    assert visit.headers["impersonate-group"] == ["Shop Admins", "ops"]
+
+
 def test_a_named_authority_turns_verification_back_on(desk, other):
     kubeconfig = desk.kubeconfig(TOKEN, {"certificate-authority": None, "insecure-skip-tls-verify": True})
     with pytest.raises(ApiError, match="No trusted connection"):

@@ -158,7 +158,7 @@ def _override_user(user: Entry, settings: Json) -> None:
     _override_file(user.fields, "client-key", settings, "client_key")
     if name := values.optional(values.text, settings, "impersonate_user"):
         user.fields["as"] = name
-    if groups := values.optional(values.listed, settings, "impersonate_groups"):
+    if groups := values.optional(values.phrases, settings, "impersonate_groups"):
         user.fields["as-groups"] = [str(group) for group in groups]
     if user.fields.keys() & _IMPERSONATION and "as" not in user.fields:
         raise InvalidInput(

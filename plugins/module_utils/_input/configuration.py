@@ -23,6 +23,8 @@ def as_stored(manifest: Json, ref: Ref) -> Json:
     """The manifest with its data as the API server would store it, so that the two can be compared."""
     if unknown := manifest.keys() - {*_FIELDS[ref.kind], *_COMMON_FIELDS}:
         field = min(unknown)
+        if not field.isidentifier():  # as in `password:hunter2`, with no space
+            raise InvalidInput(f"{ref} has a field that Kubernetes does not know. Check the indents and the colons.")
         raise InvalidInput(f"{ref} has no field {field}. {values.did_you_mean(field, _FIELDS[ref.kind])}")
     stored = {"metadata": manifest["metadata"], "immutable": manifest.get("immutable")}
     if ref.kind == CONFIG_MAP:
@@ -38,6 +40,8 @@ def _texts(manifest: Json, field: str, ref: Ref) -> dict[str, str]:
     for key, value in entries.items():
         if not _KEY.fullmatch(str(key)):
             raise InvalidInput(f"{ref}: a key in {field} is not valid. Use letters, digits, '-', '_' and '.'.")
+        if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):
+            raise InvalidInput(f"{ref}: the value of {key} in {field} is not Unicode text. Give it in base64.")
         if not isinstance(value, (str, type(None))):
             raise InvalidInput(f"{ref}: the value of {key} in {field} is not text. Put it in quotes.")
     return {str(key): value or "" for key, value in entries.items()}

@@ -205,7 +205,7 @@ def _route(entry: Any, what: str) -> NamedRoute:
             raise InvalidInput(f"{what}: expected kind/name, such as httproute/{kind}, or [] for no routes.")
         entry = {"kind": kind, "name": name}
     given = values.mapping(entry, what, ("kind", "name", "namespace", "rules", "router", "options"))
-    rules = values.optional(values.listed, given, "rules", what) or []
+    rules = values.optional(values.phrases, given, "rules", what) or []
     router = values.optional(values.text, given, "router", what)
     return NamedRoute(
         kind=values.text(given.get("kind"), f"{what}: kind").lower(),

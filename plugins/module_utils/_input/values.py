@@ -119,6 +119,11 @@ def duration(value: Any, what: str) -> float:
     return float(sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, spelt)))
 
 
+def continues_a_number(words: str) -> bool:
+    """Whether this is the rest of a list of percentages, or of a duration."""
+    return all(word in _UNITS or word.removesuffix("s") in _UNITS for word in re.findall(r"[^\d\s%,;]+", words))
+
+
 def spelt_duration(seconds: float) -> str:
     minutes, seconds = divmod(seconds, 60)
     hours, minutes = divmod(minutes, 60)
@@ -135,11 +140,20 @@ def structured(value: Any, what: str) -> Any:
 
 
 def listed(value: Any, what: str) -> list[Any]:
-    """A list, from a list, one item, or text with commas."""
+    """A list, from a list, one item, or text with commas or spaces."""
+    return _split(value, what, r"[,;]\s*|(?<!\s)\s+(?![\s%,;])")
+
+
+def phrases(value: Any, what: str) -> list[Any]:
+    """The same for items that may hold a space."""
+    return _split(value, what, r"[,;\n]\s*")
+
+
+def _split(value: Any, what: str, separator: str) -> list[Any]:
     value = structured(value, what)
     if not isinstance(value, str):
         return list(value) if isinstance(value, list) else [value]
-    items = [item.strip() for item in re.split(r"[,;\n]\s*", value.strip())]
+    items = [item.strip() for item in re.split(separator, value.strip())]
     if not all(items):
         raise InvalidInput(
             f"{what}: {shown(value)} has an empty item. `-e key=value` ends a value at the first space: "

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from datetime import datetime
+
 from .._errors import InvalidInput
 from .documents import Json, clone, dig, put
 from .selectors import Labels
 
-# `kubectl rollout restart` sets this. It replaces pods but is not another version.
-_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+# Restart marks: what tools put in a template only to have its pods replaced. They do not make another version.
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_RESTART_ANNOTATIONS = (
+    *(RESTARTED_AT, "reloader.stakater.com/last-reloaded-from"),
+    *("wave.pusher.com/config-hash", "vso.secrets.hashicorp.com/restartedAt"),
+)
+# Reloader's default: one in a container's `env` for each object that it watches.
+_RELOAD_VARIABLE = re.compile(r"STAKATER_\w+_(CONFIGMAP|SECRET|SECRETPROVIDERCLASS)")
+CONTAINER_LISTS = ("containers", "initContainers")
 
 
 def containers(template: Json) -> list[Json]:
@@ -31,29 +41,87 @@ def drains(template: Json) -> bool:
 
 
 def with_restart_mark(template: Json, source: Json) -> Json:
-    """`template` with the restart mark of `source`, or with none if that has none."""
+    """`template` with the restart marks of `source`, or with none if that has none."""
     result = clone(template)
-    annotations = {key: value for key, value in annotations_of(template).items() if key != _RESTARTED_AT}
-    annotations.update({key: value for key, value in annotations_of(source).items() if key == _RESTARTED_AT})
+    annotations = {key: value for key, value in annotations_of(template).items() if key not in _RESTART_ANNOTATIONS}
+    annotations.update({key: value for key, value in annotations_of(source).items() if key in _RESTART_ANNOTATIONS})
     put(result, "metadata", "annotations", value=annotations)
     if not annotations:
         del result["metadata"]["annotations"]
+    for key in CONTAINER_LISTS:
+        if isinstance(own := dig(result, "spec", key), list):
+            result["spec"][key] = with_reload_variables(own, containers(source))
     return result
 
 
+def with_reload_variables(own: list[Json], sources: list[Json]) -> list[Json]:
+    """These containers with the reload variables of their namesakes."""
+    variables = {source["name"]: _reload_variables(source) for source in sources}
+    return [_with_variables(container, variables.get(container["name"], {})) for container in own]
+
+
+def _reload_variables(container: Json) -> dict[str, Json]:
+    entries = container.get("env") or []
+    return {entry["name"]: entry for entry in entries if _RELOAD_VARIABLE.fullmatch(str(dig(entry, "name")))}
+
+
+def _with_variables(container: Json, wanted: dict[str, Json]) -> Json:
+    """One that stays keeps its place, since another order would be another revision."""
+    if (present := _reload_variables(container)) == wanted:
+        return container
+    entries = container.get("env") or []
+    env = [wanted.get(entry["name"]) if entry in present.values() else entry for entry in entries]
+    env = [*filter(None, env), *(entry for name, entry in wanted.items() if name not in present)]
+    others = {key: value for key, value in container.items() if key != "env"}
+    return {**others, "env": env} if env else others
+
+
+def restart_time(template: Json) -> str:
+    """What `kubectl rollout restart` sets."""
+    return str(annotations_of(template).get(RESTARTED_AT, ""))
+
+
+def asks_for_restart(template: Json, running: Json) -> bool:
+    """An earlier time is from before the last restart. What is not a time counts whenever it differs."""
+    asked, last = restart_time(template), restart_time(running)
+    try:
+        new, old = (datetime.fromisoformat(time.replace("Z", "+00:00")) for time in (asked, last))
+        return new > old
+    except (ValueError, TypeError):
+        return asked not in ("", last)
+
+
 def restarted(template: Json, time: str) -> Json:
-    return with_restart_mark(template, {"metadata": {"annotations": {_RESTARTED_AT: time}}})
+    result = clone(template)
+    put(result, "metadata", "annotations", RESTARTED_AT, value=time)
+    return result
+
+
+def replacing(live: Json, stable: Json, canary: Json) -> Json:
+    """The new template as the workload gets it: with others' restart marks, and the release's own if it has one."""
+    new = with_restart_mark(canary, live)
+    return new if restart_time(canary) in ("", restart_time(stable)) else restarted(new, restart_time(canary))
 
 
 def same_version(one: Json, other: Json) -> bool:
     return with_restart_mark(one, {}) == with_restart_mark(other, {})
 
 
+def is_new_version(template: Json, stable: Json, canary: Json) -> bool:
+    """Where a release only restarts the pods, nothing but the time tells its version from the old one."""
+    if not same_version(template, canary):
+        return False
+    return restart_time(template) == restart_time(canary) or not same_version(stable, canary)
+
+
+def untagged(image: str) -> str:
+    path, slash, last = image.partition("@")[0].rpartition("/")
+    return path + slash + last.partition(":")[0]
+
+
 def repository(image: str) -> str:
     """An image without its tag and digest, and with Docker Hub's defaults taken off."""
-    path, slash, last = image.partition("@")[0].rpartition("/")
-    name = path + slash + last.partition(":")[0]
-    return name.removeprefix("index.").removeprefix("docker.io/").removeprefix("library/")
+    return untagged(image).removeprefix("index.").removeprefix("docker.io/").removeprefix("library/")
 
 
 def with_images(template: Json, wanted: str | dict[str, str]) -> Json:
@@ -62,8 +130,20 @@ def with_images(template: Json, wanted: str | dict[str, str]) -> Json:
     for name, image in (_by_container(result, wanted) if isinstance(wanted, str) else wanted).items():
         if name not in by_name:
             raise InvalidInput(f"image: there is no container {name!r}. The containers are: {', '.join(by_name)}.")
+        _refuse_bare_tag(image, by_name[name].get("image", ""))
         by_name[name]["image"] = image
     return result
+
+
+def _refuse_bare_tag(image: str, running: str) -> None:
+    """`v2` is a valid name on Docker Hub, but hardly ever meant as one."""
+    if re.fullmatch(r"sha\d+:[0-9a-f]{64,}", image):
+        raise InvalidInput(f"image: that is only a digest. For the image that runs, write {untagged(running)}@{image}.")
+    if not re.search("[:/]", image) and image != repository(running):
+        raise InvalidInput(
+            f"image: {image} could be a tag or an image. For a tag, write {untagged(running)}:{image}. "
+            "For another image, add its tag."
+        )
 
 
 def _by_container(template: Json, image: str) -> dict[str, str]:
