@@ -121,6 +121,9 @@ def test_a_new_config_map_is_created_at_promotion_as_the_users_own(app):
     created = app.get("ConfigMap", "settings-7d4f")
     assert (created["metadata"]["labels"], created["immutable"]) == ({"team": "shop"}, True)
     await_seen(app, {"web": "green"})
+    for kind, backup in (("ConfigMap", "settings-backup-2"), ("Secret", "keys-backup-2")):  # of what it retired
+        assert app.get(kind, backup)
+        app.api.delete(kind, ns, backup)
     app.assert_nothing_left()
 
 

@@ -89,7 +89,8 @@ def test_the_watchdog_repairs_the_main_service_between_releases_and_during_one(a
     install_adopted(app)
     apply(app, manifests.service(app.namespace))
     assert selector_of(app) == {"app": "web"}
-    assert app.play("watchdog", workload=None).rc == 0
+    watchdog = app.play("watchdog", workload=None)
+    assert watchdog.rc == 0, watchdog.output
     assert_at_rest(app, "shop:v1")
 
     app.wait_at(50)
@@ -121,10 +122,12 @@ def test_a_promotion_copies_the_rollout_settings_the_hpa_and_new_configuration(a
     assert (bounds("web"), bounds("web-primary")) == (("web", 2, 6), ("web-primary", 2, 6))
     spec = app.get("Deployment", "web-primary")["spec"]
     assert (spec["revisionHistoryLimit"], spec["strategy"]["rollingUpdate"]["maxSurge"]) == (3, 2)
-    assert {name for name in ours(app) if name.startswith(("ConfigMap", "Secret"))} == {"ConfigMap/other-primary"}
+    backups = {"ConfigMap/settings-backup-1", "Secret/keys-backup-1"}  # of what it retired, for undo
+    kept = {"ConfigMap/other-primary", *backups}
+    assert {name for name in ours(app) if name.startswith(("ConfigMap", "Secret"))} == kept
     assert_unchanged(app)
     primary_deployment(app, "absent")
-    assert (ours(app), bounds("web")) == (set(), ("web", 2, 6))
+    assert (ours(app), bounds("web")) == (backups, ("web", 2, 6))
 
 
 def install_for_the_sweep(app):

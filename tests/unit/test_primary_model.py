@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from ansible_collections.progressive.delivery.plugins.module_utils._input.request import parse_request
+from ansible_collections.progressive.delivery.plugins.module_utils._model.configuration import fingerprint
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._model.marks import suffixed
 from ansible_collections.progressive.delivery.plugins.module_utils._model.references import references
-from ansible_collections.progressive.delivery.plugins.module_utils._primary.configuration import fingerprint
 from ansible_collections.progressive.delivery.plugins.module_utils._primary.services import service_ports
 from ansible_collections.progressive.delivery.plugins.module_utils._primary.settings import (
     for_primary,

@@ -65,7 +65,7 @@ def refuse_near_miss(manifests: list[Json], ref: Ref) -> None:
         if (
             difflib.get_close_matches(manifest["kind"].lower(), [ref.kind.name.lower()], cutoff=0.8)
             and "." not in str(manifest.get("apiVersion"))  # a custom resource may be called anything
-            and str(dig(manifest, "metadata", "name")).strip().lower() == ref.name
+            and str(dig(manifest, "metadata", "name", default=ref.name)).strip().lower() == ref.name
             and dig(manifest, "metadata", "namespace") in (None, "", ref.namespace)
         ):
             raise InvalidInput(

@@ -23,6 +23,11 @@ def references(template: Json, namespace: str) -> dict[Ref, bool]:
     return required
 
 
+def mounted(template: Json, namespace: str) -> set[Ref]:
+    """Those in volumes, whose files change under a running pod."""
+    return set(references({"spec": {"volumes": dig(template, "spec", "volumes", default=[])}}, namespace))
+
+
 def redirected(template: Json, namespace: str, names: Mapping[Ref, str]) -> Json:
     """`template` with each reference to one of these objects turned to the name given for it."""
     result = clone(template)

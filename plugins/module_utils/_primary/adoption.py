@@ -25,7 +25,7 @@ from .._state.journal import setting
 from .._state.record import ENDPOINTS, KEPT
 from .._workloads.autoscalers import find_autoscaler, read_autoscaler
 from .._workloads.cloning import clone_selector
-from .._workloads.configuration import replacement_findings
+from .._workloads.configuration_findings import replacement_findings
 from .._workloads.deployment import status
 from .._workloads.deployment.scaling import MINIMUM
 from .appmesh import mesh_of

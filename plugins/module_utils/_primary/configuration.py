@@ -5,20 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._model import marks
-from .._model.documents import Json, digest
+from .._model.configuration import Wanted, fingerprint, same_data, set_data, tracked
+from .._model.documents import Json
 from .._model.kinds import Ref
 from .._model.references import references
 from .._model.scope import PRIMARY
 from .._state.record import Staged
 from .._state.release import Release
+from .._workloads.backups import ref_for
 from .._workloads.cloning import clone_configuration
-from .._workloads.configuration import Configuration, Wanted, data_of, name_for, same_data, set_data, tracked
+from .._workloads.configuration import Configuration
 from .deployments import PrimaryDeployment
-
-
-def fingerprint(item: Json | None) -> str:
-    """Keyed by the object's UID, so that whoever cannot read a Secret cannot test guesses against this."""
-    return digest([item["metadata"]["uid"], data_of(item)]) if item else ""
 
 
 class PrimaryConfiguration(Configuration):
@@ -38,7 +35,8 @@ class PrimaryConfiguration(Configuration):
         return {**self.applied(template), **followed}
 
     def serving(self, ref: Ref) -> Ref:
-        return replace(ref, name=self._primary.copies().get(ref) or name_for(self._release, ref, PRIMARY))
+        name = self._primary.copies().get(ref)
+        return replace(ref, name=name) if name else ref_for(self._release, ref, PRIMARY)
 
     def changes(self, wanted: Wanted, number: int) -> list[Staged]:
         changes = super().changes(wanted, number)

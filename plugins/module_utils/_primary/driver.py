@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from .._errors import Drift, Refused
 from .._input.version import Version
+from .._model.configuration import fingerprint
 from .._model.documents import Json, dig, digest
 from .._model.findings import MANAGE, Finding, Permission
 from .._model.kinds import REPLICA_SET, SERVICE
@@ -21,12 +22,13 @@ from .._model.templates import labels_of, same_version, with_restart_mark
 from .._release.context import Context
 from .._state.record import ABORTING, ENDPOINTS, FINALISING
 from .._state.release import Release
+from .._workloads import pausing
 from .._workloads.autoscalers import find_autoscaler
 from .._workloads.base import Discovery, TrafficControl
 from .._workloads.deployment import status
 from .._workloads.deployment.driver import Deployment
 from . import adoption
-from .configuration import PrimaryConfiguration, fingerprint
+from .configuration import PrimaryConfiguration
 from .deployments import OriginalAsCanary, PrimaryDeployment
 from .services import PrimaryServices
 from .settings import SERVING, for_primary, primary_labels, turned, version_of
@@ -110,7 +112,8 @@ class Primary(Deployment):
             return f"Someone gave {self.release.ref} another pod template during the release."
         if astray := self.services.astray():
             return f"Someone turned {astray[0]} back to the pods of {self.release.ref.name}."
-        return super().drift() or self.configuration.original_drift(canary_ran)
+        paused = pausing.drift(self.release.ref, super().live())
+        return paused or super().drift() or self.configuration.original_drift(canary_ran)
 
     def plan(self, discovery: Discovery) -> None:
         primary, settings = self.primary.read(), self.primary.settings()

@@ -34,7 +34,7 @@ from .._release import preflight
 from .._release.discovery import is_stranger, selects_pods, users_services
 from .._state.invocation import is_ours
 from .._workloads.autoscalers import read_autoscaler
-from .._workloads.configuration import absence_findings
+from .._workloads.configuration_findings import absence_findings
 from .._workloads.deployment import canary, status
 from .._workloads.deployment import preflight as deployment_preflight
 from .._workloads.deployment.canary import policy_selectors

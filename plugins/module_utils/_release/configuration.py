@@ -5,26 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._errors import ApiError, Refused
+from .._errors import ApiError
 from .._input.configuration import as_stored
-from .._input.version import Version, describes, manifest_of, title
+from .._input.version import Version, manifest_of, refuse_near_miss
 from .._model import marks
+from .._model.configuration import Wanted, data_of
 from .._model.documents import Json, dig
 from .._model.findings import Finding
 from .._model.kinds import CONFIG_MAP, SECRET, Kind, Ref
 from .._model.references import references
-from .._model.templates import annotations_of, labels_of, restarted, same_version
+from .._model.templates import annotations_of, asks_for_restart, labels_of, restarted, same_version
 from .._state.record import Record, Staged, Touched
+from .._workloads import backups
 from .._workloads.base import Workload
-from .._workloads.cloning import clone_configuration
-from .._workloads.configuration import Wanted, data_of
+from . import ignored
 from .context import Context
 
 
 def wanted(workload: Workload, template: Json, version: Version | None) -> Wanted:
-    given = {}
+    given, manifests = {}, (version and version.manifests) or []
     for ref in references(template, workload.ref.namespace):
-        manifest = manifest_of(version.manifests or [], ref) if version else None
+        refuse_near_miss(manifests, ref)
+        manifest = manifest_of(manifests, ref)
         # One with no data is a place for a controller to fill, and applying it would not empty it either.
         if manifest and (data_of(stored := as_stored(manifest, ref)) or workload.cluster.get(ref) is None):
             given[ref] = stored
@@ -36,20 +38,18 @@ def plan(workload: Workload, record: Record, version: Version) -> None:
     canary = record.canary or record.stable
     used = wanted(workload, canary, version)
     record.configuration = workload.configuration.changes(used, record.number)
-    if record.configuration and same_version(canary, record.stable):
+    if record.configuration and same_version(canary, record.stable) and not asks_for_restart(canary, record.stable):
         record.canary = restarted(canary, record.started)
-    released = [record.workload, *used]
-    ignored = [title(item) for item in version.manifests or [] if not any(describes(item, ref) for ref in released)]
-    if ignored and not version.template:
-        workload.release.invocation.warn(
-            f"Only the pod template and its configuration are released. Ignored: {', '.join(ignored)}."
-        )
+    if version.manifests and not version.template:
+        ignored.report(workload, version.manifests, used)
 
 
 def findings(context: Context, version: Version | None) -> Iterator[Finding]:
     record, workload = context.record, context.workload
-    if record.configuration and not workload.capabilities.stages_configuration:
-        changed = " and ".join(str(staged.original) for staged in record.configuration)
+    in_use = references(record.stable, context.ref.namespace)
+    shared = [staged.original for staged in record.configuration if staged.backup or staged.original in in_use]
+    if shared and not workload.capabilities.stages_configuration:
+        changed = " and ".join(map(str, shared))
         yield Finding(
             f"A {context.ref.kind.name} changes in place, so its old and new pods would read the same {changed}. "
             "Create the new configuration under another name, and release a template that uses it."
@@ -63,20 +63,15 @@ def stage(context: Context, version: Version | None) -> None:
     record, workload = context.record, context.workload
     if record.configuration and record.advancing and not record.rolled:
         workload.configuration.stage(wanted(workload, record.canary or {}, version))
+        if not workload.capabilities.stages_configuration:
+            workload.configuration.create_absent()
 
 
 def previous(context: Context) -> list[Json] | None:
     """What the last promotion replaced, as manifests. A release that is ending no longer needs them."""
-    record, manifests = context.record, []
-    if record.open and record.promoted:
+    if context.record.open and context.record.promoted:
         return None
-    for staged in record.previous_configuration:
-        backup = context.cluster.get(staged.backup) if staged.backup else None
-        if backup is None:
-            raise Refused(f"{staged.backup} is gone, so undo cannot bring it back. Release the old manifests instead.")
-        body = clone_configuration(backup, marks.BACKUP_OF, staged.original)
-        manifests.append({**body, "kind": staged.original.kind.name, "metadata": {"name": staged.original.name}})
-    return manifests or None
+    return backups.as_manifests(context) or None
 
 
 def _remains(context: Context) -> dict[Ref, dict[str, str]]:
@@ -93,12 +88,12 @@ def recover(context: Context) -> None:
     """Rebuild the part of a lost record that an abort needs to put the old data back."""
     record, found = context.record, _remains(context)
     record.created += list(found)
-    backups = {replace(ref, name=of[marks.BACKUP_OF]): ref for ref, of in found.items() if marks.BACKUP_OF in of}
+    backed_up = {replace(ref, name=of[marks.BACKUP_OF]): ref for ref, of in found.items() if marks.BACKUP_OF in of}
     for copy in (ref for ref, of in found.items() if marks.COPY_OF in of):
         original = replace(copy, name=found[copy][marks.COPY_OF])
         serving = context.workload.configuration.serving(original)
         if copy != serving:
-            record.configuration.append(Staged(original, serving, copy, backups.get(original)))
+            record.configuration.append(Staged(original, serving, copy, backed_up.get(original)))
             written = [ref for ref in dict.fromkeys((original, serving)) if _written_by_us(context, ref)]
             record.touched += map(Touched, written)
 

@@ -11,7 +11,7 @@ from .._model.codec import carry_unknown
 from .._model.documents import Json, digest
 from .._model.kinds import SERVICE, Ref
 from .._model.marks import suffixed
-from .._model.templates import images, same_version
+from .._model.templates import images
 from .._state import events, lifecycle
 from .._state.record import PROMOTED, Record
 from . import configuration, rules, versions
@@ -71,7 +71,7 @@ def propose(context: Context, version: Version | None) -> bool:
     await_observed_generation(context, context.workload.ref)
     item = read_workload(context)
     record = draft(context, item, version, plan)
-    if record.canary and same_version(record.canary, record.stable) and not record.configuration:
+    if version and versions.already_runs(context, record, version):
         return False
     context.start(record)
     preflight(context, discover(context, item, asked, plan.steps), plan.steps, version)

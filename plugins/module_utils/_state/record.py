@@ -59,6 +59,9 @@ class Staged:
     copy: Ref  # holds the new data
     backup: Ref | None = None  # holds the old data, if there was any
     found: str = ""  # under a primary: a fingerprint of the original when the release began
+    copied: str = ""  # a fingerprint of the copy as it was made
+    backed_up: str = ""  # and of the backup
+    retired: bool = False  # the new version does not change it but stops using it, so its owner may prune it
 
 
 @dataclass
@@ -90,6 +93,10 @@ class Record:
     request: str = ""  # a digest of how the user named the new version
     configuration: list[Staged] = field(default_factory=list)
     previous_configuration: list[Staged] = field(default_factory=list)
+    retired_configuration: list[Staged] = field(default_factory=list)
+    copies_made: dict[str, str] = field(default_factory=dict)  # by side, a digest of its template as admitted
+    started_before: list[str] = field(default_factory=list)  # digests of the stable pods that ran before the new data
+    old_pods_cleared: bool = False  # an abort has taken the new data back, and found that none of them had read it
     found: str = ""  # under a primary: a digest of the original's template when the release began
     tried: str = ""  # and a fingerprint of the last version that the user applied and that was not promoted
 

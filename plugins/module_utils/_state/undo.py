@@ -10,6 +10,7 @@ from .._errors import Refused
 from .._model import marks
 from .._model.codec import decode, encode
 from .._model.documents import Json, clone, compact, dig, digest, put
+from .._model.templates import CONTAINER_LISTS, with_reload_variables
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,22 @@ def differences(before: Json, after: Json, path: tuple[str, ...] = (), made: int
 
 
 def holds(document: Json, field: Field) -> bool:
-    return digest(dig(document, *field.path)) == field.written
+    """A reloader's variable in a list of containers does not make that list someone else's."""
+    value = dig(document, *field.path)
+    if digest(value) == field.written:
+        return True
+    listed = value and field.path[-1] in CONTAINER_LISTS
+    return bool(listed) and digest(with_reload_variables(value, field.original or [])) == field.written
 
 
 def revert(document: Json, fields: list[Field]) -> None:
     """Put back each field that still has our value. One that someone else has changed since is theirs."""
     for field in [field for field in fields if holds(document, field)]:
         if field.original is not None:
-            put(document, *field.path, value=json.loads(compact(field.original)))
+            original = json.loads(compact(field.original))
+            if field.path[-1] in CONTAINER_LISTS:
+                original = with_reload_variables(original, [*original, *dig(document, *field.path, default=[])])
+            put(document, *field.path, value=original)
             continue
         dig(document, *field.path[:-1], default={}).pop(field.path[-1], None)
         for depth in range(1, field.made + 1):

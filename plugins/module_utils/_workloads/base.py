@@ -23,6 +23,7 @@ from .._model.steps import CANARY, Batch, Step, Traffic
 from .._model.templates import annotations_of, same_version
 from .._state.record import Record
 from .._state.release import Release
+from . import backups, pausing
 from .configuration import Configuration
 from .pins import Pins, unpinned
 
@@ -216,9 +217,10 @@ class Workload(ABC):
 
     def drift(self) -> str | None:
         """How someone else has changed the workload so that the release cannot go on."""
-        template = dig(self.live(), "spec", "template")
+        item = self.live()
+        template = dig(item, "spec", "template")
         if any(same_version(template, known) for known in (self.record.stable, self.record.canary) if known):
-            return self.configuration.drift()
+            return pausing.drift(self.ref, item) or self.configuration.drift()
         return f"Someone gave {self.ref} another pod template during the release."
 
     def must_revert(self) -> bool:
@@ -257,7 +259,7 @@ class Workload(ABC):
 
     def prepare_promotion(self) -> None:
         """The last writes before the workload is rolled, whether by us or by its owner."""
-        return
+        backups.back_up_retired(self.release, self.configuration.serving)
 
     @abstractmethod
     def promote(self, write: bool) -> None:

@@ -41,7 +41,11 @@ def discovery(served: list[Resource]) -> dict[str, dict]:
         documents[root]["groups"].append({"name": group, "versions": [{"groupVersion": name} for name in versions]})
         documents[root]["items"].append({"metadata": {"name": group}, "versions": [*map(_version, versions.values())]})
         for name, entries in versions.items():
-            documents[f"{root}/{name}"] = {"resources": [{"name": item.plural, "kind": item.kind} for item in entries]}
+            documents[f"{root}/{name}"] = {
+                "resources": [
+                    {"name": item.plural, "kind": item.kind, "namespaced": item.namespaced} for item in entries
+                ]
+            }
     return documents
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._errors import Drift
-from ..._model.documents import Json, dig
+from ..._model.documents import Json, dig, digest
 from ..._model.findings import Finding
 from ..._model.kinds import DEPLOYMENT, Ref
 from ..._model.marks import suffixed
 from ..._model.selectors import Labels, selects
 from ..._model.steps import CANARY
-from ..._model.templates import images
+from ..._model.templates import images, with_restart_mark
 from ..._state.invocation import is_ours
 from ..._state.record import ENDPOINTS
 from ..._state.release import Release
@@ -52,6 +52,8 @@ class CanaryDeployment:
             raise Drift(f"Someone scaled {self.ref} down to {status.size(item)} pods.")
         if images(item["spec"]["template"]) != images(template):
             raise Drift(f"Someone gave {self.ref} another image.")
+        if record.copies_made.get(self._side) not in (None, _version_digest(item)):
+            raise Drift(f"Someone gave {self.ref} another pod template, which a promotion would not have.")
         tolerated = record.scope.tolerance.of(status.size(item))
         # Pods that the autoscaler is adding need not hold the step up.
         if problem := status.unfinished(self._cluster, item, tolerated + max(status.size(item) - record.pods, 0)):
@@ -66,6 +68,8 @@ class CanaryDeployment:
         if current is None:
             labels = side_labels(record, self._side)
             self._journal.ensure(self.ref, clone_deployment(original, template, labels, wanted))
+            if (made := self.read()) and not self._cluster.check_mode:
+                record.copies_made[self._side] = _version_digest(made)
         elif status.size(current) < wanted:
             self._journal.ensure(self.ref, {"spec": {"replicas": wanted}})
 
@@ -97,6 +101,10 @@ class CanaryDeployment:
             self._journal.ensure(ref, source.clone_for(self.ref.name, self._side, minimum))
         elif ref in self._release.record.created:
             self._journal.delete(ref)
+
+
+def _version_digest(item: Json) -> str:
+    return digest(with_restart_mark(item["spec"]["template"], {}))
 
 
 def labels_to_change(labels: Labels, must_miss: Sequence[Json], bystanders: Sequence[Json]) -> Labels:

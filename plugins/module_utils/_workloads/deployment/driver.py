@@ -10,20 +10,23 @@ from ..._model import capacity
 from ..._model.documents import Json
 from ..._model.findings import UNHEALTHY, Finding, Permission
 from ..._model.kinds import DEPLOYMENT, REPLICA_SET
+from ..._model.metadata import is_observed
 from ..._model.revisions import TEMPLATE_HASH
 from ..._model.scope import REPLACE, SURGE
 from ..._model.selectors import Labels
 from ..._model.steps import BASELINE, CANARY, STABLE, Amount, Batch, Step, Traffic
-from ..._model.templates import images, same_version, with_restart_mark
+from ..._model.templates import images, is_new_version, replacing, restarted, same_version
 from ..._state.record import ABORTING, ENDPOINTS
 from ..._state.release import Release
 from ..._state.sides import side_selector
-from .. import health
+from .. import health, pausing
 from ..base import TEMPLATE, Capabilities, Discovery, Side, TrafficControl, Workload
 from ..pins import busiest
-from . import preflight, status
+from . import preflight, rejected_data, status
 from .canary import CanaryDeployment
 from .scaling import StableSize
+
+RESTART = "restart"  # the undo group of an abort's restart mark, which is never undone
 
 
 class Deployment(Workload):
@@ -91,7 +94,7 @@ class Deployment(Workload):
         """Lifted while we roll the original, since every pod that it could select is about to go."""
         original, record = self._original(), self.record
         if original and record.rolled and record.stage == ABORTING:
-            rolling = self._has_our_template(original) or status.swapping(original)
+            rolling = self._must_roll_back(original) or status.swapping(original)
         else:
             rolling = record.rolled and not record.promoted
         return {} if rolling else busiest(TEMPLATE_HASH, self.pods(STABLE))
@@ -128,7 +131,7 @@ class Deployment(Workload):
     def weight_left(self) -> int:
         original = self._original()
         if original and self.record.rolled and not self.cluster.check_mode:
-            about_to_swap = self.record.stage == ABORTING and self._has_our_template(original)
+            about_to_swap = self.record.stage == ABORTING and self._must_roll_back(original)
             if about_to_swap or status.swapping(original):
                 return 100  # a Service carries no weight while its pods are swapped
         return 0 if self.stable_shortfall() is None else capacity.weight_beyond(self.stable().ready, self.replicas())
@@ -188,12 +191,14 @@ class Deployment(Workload):
             self._size.resize(min(self.stable().pods, self._size.for_step(self.replicas(), batch, traffic)))
 
     def prepare_promotion(self) -> None:
+        super().prepare_promotion()
+        rejected_data.note_running_pods(self)
         self._size.keep_up()
         self.release.unsettle(ENDPOINTS)
 
     def promote(self, write: bool) -> None:
         self.configuration.promote(write)
-        if write or self.configuration.alone:
+        if write or self._only_restarts:
             self.journal.edit(self.ref, {TEMPLATE: self._give_new_template})
         self.release.waiter.until(f"{self.ref.name} to roll", lambda: self._unpromoted(write))
         self.release.start_settling(ENDPOINTS)
@@ -202,13 +207,13 @@ class Deployment(Workload):
         self.configuration.restore()  # first, so that the pods which the old template brings back read it
         if (original := self._original()) is None:
             return
-        if self._has_our_template(original):
+        if self._must_restart(original):
             self.release.unsettle(ENDPOINTS)
-            self.journal.edit(self.ref, {TEMPLATE: None})
-        elif not same_version(original["spec"]["template"], self.record.stable):
-            self.release.invocation.warn(
-                f"Someone else gave {self.ref} another pod template during the release. It is kept."
-            )
+            self.journal.edit(self.ref, {TEMPLATE: None, RESTART: self._restart})
+            self.release.invocation.warn(f"Old pods of {self.ref} may have read the new data, so they are replaced.")
+        else:
+            self.record.old_pods_cleared = True  # any that starts from now on reads the old data
+            self._take_template_back(original)
         if self.record.rolled:
             self.release.waiter.until(f"{self.ref.name} to roll back", self._swap_under_way)
             self.release.start_settling(ENDPOINTS)
@@ -227,12 +232,18 @@ class Deployment(Workload):
         self.configuration.return_ownership()
         self._size.let_go()
         if self.record.entry_for(self.ref):
+            self.journal.edit(self.ref, {pausing.PAUSE: None})
             self.journal.return_ownership(self.ref)
         self.unmark_revisions(REPLICA_SET, self._original())
 
     @property
     def _size(self) -> StableSize:
         return StableSize(self.release, self.ref, self.canary_deployment)
+
+    @property
+    def _only_restarts(self) -> bool:
+        """Whether the template stays as it is, so that only a restart mark replaces the pods."""
+        return same_version(self.record.stable, self.record.canary or {})
 
     def _original(self) -> Json | None:
         """On the way back, a workload that was deleted or made again is no reason to stop."""
@@ -243,14 +254,37 @@ class Deployment(Workload):
 
     def _has_our_template(self, original: Json) -> bool:
         ours = TEMPLATE in self.journal.undo_groups(self.ref, original)
-        return ours and same_version(original["spec"]["template"], self.record.canary or {})
+        return ours and is_new_version(original["spec"]["template"], self.record.stable, self.record.canary or {})
+
+    def _has_old_template(self, original: Json) -> bool:
+        return same_version(original["spec"]["template"], self.record.stable)
+
+    def _take_template_back(self, original: Json) -> None:
+        if self._has_our_template(original):
+            self.release.unsettle(ENDPOINTS)
+            self.journal.edit(self.ref, {TEMPLATE: None})
+        elif not self._has_old_template(original):
+            self.release.invocation.warn(
+                f"Someone else gave {self.ref} another pod template during the release. It is kept."
+            )
+
+    def _must_roll_back(self, original: Json) -> bool:
+        return self._has_our_template(original) or self._must_restart(original)
+
+    def _must_restart(self, original: Json) -> bool:
+        if not self.record.configuration or RESTART in self.journal.undo_groups(self.ref, original):
+            return False
+        goes_back = self._has_our_template(original) or self._has_old_template(original)
+        return goes_back and rejected_data.is_held(self, original)
+
+    def _restart(self, item: Json) -> None:
+        item["spec"]["template"] = restarted(item["spec"]["template"], self.release.clock.timestamp())
 
     def _give_new_template(self, item: Json) -> None:
         template, canary = item["spec"]["template"], self.record.canary or {}
         if not (same_version(template, self.record.stable) or same_version(template, canary)):
             raise Drift(f"Someone gave {self.ref} another pod template during the release.")
-        restarted_since = template != self.record.stable and not self.configuration.alone
-        item["spec"]["template"] = with_restart_mark(canary, template if restarted_since else canary)
+        item["spec"]["template"] = replacing(template, self.record.stable, canary)
 
     def _unpromoted(self, written: bool) -> str | None:
         original, canary = self.live(), self.record.canary or {}
@@ -266,6 +300,8 @@ class Deployment(Workload):
     def _unready_new_pods(self, original: Json) -> str | None:
         tolerated = self.record.scope.tolerance.of(status.size(original))
         if problem := status.unfinished(self.cluster, original, tolerated):
+            if status.swapping(original) and (paused := pausing.drift(self.ref, original)):
+                raise Drift(paused)
             health.raise_if_hopeless(self.release, status.newest_pods(self.cluster, original), tolerated)
         return problem
 
@@ -273,13 +309,23 @@ class Deployment(Workload):
         original = self._original()
         if original is None or not status.swapping(original):
             return None
+        self._get_past_pause(original)
         # Old pods that never get ready would keep the new ones from ever being replaced.
         hopeless = UNHEALTHY in self.record.scope.ignore and not self._has_our_template(original)
         return None if hopeless else status.unfinished(self.cluster, original)
 
+    def _get_past_pause(self, original: Json) -> None:
+        """Only the old version is ever rolled out against a pause."""
+        if self.record.stage == ABORTING and self._has_old_template(original):
+            pausing.lift(self.release, self.ref, original)
+        elif pausing.is_paused(original) and is_observed(original):
+            raise Drift(f"{self.ref} is paused in the middle of a rollout. Resume it, and run this again.")
+
     def _follow(self, traffic_manager: TrafficControl) -> str | None:
         """Let the weight follow stable pods as they get ready."""
-        problem = self.stable_shortfall()
+        problem, original = self.stable_shortfall(), self._original()
+        if problem and self.record.rolled and original and status.swapping(original):
+            self._get_past_pause(original)
         if problem and (self.weight_left() < self.record.traffic.weight or not self.canary().ready):
             traffic_manager.shift_back()
         if problem and self.record.stage == ABORTING:

@@ -15,7 +15,7 @@ from ..._model.kinds import POD, Kind
 from ..._model.metadata import belongs_to, is_observed
 from ..._model.revisions import REVISION_HASH
 from ..._model.steps import Batch
-from ..._model.templates import same_version
+from ..._model.templates import is_new_version
 from ..._state.journal import Mutator
 from ..._state.release import Release
 from .. import health, pods
@@ -153,7 +153,8 @@ class PartitionAdapter(ABC):
         return [*known, revision] if revision and current and revision not in known else known
 
     def has_new_version(self, item: Json) -> bool:
-        return same_version(item["spec"]["template"], self.release.record.canary or {})
+        record = self.release.record
+        return is_new_version(item["spec"]["template"], record.stable, record.canary or {})
 
     def count(self, item: Json, own: list[Json]) -> tuple[int, list[Json]]:
         """How many pods there should be, and those of its own that count."""

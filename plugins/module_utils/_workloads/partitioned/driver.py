@@ -14,11 +14,11 @@ from ..._model.revisions import REVISION_HASH
 from ..._model.scope import REPLACE
 from ..._model.selectors import Labels
 from ..._model.steps import CANARY, STABLE, Amount, Batch, Step, Traffic
-from ..._model.templates import same_version
+from ..._model.templates import asks_for_restart
 from ..._state import undo
 from ..._state.record import ABORTING, ENDPOINTS
 from ..._state.release import Release
-from .. import pods
+from .. import pausing, pods
 from ..base import Capabilities, Discovery, Side, TrafficControl, Workload
 from ..pins import Pins, busiest
 from . import preflight
@@ -40,8 +40,10 @@ class Partitioned(Workload):
         item = self.live()
         if changed := super().drift():
             return changed
-        if same_version(item["spec"]["template"], self.record.stable):
-            return f"Someone rolled {self.ref} back during the release." if self.record.swaps.revisions else None
+        if not self.adapter.has_new_version(item):
+            restarted = asks_for_restart(item["spec"]["template"], self.record.stable)
+            act = f"restarted {self.ref} at its old version" if restarted else f"rolled {self.ref} back"
+            return f"Someone {act} during the release." if self.record.swaps.revisions else None
         held = all(undo.holds(item, field) for field in self.journal.undo_groups(self.ref, item).get(PARTITION, []))
         if not held and self.adapter.counts().old:
             return f"Someone changed the update strategy of {self.ref}, which was holding the new version back."
@@ -191,6 +193,6 @@ class Partitioned(Workload):
         if not self.record.entry_for(self.ref):
             return
         if item := self.adapter.counts().item:
-            self.journal.edit(self.ref, {PARTITION: None})
+            self.journal.edit(self.ref, {PARTITION: None, pausing.PAUSE: None})
             self.unmark_revisions(CONTROLLER_REVISION, item)
         self.journal.return_ownership(self.ref)

@@ -14,7 +14,7 @@ from ..._model.templates import labels_of, same_version
 from ..._state.events import PodsRolledBack
 from ..._state.record import ENDPOINTS, Record
 from ..._state.release import Release
-from .. import pods
+from .. import pausing, pods
 from ..base import TEMPLATE, TrafficControl, Workload
 from .base import PARTITION, Move, PartitionAdapter, PodCounts, ready
 
@@ -164,6 +164,8 @@ class Rollback:
         if counts.revision is None:
             return counts.unsettled()
         self._workload.repin()
+        if len(counts.new) > left:
+            pausing.lift(self._release, self._workload.ref, counts.item)
         self._partition_back(counts, left)  # a pod that was on its way may have come up new
         given_up = self._given_up(counts)
         counts = dataclasses.replace(counts, missing=counts.missing - self._adapter.withheld(counts, given_up))

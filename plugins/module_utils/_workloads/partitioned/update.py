@@ -5,9 +5,9 @@ from __future__ import annotations
 from ..._errors import Drift, PodsUnhealthy, Timeout
 from ..._model.documents import Json
 from ..._model.steps import Batch
-from ..._model.templates import images, same_version, with_restart_mark
+from ..._model.templates import images, replacing, same_version
 from ..._state.record import ENDPOINTS
-from .. import pods
+from .. import pausing, pods
 from ..base import TEMPLATE, Workload
 from .base import PARTITION, Move, PartitionAdapter, PodCounts, runs
 
@@ -64,7 +64,7 @@ class Update:
         template, stable, canary = item["spec"]["template"], self._record.stable, self._record.canary or {}
         if not (same_version(template, stable) or same_version(template, canary)):
             raise self._other_template()
-        item["spec"]["template"] = with_restart_mark(canary, template if template != stable else canary)
+        item["spec"]["template"] = replacing(template, stable, canary)
 
     def _adopted(self, item: Json) -> bool:
         template = item["spec"]["template"]
@@ -100,6 +100,8 @@ class Update:
         problem = counts.shortfall(arrived, wanted, tolerated) or counts.unsettled()
         if not problem and len(outgoing) > counts.replicas - wanted:
             problem = "old pods have yet to go"
+        if problem and (paused := pausing.drift(self._workload.ref, whole.item)):
+            raise Drift(paused)
         return problem and "; ".join(filter(None, (problem, obstacle)))
 
     def _other_template(self) -> Drift:

@@ -1,0 +1,117 @@
+"""The parts of the user's manifests that a release leaves out, and whether the cluster has them already."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from .._cluster.client import Cluster
+from .._errors import ApiError, InvalidInput
+from .._input.configuration import as_stored
+from .._input.version import describes, title
+from .._model.configuration import data_of, same_data
+from .._model.documents import Json, dig
+from .._model.kinds import CONFIG_MAP, SECRET, SERVICE, Kind, Ref
+from .._workloads.base import Workload
+
+try:
+    from kubernetes.utils.quantity import parse_quantity
+except ImportError:
+    pass  # the module reports missing libraries before it reads anything
+
+_QUANTITIES = ("requests", "limits", "hard")  # the fields that are maps of them
+_MOST_COMPARED = 50  # each costs a call, and a bundle may hold a whole cluster
+_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\w+")
+_DIFFERENT, _ABSENT, _UNKNOWN = "differ from", "are not in", "could not be compared with"
+
+
+def report(workload: Workload, manifests: list[Json], released: Collection[Ref]) -> None:
+    warn, ref = workload.release.invocation.warn, workload.release.ref
+    others = [item for item in manifests if not any(describes(item, each) for each in (ref, *released))]
+    if others:
+        warn(f"Only the pod template and its configuration are released. Ignored: {', '.join(map(title, others))}.")
+    own = [_without_template(workload, item) for item in manifests if describes(item, ref)][:1]
+    found = {_DIFFERENT: [], _ABSENT: [], _UNKNOWN: [title(item) for item in others[_MOST_COMPARED:]]}
+    resources = functools.cache(functools.partial(_resources, workload.cluster))
+    for manifest in (*own, *others[:_MOST_COMPARED]):
+        try:
+            place = ref if manifest in own else _locate(manifest, ref.namespace, resources)
+            fields = _changes(workload, manifest, place)
+        except (ApiError, InvalidInput):
+            found[_UNKNOWN].append(title(manifest))
+            continue
+        if fields is None:
+            found[_ABSENT].append(title(manifest))
+        elif fields:
+            found[_DIFFERENT].append(f"{title(manifest)} ({', '.join(fields)})")
+    for verdict, titles in found.items():
+        if titles:
+            warn(f"These are not applied, and {verdict} the cluster: {', '.join(titles)}.")
+
+
+def _without_template(workload: Workload, manifest: Json) -> Json:
+    """Where another Deployment serves, as a primary does, the workload's own size is ours to set."""
+    ours = ("template",) if workload.ref == workload.release.ref else ("template", "replicas")
+    return {**manifest, "spec": {key: value for key, value in manifest["spec"].items() if key not in ours}}
+
+
+def _resources(cluster: Cluster, api_version: str) -> list[Json]:
+    try:
+        root = Kind(api_version, "", "").root
+        return list(cluster.transport.request("GET", root, f"the API {api_version}")["resources"])
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return []
+
+
+def _locate(manifest: Json, namespace: str, resources: Callable[[str], list[Json]]) -> Ref | None:
+    api_version, name = str(manifest.get("apiVersion", "v1")), dig(manifest, "metadata", "name")
+    for resource in resources(api_version) if name and _API_VERSION.fullmatch(api_version) else ():
+        if resource["kind"] == manifest["kind"] and "/" not in resource["name"]:
+            place = str(dig(manifest, "metadata", "namespace") or namespace) if resource["namespaced"] else ""
+            return Ref(Kind(api_version, resource["kind"], resource["name"]), place, str(name))
+    return None
+
+
+def _changes(workload: Workload, manifest: Json, ref: Ref | None) -> list[str] | None:
+    """The fields that applying the manifest would change. None if there is no such object."""
+    if ref is None or (live := workload.cluster.get(ref)) is None:
+        return None
+    if ref.kind == SERVICE:
+        live = workload.owners_view(live)
+    wanted = {"metadata": {key: dig(manifest, "metadata", key) for key in ("labels", "annotations")}}
+    if ref.kind in (CONFIG_MAP, SECRET):
+        stored = as_stored(manifest, ref)
+        return [*_fields(live, wanted), *(["data"] if data_of(stored) and not same_data(live, stored) else [])]
+    body = {key: value for key, value in manifest.items() if key not in ("apiVersion", "kind", "status")}
+    return list(_fields(live, {**body, **wanted}))
+
+
+def _fields(live: Json, wanted: Json) -> Iterator[str]:
+    for key, value in wanted.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{name}" for name, part in value.items() if not _has(dig(live, key, name), part, name))
+        elif not _has(live.get(key), value):
+            yield key
+
+
+def _has(live: Any, wanted: Any, field: str = "") -> bool:
+    """The server adds defaults, drops empty values and respells quantities."""
+    if wanted is None or (live is None and not wanted):
+        return True
+    if isinstance(wanted, dict):
+        same = _same_quantity if field in _QUANTITIES else _has
+        return all(same(dig(live, key), part, key) for key, part in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(live, list) and len(live) == len(wanted) and all(map(_has, live, wanted))
+    return str(live) == str(wanted)
+
+
+def _same_quantity(live: Any, wanted: Any, field: str) -> bool:
+    try:
+        return bool(parse_quantity(str(live)) == parse_quantity(str(wanted)))
+    except (ValueError, ArithmeticError):
+        return _has(live, wanted, field)
