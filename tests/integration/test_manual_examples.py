@@ -85,6 +85,7 @@ def install_chart(app, folder: Path, values: dict, image: str, *others: dict) ->
     chart = Chart(folder / "chart", app.namespace)
     (chart.folder / "values.yaml").write_text(yaml.safe_dump(values))
     deployment = manifests.deployment(app.namespace, image=image, replicas=1)
+    configured.reading(deployment, *({"secretRef": {"name": "keys"}} for item in others if item["kind"] == "Secret"))
     chart.upgrade(deployment, manifests.service(app.namespace), *others)
     wait_rolled_out(app.api, app.namespace, "web")
 
@@ -112,12 +113,17 @@ def test_the_first_command_is_a_whole_release(app, terminal, command):
 
 @from_page("docs/recipes.md", commands="helm template")
 def test_helm_records_a_promoted_version_without_rolling_and_never_gets_a_failed_one(app, terminal, commands):
-    install_chart(app, terminal.folder, {"tag": "v1"}, "shop:{{ .Values.tag }}", manifests.http_route(app.namespace))
+    kept_or_new = '{{ dig "data" "token" (randAlpha 12 | b64enc) (lookup "v1" "Secret" .Release.Namespace "keys") }}'
+    secret = {**configured.secret(app.namespace), "data": {"token": kept_or_new}}
+    route = manifests.http_route(app.namespace)
+    install_chart(app, terminal.folder, {"tag": "v1"}, "shop:{{ .Values.tag }}", route, secret)
+    generated = app.get("Secret", "keys")["data"]
     ended(terminal.run(commands.replacing({"tag=v2": "tag=v2-nopull"}).text), "aborted")
     assert (helm_values(terminal), app.image()) == ({"tag": "v1"}, "shop:v1")
 
     ended(terminal.run(commands.text), "promoted")
     assert (helm_values(terminal), app.image(), revision(app)) == ({"tag": "v2"}, "shop:v2", "2")
+    assert app.get("Secret", "keys")["data"] == generated
     app.assert_nothing_left()
 
 
