@@ -1,5 +1,6 @@
 ---
-# AWX installs this when it syncs the project. `ansible-galaxy collection build` makes the file: commit it here.
+# AWX installs this when it syncs the project, if the organization has a Galaxy credential.
+# `ansible-galaxy collection build` makes the file: commit it here.
 collections:
   - name: collections/progressive-delivery-0.1.0.tar.gz
     type: file
