@@ -18,6 +18,7 @@ from .steps import parse_abort_steps, parse_steps
 from .version import Version, parse_version
 
 RELEASE, UNDO, PROMOTE_FULL, ABORT = "release", "undo", "promote_full", "abort"
+_COMMANDS = (RELEASE, UNDO, PROMOTE_FULL, ABORT, "status", "watchdog")
 KEEP = "keep"
 
 _PLAN = ("steps", "pause", "checks", "abort_steps", "deadline")
@@ -108,14 +109,14 @@ class Request:
 
 
 def parse_request(options: Json, connection_options: Collection[str] = ()) -> Request:
-    command = values.optional(values.one_of((RELEASE, UNDO, PROMOTE_FULL, ABORT)), options, "command")
+    command = values.optional(values.one_of(_COMMANDS), options, "command")
     if command == ABORT:
         options = {name: value for name, value in options.items() if name not in _IDLE_IN_ABORT}
     primary = values.optional(values.mapping, options, "primary") or {}
     return Request(
         target=_target(options),
         version=parse_version(options),
-        plan=_plan(options, has_steps=command not in (None, ABORT)),
+        plan=_plan(options, has_steps=command in (RELEASE, UNDO, PROMOTE_FULL)),
         scope=parse_scope_options(options),
         run=_run_options(options, command),
         connection={name: options.get(name) for name in connection_options},
