@@ -136,3 +136,11 @@ def test_an_object_is_created_with_no_traffic_and_loses_it_again_before_it_is_de
         app.wait_at([{"match": MATCH[:1]}])
         ended(app.run("abort"), "aborted", succeeded=True)
     assert shares == [("POST", {"web": 100}), ("DELETE", {"web": 100})]
+
+
+def test_behind_a_status_with_no_generation_a_step_and_its_abort_are_confirmed_by_delay(app):
+    silent_gateway.install(app, "linkerd")
+    silent_gateway.report(app, generation=None, Accepted="True", ResolvedRefs="True")
+    assert app.wait_at([50])["routes"][0]["confirmed_by"] == "delay"
+    ended(app.run("abort"), "aborted", succeeded=True)
+    app.assert_clean("shop:v1")

@@ -7,6 +7,7 @@ import types
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.check_mode import CheckModeCluster
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
+from ansible_collections.progressive.delivery.plugins.module_utils._errors import ApiError
 from ansible_collections.progressive.delivery.plugins.module_utils._input.request import Request as ReleaseRequest
 from ansible_collections.progressive.delivery.plugins.module_utils._input.request import parse_scope_options
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
@@ -18,6 +19,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._routers.prov
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import router_for
 from ansible_collections.progressive.delivery.plugins.module_utils._state.invocation import Invocation
 from ansible_collections.progressive.delivery.plugins.module_utils._state.release import Release
+from tests.support.memory import resources
 from tests.support.routing_model import Model, Outcome, Request
 
 NAMESPACE = "shop"
@@ -26,8 +28,11 @@ NAMESPACE = "shop"
 class PlainObjects(CheckModeCluster):
     """Unlike tests.support.memory, it has no server and no controllers. It serves its objects' API versions."""
 
-    def __init__(self, objects: list[dict]) -> None:
-        super().__init__(types.SimpleNamespace(request=lambda *_arguments: {}), {})
+    def __init__(self, objects: list[dict], forbidden: set | None = None) -> None:
+        """`forbidden` holds the plural and the namespace of each list that is denied."""
+        documents = resources.discovery([resources.resource(item["apiVersion"], item["kind"]) for item in objects])
+        super().__init__(types.SimpleNamespace(request=lambda _method, path, *_, **__: documents.get(path, {})), {})
+        self.forbidden = forbidden or set()
         self._versions = {
             item["apiVersion"].replace("split.", prefix) for item in objects for prefix in ("split.", "specs.")
         }
@@ -35,7 +40,7 @@ class PlainObjects(CheckModeCluster):
             name, metadata = item["kind"], item["metadata"]
             kind = Kind(item["apiVersion"], name, name.lower() + ("es" if name.endswith("s") else "s"))
             stored = {**copy.deepcopy(item), "metadata": {**metadata, "resourceVersion": "1", "generation": 1}}
-            self._keep(Ref(kind, metadata.get("namespace", ""), metadata["name"]), stored)
+            self._keep(Ref(kind, metadata.get("namespace") or "", metadata["name"]), stored)
 
     def objects(self) -> list[dict]:
         """Not copies: a test edits them as another writer would."""
@@ -48,7 +53,10 @@ class PlainObjects(CheckModeCluster):
         return self._overlay.get(ref.path)
 
     def select(self, kind: Kind, namespace: str, selector: dict | None = None) -> list[dict]:
+        if (kind.plural, namespace) in self.forbidden:
+            raise ApiError(f"{kind.plural} is forbidden", 403)
         found = [item for item in self.objects() if item["kind"] == kind.name]
+        found = [item for item in found if item["apiVersion"].rpartition("/")[0] == kind.group]
         found = [item for item in found if namespace in ("", item["metadata"].get("namespace"))]
         return [item for item in found if selects(selector or {}, item["metadata"].get("labels") or {})]
 
@@ -65,9 +73,11 @@ class MemoryRelease:
         borrowed: bool = False,
         routes: list | None = None,
         beside: MemoryRelease | None = None,
+        forbidden: set | None = None,
     ) -> None:
         """`beside` is another release, whose cluster this one shares."""
-        self.cluster, name = beside.cluster if beside else PlainObjects(objects), objects[0]["metadata"]["name"]
+        self.cluster = beside.cluster if beside else PlainObjects(objects, forbidden)
+        name = objects[0]["metadata"]["name"]
         self.call = Invocation(ReleaseRequest(), self.cluster, "run", lambda _event: None, lambda: None, Clock())
         release = Release(self.call, Ref(DEPLOYMENT, NAMESPACE, name))
         record, scope, spec = release.record, release.record.scope, objects[0]["spec"]

@@ -36,7 +36,7 @@ Model = Callable[[list[dict], Request], Outcome]
 
 
 def gateway(objects: list[dict], request: Request) -> Outcome:
-    """The most specific match wins, then the first rule."""
+    """The most specific match of all the routes for the host and the first route's parent wins, then the first rule."""
 
     def passes(test: dict, values: dict) -> bool:
         how = "regex" if test.get("type") == "RegularExpression" else "exact"
@@ -53,8 +53,10 @@ def gateway(objects: list[dict], request: Request) -> Outcome:
         holds &= all(passes(test, request.query) for test in query)
         return (exact, len(path["value"]), "method" in match, len(headers), len(query)) if holds else None
 
-    (route,) = _of_kind(objects, "HTTPRoute", "GRPCRoute")
-    ranked = [(rank(match), rule) for rule in route["spec"]["rules"] for match in rule.get("matches") or [{}]]
+    specs = [route["spec"] for route in _of_kind(objects, "HTTPRoute", "GRPCRoute")]
+    specs = [spec for spec in specs if any(fnmatch.fnmatch(request.host, h) for h in spec.get("hostnames") or "*")]
+    rules = [rule for spec in specs if spec["parentRefs"] == specs[0]["parentRefs"] for rule in spec["rules"]]
+    ranked = [(rank(match), rule) for rule in rules for match in rule.get("matches") or [{}]]
     rule = max((pair for pair in ranked if pair[0]), key=lambda pair: pair[0])[1]
     mirrors = [entry["requestMirror"] for entry in rule.get("filters", []) if entry["type"] == "RequestMirror"]
     shares = _shares((backend["name"], backend.get("weight", 1)) for backend in rule["backendRefs"])

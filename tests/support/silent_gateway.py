@@ -12,10 +12,11 @@ def install(app: App, gateway: str) -> None:
     app.install_web(route, route=False, replicas=2)
 
 
-def report(app: App, **statuses: str) -> None:
-    """Set these conditions, about the route's first generation."""
+def report(app: App, generation: int | None = 1, **statuses: str) -> None:
+    """Set these conditions, about this generation of the route."""
     (parent,) = app.get("HTTPRoute")["spec"]["parentRefs"]
-    common = {"observedGeneration": 1, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    common = {"message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    common |= {"observedGeneration": generation} if generation else {}
     conditions = [{"type": name, "reason": name, "status": status, **common} for name, status in statuses.items()]
     parents = [{"parentRef": parent, "controllerName": "example.test/silent", "conditions": conditions}]
     app.patch("HTTPRoute", "web", {"status": {"parents": parents}}, subresource="status")

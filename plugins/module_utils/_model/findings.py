@@ -14,6 +14,7 @@ IGNORABLE = (
     "gateway_feature",
     "gitops",
     "network_policy",
+    "policy",
     "quota",
     "service_managed",
     UNHEALTHY,

@@ -21,6 +21,7 @@ from .._state.invocation import is_ours
 from .._state.release import Release
 
 _ROUTE = marks.PREFIX + "route"
+_REWRITTEN = "rewritten"  # a note, which a route lacks if only the collection's first version has written it
 
 TRAFFIC_GROUP = "traffic"
 PREREQUISITES = "routing objects"  # the settle for what routers must have taken up before a route refers to it
@@ -65,6 +66,8 @@ class Router(ABC):
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         """Why this route cannot carry these states."""
+        if self.is_untouched():
+            yield from self.hazards(item, plan)
         named = {destination.service for traffic in plan for destination in traffic.destinations}
         for service in [name for pair in self.pairs for name in (pair.name, pair.canary) if name in named]:
             yield Finding(f"{self.ref}: `weight` sets the share of {service}. Take it out of `destinations`.")
@@ -79,6 +82,10 @@ class Router(ABC):
                 self.dry_run(item, traffic)
             except Inexpressible as error:
                 yield Finding(f"{self.ref}: {error}")
+
+    def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        """What speaks against starting on this route. They must not keep a call from taking traffic off it later."""
+        yield from ()
 
     def dry_run(self, item: Json, traffic: Traffic) -> None:
         """Work out a state without writing it. Raises Inexpressible."""
@@ -198,6 +205,7 @@ class EditingRouter(Router):
                 raise self.led_away()
             self.mutate(item, traffic)
 
+        self.route.notes[_REWRITTEN] = True
         self.journal.edit(self.ref, {TRAFFIC_GROUP: mutate}, self.strip)
 
     def carries(self, traffic: Traffic) -> bool:
@@ -205,7 +213,19 @@ class EditingRouter(Router):
             return not traffic.diverted
         if not traffic.diverted:
             return self.as_written(live) == undo.content(live)
-        return any(self._shows(version, traffic) for version in self._versions(live))
+        return self.shows(live, traffic) or self._is_as_first_version_left_it(live, traffic)
+
+    def shows(self, live: Json, traffic: Traffic) -> bool:
+        """Whether the object is as `mutate` would make it."""
+        return any(self._is_mutated(version, traffic) for version in self._versions(live))
+
+    def _is_as_first_version_left_it(self, live: Json, traffic: Traffic) -> bool:
+        """It wrote some states differently, which is no drift."""
+        record, fields = self.release.record, self.journal.undo_groups(self.ref, live).get(TRAFFIC_GROUP, [])
+        if _REWRITTEN in self.route.notes or not record.advancing or traffic != record.traffic or not fields:
+            return False
+        intact = all(undo.holds(live, field) for field in fields)
+        return intact and all(map(self.cluster.get, self.managed_for(self.as_written(live), traffic)))
 
     def is_same(self, wanted: Json, found: Json) -> bool:
         """Whether two versions of the object route alike. It may change both."""
@@ -220,7 +240,7 @@ class EditingRouter(Router):
             undo.revert(earlier, groups[TRAFFIC_GROUP])
             yield earlier
 
-    def _shows(self, item: Json, traffic: Traffic) -> bool:
+    def _is_mutated(self, item: Json, traffic: Traffic) -> bool:
         wanted = self.as_written(item)
         try:
             if not self.leads_here(wanted) or not all(map(self.cluster.get, self.managed_for(wanted, traffic))):
@@ -251,6 +271,9 @@ class CloningRouter(Router):
     @abstractmethod
     def idle(self, item: Json) -> Json:
         """A clone that carries no traffic."""
+
+    def is_untouched(self) -> bool:
+        return not any(ref.kind == self.ref.kind for ref in self.release.record.created)
 
     def clones(self) -> dict[Ref, Json]:
         return self.managed.find(self.ref.kind, self.ref.namespace)

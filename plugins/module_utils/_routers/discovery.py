@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from .._cluster.client import Cluster
@@ -17,6 +17,7 @@ from .._state.events import Notice
 from .._state.release import Release
 from . import undrivable
 from .base import TRAFFIC_GROUP, Router, is_temporary
+from .lookup import EVERYWHERE, list_if_allowed, ref_of, served
 from .registry import DISCOVERED
 
 
@@ -54,12 +55,12 @@ class _Search:
         self._forbidden: list[str] = []  # kinds that we may not list at all
         self._confined: list[str] = []  # kinds that we may not list in other namespaces
 
-    def visible(self, kind: Kind, everywhere: bool) -> Iterator[tuple[Ref, Json]]:
+    def visible(self, kind: Kind, everywhere: bool, required: bool = True) -> Iterator[tuple[Ref, Json]]:
         if kind not in self._found:
-            self._found[kind] = self._list(kind, everywhere)
+            self._found[kind] = self._list(kind, everywhere, required)
         for item in self._found[kind]:
             if not is_temporary(item):
-                yield Ref(kind, item["metadata"]["namespace"], item["metadata"]["name"]), item
+                yield ref_of(kind, item), item
 
     def problems(self) -> list[str]:
         if self._forbidden:
@@ -74,34 +75,22 @@ class _Search:
             )
         return []
 
-    def _list(self, kind: Kind, everywhere: bool) -> list[Json]:
-        if everywhere:
-            if (items := self._list_if_allowed(kind, "")) is not None:
-                return items
-            self._confined.append(kind.plural)
-        if (items := self._list_if_allowed(kind, self.namespace)) is None:
+    def _list(self, kind: Kind, everywhere: bool, required: bool) -> list[Json]:
+        cluster = self.release.cluster
+        if everywhere and (items := list_if_allowed(cluster, kind, EVERYWHERE)) is not None:
+            return items
+        items = list_if_allowed(cluster, kind, self.namespace)
+        if items is None and required:
             self._forbidden.append(kind.resource)
+        elif items is None:
+            self.release.invocation.warn(f"Cannot tell whether {kind.resource} lead here: listing them is forbidden.")
+        elif everywhere:
+            self._confined.append(kind.plural)
         return items or []
-
-    def _list_if_allowed(self, kind: Kind, namespace: str) -> list[Json] | None:
-        try:
-            return self.release.cluster.select(kind, namespace)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
-
-
-def _served(cluster: Cluster, kinds: Iterable[Kind]) -> list[Kind]:
-    first: dict[str, Kind] = {}
-    for kind in kinds:
-        if kind.name not in first and cluster.serves(kind):
-            first[kind.name] = kind
-    return list(first.values())
 
 
 def _served_routers(cluster: Cluster) -> list[tuple[type[Router], Kind]]:
-    return [(router, kind) for router in DISCOVERED for kind in _served(cluster, router.kinds)]
+    return [(router, kind) for router in DISCOVERED for kind in served(cluster, router.kinds)]
 
 
 def _recognised(release: Release, router: type[Router], route: Route, item: Json, named: bool) -> Route | None:
@@ -117,8 +106,8 @@ def _recognised(release: Release, router: type[Router], route: Route, item: Json
 
 def _undrivable(search: _Search, services: list[str], driven: set[Ref]) -> Iterator[str]:
     for entry in undrivable.KINDS:
-        for kind in _served(search.release.cluster, entry.kinds):
-            for ref, item in search.visible(kind, entry.crosses_namespaces):
+        for kind in served(search.release.cluster, entry.kinds):
+            for ref, item in search.visible(kind, entry.crosses_namespaces, entry.required):
                 ours = [name for name in services if name in entry.backends(item, search.namespace)]
                 if ours and ref not in driven:
                     yield (
@@ -143,15 +132,15 @@ def _why_no_router(cluster: Cluster, name: str) -> str:
 
 def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
     cluster = release.cluster
-    served = [(router, kind) for router, kind in _served_routers(cluster) if _is_called(kind, named.kind)]
-    if not served:
+    fitting = [(router, kind) for router, kind in _served_routers(cluster) if _is_called(kind, named.kind)]
+    if not fitting:
         raise InvalidInput(f"routes: {_why_no_router(cluster, named.kind)}")
-    drivers = [router.name for router, _kind in served]
+    drivers = [router.name for router, _kind in fitting]
     if named.router and named.router not in drivers:
         hint = did_you_mean(named.router, drivers)
         raise InvalidInput(f"routes: {named.router!r} does not drive {named.kind}. {hint}")
     namespace = named.namespace or release.ref.namespace
-    for router, kind in served:
+    for router, kind in fitting:
         ref = Ref(kind, namespace, named.name)
         item = cluster.fetch(ref) if named.router in (None, router.name) else None
         candidate = Route(ref, router.name, services, named.rules, named.options)

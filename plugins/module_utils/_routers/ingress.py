@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .._cluster.client import Cluster
-from .._errors import ApiError
 from .._model.documents import Json, dig
 from .._model.kinds import Kind
 from .._model.templates import annotations_of
+from .lookup import EVERYWHERE, list_if_allowed
 
 CLASS_ANNOTATION = "kubernetes.io/ingress.class"
 _CLASS = Kind("networking.k8s.io/v1", "IngressClass", "ingressclasses")
@@ -35,13 +35,7 @@ def class_name(item: Json) -> str | None:
 def is_served_by(cluster: Cluster, item: Json, controller: str, usual_class: str) -> bool:
     """By the class's controller, because other products also call their class nginx. By name if that is unknown."""
     name = class_name(item)
-    try:
-        classes = cluster.select(_CLASS, "")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        classes = []
-    for found in classes:
+    for found in list_if_allowed(cluster, _CLASS, EVERYWHERE) or []:
         if found["metadata"]["name"] == name or (name is None and annotations_of(found).get(_DEFAULT) == "true"):
             return bool(dig(found, "spec", "controller") == controller)
     return name == usual_class

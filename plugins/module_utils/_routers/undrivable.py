@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._model.documents import Json, dig
 from .._model.kinds import INGRESS, Kind
 from . import ingress
+from .lookup import kinds_of
 from .providers import emissary, gateway
 from .providers.gateway import GROUP
 
@@ -18,13 +19,7 @@ class Undrivable:
     backends: Callable[[Json, str], set[str | None]]  # the Services in a namespace that an object leads to
     crosses_namespaces: bool = False
     hint: str = ""
-
-
-def _kinds(group: str, versions: str, *names: str) -> list[Kind]:
-    def plural(name: str) -> str:
-        return name.lower()[:-1] + "ies" if name.endswith("y") else name.lower() + "s"
-
-    return [Kind(f"{group}/{version}", name, plural(name)) for name in names for version in versions.split()]
+    required: bool = True  # or else an account that may not list it gets a warning
 
 
 def _listed(rules: str, backends: str) -> Callable[[Json, str], set[str | None]]:
@@ -57,13 +52,20 @@ KINDS = (
         hint="Its class is neither ingress-nginx nor ALB; if it acts as one, name it with `router: nginx` or `alb`. ",
     ),
     Undrivable(
-        _kinds(GROUP, "v1 v1alpha3 v1alpha2", "TCPRoute", "TLSRoute", "UDPRoute"),
+        kinds_of(GROUP, "v1 v1alpha3 v1alpha2", "TCPRoute", "TLSRoute", "UDPRoute"),
         _listed("rules", "backendRefs"),
         crosses_namespaces=True,
     ),
-    Undrivable(_kinds("traefik.io", "v1alpha1", "IngressRouteTCP", "IngressRouteUDP"), _listed("routes", "services")),
-    Undrivable(_kinds("traefik.containo.us", "v1alpha1", "IngressRoute"), _listed("routes", "services")),
-    Undrivable(_kinds("projectcontour.io", "v1", "HTTPProxy"), _listed("routes", "services")),
-    Undrivable(_kinds("route.openshift.io", "v1", "Route"), _of_openshift_route),
-    Undrivable(_kinds("getambassador.io", "v3alpha1 v2", "TCPMapping"), _of_tcp_mapping, crosses_namespaces=True),
+    Undrivable(kinds_of("traefik.io", "v1alpha1", "IngressRouteTCP", "IngressRouteUDP"), _listed("routes", "services")),
+    Undrivable(kinds_of("traefik.containo.us", "v1alpha1", "IngressRoute"), _listed("routes", "services")),
+    Undrivable(
+        kinds_of("policy.linkerd.io", "v1beta3 v1beta2", "HTTPRoute"),
+        _listed("rules", "backendRefs"),
+        crosses_namespaces=True,
+        hint=f"It is Linkerd's own kind; write it as an HTTPRoute of {GROUP}. ",
+        required=False,
+    ),
+    Undrivable(kinds_of("projectcontour.io", "v1", "HTTPProxy"), _listed("routes", "services")),
+    Undrivable(kinds_of("route.openshift.io", "v1", "Route"), _of_openshift_route),
+    Undrivable(kinds_of("getambassador.io", "v3alpha1 v2", "TCPMapping"), _of_tcp_mapping, crosses_namespaces=True),
 )

@@ -6,6 +6,7 @@ Gateways decide on acceptance, optional features and references across namespace
 
 from __future__ import annotations
 
+import fnmatch
 import json
 from collections.abc import Iterator, Sequence
 
@@ -13,16 +14,20 @@ from ..._cluster.client import Cluster
 from ..._errors import ApiError
 from ..._model.documents import Json, condition, dig
 from ..._model.findings import Finding, warning
-from ..._model.kinds import Kind, Ref
+from ..._model.kinds import SERVICE, Kind, Ref
 from ..._model.steps import Traffic
+from .. import hosts, rule_policies
 from ..base import Inexpressible
+from ..lookup import list_if_allowed, list_widely, ref_of
 from ..matching import PATH_IS_REWRITTEN, allow_only, as_regex, narrowed, without
 from ..weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
 
 GROUP = "gateway.networking.k8s.io"
 HTTP_ROUTE = Kind(f"{GROUP}/v1", "HTTPRoute", "httproutes")
 GRPC_ROUTE = Kind(f"{GROUP}/v1", "GRPCRoute", "grpcroutes")
+_CORE = (None, "", "core")  # the last is Linkerd's spelling
 _MIRROR = "RequestMirror"
+_NEIGHBOURS = "neighbours"  # a note: the matches of the other routes that compete for the same requests
 _MOST_IN_A_RULE = {"backendRefs": 16, "filters": 16, "matches": 64}
 _MOST_RULES, _MOST_MATCHES = 16, 128
 
@@ -34,10 +39,11 @@ _GATEWAY = Kind(f"{GROUP}/v1", "Gateway", "gateways")
 _GATEWAY_CLASS = Kind(f"{GROUP}/v1", "GatewayClass", "gatewayclasses")
 _GOOD = {"Accepted": "True", "ResolvedRefs": "True", "PartiallyInvalid": "False"}
 _GRANTS = [Kind(f"{GROUP}/{version}", "ReferenceGrant", "referencegrants") for version in ("v1beta1", "v1")]
+_SERVICE_PROFILE = Kind("linkerd.io/v1alpha2", "ServiceProfile", "serviceprofiles")
 
 
 def service_of(backend: Json, home: str, namespace: str) -> str | None:
-    is_service = backend.get("kind", "Service") == "Service" and not backend.get("group")
+    is_service = backend.get("kind", "Service") == "Service" and backend.get("group") in _CORE
     return backend.get("name") if is_service and backend.get("namespace", home) == namespace else None
 
 
@@ -57,6 +63,9 @@ class Gateway(WeightedRouter):
         return {**entry, "name": service}
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        original = self.as_written(item)
+        if entries := [entry for traffic in plan for entry in traffic.match]:
+            yield from self._match_findings(original, any("path" in entry for entry in entries))
         yield from super().findings(item, plan)
         yield from feature_findings(self.cluster, self.ref, item, plan)
         receivers = {name for pair in self.pairs for t in (*plan, Traffic(100)) for name in pair.split(t)}
@@ -65,16 +74,26 @@ class Gateway(WeightedRouter):
             yield Finding(f"{rejected}, so neither a step nor an abort could be confirmed. Mend the route first.")
         elif problem := self.unconfirmed():
             yield warning(f"{problem}. No step can pass until it is accepted.")
-        others = [rule.holder for rule in self.rules(self.as_written(item)) if not self.sends_here(rule)]
-        if any(traffic.match for traffic in plan) and any(map(tests_more_than_paths, others)):
-            yield warning(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
+        elif not shows_generations(self.ref, item):
+            yield warning(f"The status of {self.ref} has no observedGeneration, so it is confirmed only by a delay.")
+
+    def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        return profile_findings(self.cluster, self.ref, item)
+
+    def needs_node_port(self) -> bool:
+        """Unless it is told otherwise, AWS's gateway sends traffic to a port on every node."""
+        services = [self.cluster.get(Ref(SERVICE, self.namespace, pair.name)) for pair in self.pairs]
+        if not any(dig(service, "spec", "type") in ("NodePort", "LoadBalancer") for service in services):
+            return False
+        parents = dig(self.cluster.get(self.ref), "status", "parents", default=[])
+        return any(parent.get("controllerName", "").startswith("gateway.k8s.aws/") for parent in parents)
 
     def mutate(self, item: Json, traffic: Traffic) -> None:
         is_http = self.ref.kind != GRPC_ROUTE
         if not is_http:
             allow_only(traffic.match, "headers", "cookies")
         rules = item["spec"]["rules"]
-        as_written = list(rules)
+        as_written = [*rules, self._neighbours]
         for rule in self.our_rules(item):
             canary = self.canary_of(rule)
             matches = derived_matches(rule.holder, as_written, traffic.match, is_http)
@@ -110,7 +129,30 @@ class Gateway(WeightedRouter):
         return rejection(self.ref, live) if live else None
 
     def evidence(self) -> str:
-        return "status" if dig(self.cluster.get(self.ref), "spec", "parentRefs") else "delay"
+        live = self.cluster.get(self.ref)
+        return "status" if live and dig(live, "spec", "parentRefs") and shows_generations(self.ref, live) else "delay"
+
+    def _match_findings(self, original: Json, on_paths: bool) -> Iterator[Finding]:
+        """It also notes the other routes' matches, where a path of ours has to give way to them."""
+        named = {rule.name for rule in self.our_rules(original) if rule.name}
+        yield from rule_policies.findings(self.cluster, self.ref, named)
+        routes, everywhere = list_widely(self.cluster, self.ref.kind, self.ref.namespace)
+        neighbours = neighbouring_matches(self.ref, original, routes)
+        if on_paths:
+            self.route.notes[_NEIGHBOURS] = neighbours
+        if on_paths and not everywhere:
+            yield warning(
+                f"Cannot tell whether `match` would outrank a route of another namespace: listing "
+                f"{self.ref.kind.resource} there is forbidden."
+            )
+        others = [rule.holder for rule in self.rules(original) if not self.sends_here(rule)]
+        if any(map(tests_more_than_paths, [*others, {"matches": neighbours}])):
+            yield warning(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
+
+    @property
+    def _neighbours(self) -> Json:
+        """As one rule."""
+        return {"matches": self.route.notes.get(_NEIGHBOURS, [])}
 
 
 def _mirror(canary: Json, percent: int) -> Json:
@@ -140,6 +182,23 @@ def derived_matches(rule: Json, every_rule: Sequence[Json], entries: Sequence[Js
             if match and match not in result and not _belongs_elsewhere(match, existing, every_rule):
                 result.append(match)
     return result
+
+
+def neighbouring_matches(route: Ref, item: Json, routes: Sequence[Json]) -> list[Json]:
+    """Matches are ranked across all the routes that share a parent and a hostname."""
+
+    def parents(ref: Ref, of: Json) -> set[tuple[object, ...]]:
+        return {_parent(ref, parent) for parent in dig(of, "spec", "parentRefs", default=[])}
+
+    def competes(ref: Ref, other: Json) -> bool:
+        ours, theirs = (dig(each, "spec", "hostnames") or ["*"] for each in (item, other))
+        overlap = any(fnmatch.fnmatchcase(a, b) or fnmatch.fnmatchcase(b, a) for a in ours for b in theirs)
+        return ref != route and overlap and bool(parents(route, item) & parents(ref, other))
+
+    specs = [other["spec"] for other in routes if competes(ref_of(route.kind, other), other)]
+    rules = [rule for spec in specs for rule in spec.get("rules") or []]
+    theirs = [rule for rule in rules if [b.get("weight") for b in rule.get("backendRefs") or []] != [ADDED_RULE_WEIGHT]]
+    return [match for rule in theirs for match in rule.get("matches") or []]
 
 
 def replaces_prefix(rule: Json) -> bool:
@@ -235,6 +294,25 @@ def rejection(route: Ref, live: Json) -> str | None:
     return None
 
 
+def shows_generations(route: Ref, live: Json) -> bool:
+    """Linkerd's conditions have none. They may be about an earlier version, so they can only speak against a change."""
+    return all("observedGeneration" in c for _name, found in _current_conditions(route, live) for c in found.values())
+
+
+def profile_findings(cluster: Cluster, route: Ref, item: Json) -> Iterator[Finding]:
+    """Linkerd ignores the routes of a Service that has a ServiceProfile."""
+    for parent in dig(item, "spec", "parentRefs", default=[]):
+        if parent.get("kind") != "Service" or not cluster.serves(_SERVICE_PROFILE):
+            continue
+        home = parent.get("namespace", route.namespace)
+        for namespace in dict.fromkeys((home, route.namespace)):
+            if (profiles := list_if_allowed(cluster, _SERVICE_PROFILE, namespace)) is None:
+                yield warning(f"Cannot tell whether a ServiceProfile overrides {route}: listing them is forbidden.")
+            for ref in (ref_of(_SERVICE_PROFILE, profile) for profile in profiles or []):
+                if hosts.service_named(ref.name, namespace, home) == parent["name"]:
+                    yield Finding(f"{route} would move no traffic, because {ref} overrides it. Delete that.")
+
+
 def feature_findings(cluster: Cluster, route: Ref, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
     """A gateway may accept a filter that it lacks, and then fail every request."""
     entries = [entry for traffic in plan for entry in traffic.match]
@@ -249,10 +327,15 @@ def feature_findings(cluster: Cluster, route: Ref, item: Json, plan: Sequence[Tr
         return
     for parent in dig(item, "spec", "parentRefs", default=[]):
         shown = _supported_features(cluster, route, parent)
-        if lacking := [feature for feature in needed if feature not in shown]:
+        if not (lacking := " and ".join(feature for feature in needed if feature not in (shown or ()))):
+            continue
+        risk = "A gateway that lacks a feature may fail every request."
+        if shown == set():
+            yield warning(f"{route}: whether {parent['name']} has {lacking} is unknown, as it lists none. {risk}")
+        else:
+            problem = "cannot be read to confirm" if shown is None else "does not show in its supportedFeatures"
             yield Finding(
-                f"{route}: the steps need {' and '.join(lacking)}, which the GatewayClass of {parent['name']} does "
-                "not show in its supportedFeatures. A gateway that lacks a feature may fail every request.",
+                f"{route}: the steps need {lacking}, which the GatewayClass of {parent['name']} {problem}. {risk}",
                 word="gateway_feature",
             )
 
@@ -262,13 +345,10 @@ def grant_findings(cluster: Cluster, route: Ref, namespace: str, services: set[s
         return
     kind = next(filter(cluster.serves, _GRANTS), None)
     source = {"group": GROUP, "kind": route.kind.name, "namespace": route.namespace}
-    try:
-        grants = [grant["spec"] for grant in cluster.select(kind, namespace)] if kind else []
-    except ApiError as error:
-        if error.status != 403:
-            raise
+    if (found := list_if_allowed(cluster, kind, namespace) if kind else []) is None:
         yield Finding(f"Cannot tell whether {route} may use the canary Service. Allow listing referencegrants.")
         return
+    grants = [grant["spec"] for grant in found]
     targets = [target for grant in grants if source in grant["from"] for target in grant["to"]]
     allowed = {target.get("name") for target in targets if target["kind"] == "Service" and not target.get("group")}
     if None in allowed:  # a grant that names no Service covers them all
@@ -289,17 +369,20 @@ def _current_conditions(route: Ref, live: Json) -> Iterator[tuple[str, Json]]:
     for parent in dig(live, "spec", "parentRefs", default=[]):
         identity = _identity(route, parent)
         status: Json = next((entry for entry in statuses if _identity(route, entry["parentRef"]) == identity), {})
-        found = {name: condition(status, name) for name in _GOOD}
-        yield parent["name"], {name: c for name, c in found.items() if c.get("observedGeneration") == generation}
+        found = {name: c for name in _GOOD if (c := condition(status, name))}
+        yield parent["name"], {n: c for n, c in found.items() if c.get("observedGeneration", generation) == generation}
+
+
+def _parent(route: Ref, parent: Json) -> tuple[object, ...]:
+    return (parent.get("kind", "Gateway"), parent.get("namespace", route.namespace), parent["name"])
 
 
 def _identity(route: Ref, parent: Json) -> tuple[object, ...]:
-    place = (parent.get("namespace", route.namespace), parent["name"], parent.get("sectionName"))
-    return (parent.get("kind", "Gateway"), *place, parent.get("port"))
+    return (*_parent(route, parent), parent.get("sectionName"), parent.get("port"))
 
 
-def _supported_features(cluster: Cluster, route: Ref, parent: Json) -> set[str]:
-    """Empty for a mesh's parent, and where we may not look."""
+def _supported_features(cluster: Cluster, route: Ref, parent: Json) -> set[str] | None:
+    """Empty for a mesh's parent and for a class that lists none. None where the class cannot be read."""
     if parent.get("kind", "Gateway") != "Gateway":
         return set()
     try:
@@ -308,6 +391,8 @@ def _supported_features(cluster: Cluster, route: Ref, parent: Json) -> set[str]:
     except ApiError as error:
         if error.status != 403:
             raise
-        return set()
+        return None
+    if not gateway_class:
+        return None
     features = dig(gateway_class, "status", "supportedFeatures", default=[])
     return {feature["name"] if isinstance(feature, dict) else feature for feature in features}  # strings before v1.2
