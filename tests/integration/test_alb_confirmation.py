@@ -62,8 +62,8 @@ class Balancer:
             Conditions=[{"Field": "path-pattern", "Values": ["/*"]}],
             Actions=self._forward({"web": 1}),
         )["Rules"][0]["RuleArn"]
-        self._elb.register_targets(TargetGroupArn=self._groups["web"], Targets=[{"Id": "10.0.0.1"}])
-        self.registers_targets = True
+        self.ignored_services = set()  # whose new pods are not registered
+        self._register("web")
         self.history: list[dict] = []
         self.publish(balancer["DNSName"])
 
@@ -80,9 +80,9 @@ class Balancer:
                 weights = self._wanted()
                 if [weights] != self.history[-1:]:
                     self._elb.modify_rule(RuleArn=self._rule, Actions=self._forward(weights))
-                    for service in weights if self.registers_targets else ():
-                        self._elb.register_targets(TargetGroupArn=self._groups[service], Targets=[{"Id": "10.0.0.1"}])
                     self.history.append(weights)
+                for service in weights:
+                    self._register(service)
 
         thread = threading.Thread(target=follow, daemon=True)
         thread.start()
@@ -91,6 +91,12 @@ class Balancer:
         finally:
             stopping.set()
             thread.join()
+
+    def _register(self, service: str) -> None:
+        slices = self._app.api.list("EndpointSlice", self._app.namespace, {"kubernetes.io/service-name": service})
+        targets = [{"Id": end["addresses"][0]} for item in slices for end in item.get("endpoints") or []]
+        if targets and service not in self.ignored_services:
+            self._elb.register_targets(TargetGroupArn=self._groups[service], Targets=targets)
 
     def _wanted(self) -> dict[str, int]:
         annotations = self._app.get("Ingress")["metadata"].get("annotations", {})
@@ -126,8 +132,8 @@ def test_a_new_target_group_starts_at_weight_0_and_every_change_is_confirmed_by_
     with balancer.following():
         result = ended(app.run("release", image="shop:v2", steps=[30]), "promoted")
     assert [route["confirmed_by"] for route in result["routes"]] == ["api"]
-    split = [{"web": 100 - weight, "web-canary": weight} for weight in (0, 30, 100)]
-    assert balancer.history[-4:] == [*split, {"web": 1}]
+    split = [{"web": 100 - weight, "web-canary": weight} for weight in (0, 30, 100, 0)]
+    assert balancer.history[-5:] == [*split, {"web": 1}]
     app.assert_clean("shop:v2")
 
 
@@ -143,7 +149,7 @@ def test_a_balancer_that_does_not_follow_fails_the_wait_and_keeps_the_pods(app, 
 
 
 def test_a_target_group_with_no_healthy_target_gets_no_weight(app, balancer):
-    balancer.registers_targets = False
+    balancer.ignored_services = {"web-canary"}
     with balancer.following():
         app.wait_at([{"pods": 1, "weight": 0}])
         with pytest.raises(TaskFailed, match="no healthy target for web-canary"):
@@ -151,6 +157,18 @@ def test_a_target_group_with_no_healthy_target_gets_no_weight(app, balancer):
         ended(app.run("abort"), "aborted", succeeded=True)
     assert not any(weights.get("web-canary") for weights in balancer.history)
     app.assert_clean("shop:v1")
+
+
+def test_a_canary_that_has_grown_gets_more_only_once_every_pod_is_a_healthy_target(app, balancer):
+    app.patch("Deployment", "web", {"spec": {"replicas": 2}})
+    app.await_rolled_out()
+    with balancer.following():
+        app.wait_at([{"pods": 1, "weight": 10}])
+        balancer.ignored_services, call = {"web-canary"}, app.modules()
+        call("batch_partition", pods=2)
+        with pytest.raises(TaskFailed, match="pods of web-canary that are not healthy targets yet: 1"):
+            call("traffic_weight", weight=50, wait_timeout=3)
+    assert max(weights.get("web-canary", 0) for weights in balancer.history) == 10
 
 
 def test_a_balancer_of_another_account_is_refused_unless_verification_is_turned_off(app, balancer, endpoint):

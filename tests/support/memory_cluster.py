@@ -104,6 +104,7 @@ class MemoryRelease:
         carried = all(router.carries(traffic) for router in self.routers)
         for router in self.routers:
             router.apply(traffic)
+            router.unlist_drained(traffic)
         assert all(router.carries(traffic) for router in self.routers)
         assert not carried or len(self.call.diffs) == before
         return len(self.call.diffs) > before
@@ -117,9 +118,9 @@ class MemoryRelease:
         return model(self.cluster.objects(), Request(f"{NAMESPACE}.test", path, **request))
 
     def contents(self) -> dict:
-        """Each object's spec, labels and annotations."""
+        """Each object's spec, labels and annotations. Those of other namespaces have theirs in the key."""
         return {
-            (item["kind"], item["metadata"]["name"]): copy.deepcopy(
+            (item["kind"], item["metadata"]["name"], *{item["metadata"].get("namespace")} - {NAMESPACE}): copy.deepcopy(
                 [item["spec"], *(item["metadata"].get(key) or {} for key in ("labels", "annotations"))]
             )
             for item in self.cluster.objects()

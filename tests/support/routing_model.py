@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import dataclasses
 import fnmatch
+import functools
 import json
 import re
 from collections import Counter
@@ -22,6 +23,7 @@ class Request:
     query: dict[str, str] = dataclasses.field(default_factory=dict)
     method: str = "GET"
     protocol: str = "http"  # or tls, tcp
+    client: str = ""  # its namespace, in a mesh
     down: Collection[str] = ()  # the Services that have no ready endpoint as it arrives
 
 
@@ -30,6 +32,9 @@ class Outcome:
     shares: dict[str, float]
     mirrors: dict[str, float] = dataclasses.field(default_factory=dict)
     sticky: bool = False
+    login: str = "none"
+    policies: dict[str, dict] = dataclasses.field(default_factory=dict, compare=False)  # by Service
+    rewrites: list = dataclasses.field(default_factory=list)
 
 
 Model = Callable[[list[dict], Request], Outcome]
@@ -87,11 +92,22 @@ def nginx(objects: list[dict], request: Request) -> Outcome:
 
 
 def alb(objects: list[dict], request: Request) -> Outcome:
-    """The longest prefix, then the listed order. Conditions do not raise a rule."""
+    """The longest prefix, then the listed order. Conditions do not raise a rule.
+
+    A Service's annotations go before the Ingress's: always for its target group, and for the login only if it is alone.
+    """
     (item,) = _of_kind(objects, "Ingress")
 
     def annotation(key: str) -> object:
         return json.loads(item["metadata"]["annotations"].get(f"alb.ingress.kubernetes.io/{key}", "[]"))
+
+    def setting(key: str, *names: str) -> str:
+        services = [service for service in _of_kind(objects, "Service") if service["metadata"]["name"] in names]
+        found = (
+            each["metadata"].get("annotations", {}).get(f"alb.ingress.kubernetes.io/{key}")
+            for each in (*services, item)
+        )
+        return next(filter(None, found), "none")
 
     def holds(condition: dict) -> bool:
         if config := condition.get("httpRequestMethodConfig"):
@@ -105,13 +121,22 @@ def alb(objects: list[dict], request: Request) -> Outcome:
 
     for path in sorted(_paths(item, request), key=lambda path: -len(path["path"])):
         service = path["backend"]["service"]
-        if all(map(holds, annotation(f"conditions.{service['name']}"))):
-            if service["port"] != {"name": "use-annotation"}:
-                return Outcome({service["name"]: 100})
-            config = annotation(f"actions.{service['name']}")["forwardConfig"]
+        conditions = annotation(f"conditions.{service['name']}")
+        assert sum("httpRequestMethodConfig" in condition for condition in conditions) <= 1, "AWS rejects the rule"
+        if all(map(holds, conditions)):
+            config = {"targetGroups": [{"serviceName": service["name"], "weight": 1}]}
+            if service["port"] == {"name": "use-annotation"}:
+                config = annotation(f"actions.{service['name']}")["forwardConfig"]
+            names = [group["serviceName"] for group in config["targetGroups"]]
+            sticky = config.get("targetGroupStickinessConfig", {}).get("enabled", False)
             assert all(group["weight"] <= 999 for group in config["targetGroups"])
+            if len(names) > 1 and any(
+                "stickiness.enabled=true" in setting("target-group-attributes", n) for n in names
+            ):
+                assert sticky, "AWS rejects the action"
             shares = _shares((group["serviceName"], group["weight"]) for group in config["targetGroups"])
-            return Outcome(shares, sticky=config.get("targetGroupStickinessConfig", {}).get("enabled", False))
+            login = setting("auth-type", *names) if len(names) == 1 else setting("auth-type")
+            return Outcome(shares, sticky=sticky, login=login, rewrites=annotation(f"transforms.{service['name']}"))
     raise LookupError(request)
 
 

@@ -8,7 +8,6 @@ import json
 import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
-from ansible_collections.progressive.delivery.plugins.module_utils._routers.providers import alb
 from tests.support import routing_model
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
 from tests.support.router_examples import EXAMPLES
@@ -71,15 +70,6 @@ def test_an_alb_keeps_the_canarys_weight_while_a_baseline_warms_up():
     release.routers[0].write_prerequisites(experiment)
     assert release.where(routing_model.alb).shares == {"web": 20, "web-canary": 80}
     assert "web-baseline" in str(release.contents()["Ingress", "web"])
-
-
-@pytest.mark.parametrize("state", ["initial", "healthy"])
-def test_an_alb_is_ready_for_the_hand_back_only_with_a_healthy_stable_target(monkeypatch, state):
-    monkeypatch.setattr(alb.LoadBalancer, "is_readable", True)
-    monkeypatch.setattr(alb.LoadBalancer, "_read", lambda _self: ([], {"arn": "web"}))
-    monkeypatch.setattr(alb.LoadBalancer, "_ask", lambda *_all, **_named: [{"TargetHealth": {"State": state}}])
-    problem = release_of("alb").routers[0].stable_unready()
-    assert problem is None if state == "healthy" else "no healthy target for web" in problem
 
 
 def test_nginx_gets_only_the_characters_that_it_accepts_in_a_pattern():

@@ -63,6 +63,7 @@ def test_in_any_interleaving_each_gets_its_share_neither_sees_drift_and_the_weig
             now[workload] = plans[workload].pop()
             for router in releases[workload].routers:
                 router.apply(parse_traffic(now[workload]))
+                router.unlist_drained(parse_traffic(now[workload]))
         else:
             now[workload] = {}
             releases[workload].restore()

@@ -142,6 +142,7 @@ class TrafficManager:
             raise
         self._record.confirmed_by = {str(router.ref): router.evidence() for router in self.routers}
         self._release.settle(ROUTES)
+        self._unlist_drained()
 
     def add(self, route: Route) -> None:
         """On the way back, take on a route that has copied our change. It loses its share as the others have."""
@@ -190,6 +191,15 @@ class TrafficManager:
         self._on_every_route(lambda router: router.apply(self._share_of(router, self._record.traffic)))
         self._release.start_settling(ROUTES)
 
+    def _unlist_drained(self) -> None:
+        """No request goes to them any more, so this needs no settle of its own."""
+        traffic = self._record.traffic
+        for router in self.routers:
+            if router.is_draining(traffic):
+                self._release.unsettle(ROUTES)  # a run that dies before the write leaves it to the next
+                router.unlist_drained(self._share_of(router, traffic))
+                del self._record.unsettled[ROUTES]
+
     def _on_every_route(self, act: Callable[[Router], None]) -> None:
         """One route's trouble must not leave the others as they were."""
         errors: list[RolloutError] = []
@@ -216,7 +226,8 @@ class TrafficManager:
     def _stable_short_of(self, traffic: Traffic) -> str | None:
         if self._workload.weight_left() > 100 - traffic.stable_weight:
             return self._workload.stable_shortfall() or "its pods are being swapped"
-        return self._stable_unfit() or next(filter(None, (router.stable_unready() for router in self.routers)), None)
+        unready = (router.unready(set(router.route.services)) for router in self.routers)
+        return self._stable_unfit() or next(filter(None, unready), None)
 
     def _stable_unfit(self) -> str | None:
         if self._record.traffic.weight and self._workload.canary().ready and (outage := self.stable_outage()):
@@ -243,6 +254,12 @@ class TrafficManager:
         rules.require_pods_before_traffic(self._workload, lacking)
         self._release.waiter.until("endpoints", lacking)
         self._release.start_settling(ENDPOINTS)
+        if self._record.advancing and traffic.exceeds(self._record.traffic):
+            names = {name for _pair, name in receivers}
+            self._release.waiter.until(
+                "the routers' own health checks",
+                lambda: next(filter(None, (router.unready(names) for router in self.routers)), None),
+            )
 
     def _unserved(self, pair: ServicePair, name: str) -> str | None:
         """Judged on the ports to which the routes lead the user's Service. A third party names its ports itself."""

@@ -115,6 +115,14 @@ class Router(ABC):
     def apply(self, traffic: Traffic) -> None:
         """Bring the route to this whole state. `Traffic()` is the route as its owner wrote it."""
 
+    def is_draining(self, traffic: Traffic) -> bool:
+        """Whether `apply` has left backends listed at weight 0, for their last requests to end."""
+        return False
+
+    def unlist_drained(self, traffic: Traffic) -> None:
+        """Take those out, once the state has settled."""
+        return
+
     @abstractmethod
     def carries(self, traffic: Traffic) -> bool:
         """Whether `apply` would have nothing to do."""
@@ -131,8 +139,8 @@ class Router(ABC):
         """Why the router does not run the route as it is now."""
         return None
 
-    def stable_unready(self) -> str | None:
-        """Why the router could not send traffic back to stable yet, although its pods are ready."""
+    def unready(self, services: set[str]) -> str | None:
+        """Why the router could not send these Services more traffic yet, although their pods are ready."""
         return None
 
     def evidence(self) -> str:
@@ -272,6 +280,10 @@ class CloningRouter(Router):
     def idle(self, item: Json) -> Json:
         """A clone that carries no traffic."""
 
+    def essentials(self, body: Json) -> Json:
+        """What a clone must still have, to count as carrying its state."""
+        return body
+
     def is_untouched(self) -> bool:
         return not any(ref.kind == self.ref.kind for ref in self.release.record.created)
 
@@ -305,7 +317,8 @@ class CloningRouter(Router):
         if (item := self._original()) is None:
             return not traffic.diverted and not self.clones()
         try:
-            return all(self.managed.is_current(ref, body) for ref, body in self._states(item, traffic).items())
+            states = self._states(item, traffic).items()
+            return all(self.managed.is_current(ref, self.essentials(body)) for ref, body in states)
         except Inexpressible:
             return False
 

@@ -6,7 +6,7 @@ from .._errors import Refused
 from .._model.scope import Route
 from .._state.release import Release
 from .base import Router
-from .providers.alb import Alb
+from .providers.alb.router import Alb
 from .providers.appmesh import AppMesh, LegacyAppMesh
 from .providers.emissary import Emissary
 from .providers.gateway import Gateway

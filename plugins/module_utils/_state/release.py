@@ -73,14 +73,15 @@ class Release:
         if what in self.record.unsettled and self.record.unsettled[what] is None:
             self.record.unsettled[what] = self.clock.now()
 
-    def settle(self, what: str) -> None:
-        """Wait out what remains of the settle time."""
+    def settle(self, what: str, times: int = 1) -> None:
+        """Wait out what remains of the settle time, or of a multiple of it."""
         record, clock = self.record, self.clock
         if what not in record.unsettled:
             return
         self.lease.claim()
         self.start_settling(what)
         seconds = record.scope.settle if self.request.scope.settle is None else self.request.scope.settle
+        seconds *= times
         end = clock.monotonic() + min(seconds, (record.unsettled[what] or 0) + seconds - clock.now())
         self.waiter.until(
             f"routers to take up the new {what}",
