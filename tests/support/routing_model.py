@@ -69,26 +69,49 @@ def gateway(objects: list[dict], request: Request) -> Outcome:
 
 
 def nginx(objects: list[dict], request: Request) -> Outcome:
-    """Header, then cookie, then weight."""
+    """A canary belongs to the backend that its host and path find. Header, then cookie, then weight.
+
+    A default backend finds all those of the server with no host. Only a backend's first canary counts, and not while
+    the backend itself has no endpoint.
+    """
 
     def setting(item: dict, key: str) -> str | None:
         return item["metadata"].get("annotations", {}).get(f"nginx.ingress.kubernetes.io/{key}")
 
-    def paths(canary: bool) -> list[tuple[dict, dict]]:
-        items = [item for item in _of_kind(objects, "Ingress") if (setting(item, "canary") == "true") == canary]
-        return [(item, path) for item in items for path in _paths(item, request)]
+    def places(item: dict) -> dict[tuple, dict]:
+        rules = item["spec"].get("rules", [])
+        found = {
+            (rule.get("host"), p["path"]): p["backend"]["service"] for rule in rules for p in rule["http"]["paths"]
+        }
+        return found or {(None, "/"): item["spec"]["defaultBackend"]["service"]}
 
-    main = max((path for _item, path in paths(False)), key=lambda path: len(path["path"]))
-    stable = main["backend"]["service"]["name"]
-    for item, path in paths(True):
-        if path["path"] == main["path"]:
+    canaries = [item for item in _of_kind(objects, "Ingress") if setting(item, "canary") == "true"]
+    mains = {
+        place: (item, backend)
+        for item in _of_kind(objects, "Ingress")
+        if item not in canaries
+        for place, backend in places(item).items()
+    }
+    server = request.host if any(host == request.host for host, _path in mains) else None
+    main, stable = mains[server, max((p for h, p in mains if h == server and _under(request.path, p)), key=len)]
+    if stable["name"] in request.down:
+        return Outcome({})
+    found = {place for place, (_item, backend) in mains.items() if backend == stable}
+    for item in canaries if setting(main, "ssl-passthrough") != "true" else ():
+        joined = [backend for place, backend in places(item).items() if place in found]
+        if "defaultBackend" in item["spec"] and any(host is None for host, _path in found):
+            joined.append(item["spec"]["defaultBackend"]["service"])
+        elif "defaultBackend" in item["spec"] and all(host for host, _path in mains):
+            continue  # with nothing to join, the canary is dropped
+        if joined:
             value = request.headers.get(setting(item, "canary-by-header") or "")
             exact, pattern = setting(item, "canary-by-header-value"), setting(item, "canary-by-header-pattern")
             chosen = value and (re.search(pattern, value) if pattern and not exact else value == (exact or "always"))
             chosen = chosen or _cookies(request).get(setting(item, "canary-by-cookie")) == "always"
             weight = 100 if chosen else int(setting(item, "canary-weight") or 0)
-            return Outcome(_shares([(stable, 100 - weight), (path["backend"]["service"]["name"], weight)]))
-    return Outcome({stable: 100})
+            sticky = setting(main, "affinity") == "cookie" and setting(item, "affinity-canary-behavior") != "legacy"
+            return Outcome(_shares([(stable["name"], 100 - weight), (joined[0]["name"], weight)]), sticky=sticky)
+    return Outcome({stable["name"]: 100})
 
 
 def alb(objects: list[dict], request: Request) -> Outcome:

@@ -11,12 +11,14 @@ UNHEALTHY = "unhealthy"  # once accepted, an abort does not wait for stable pods
 # The words of `rollout_ignore`.
 IGNORABLE = (
     "autoscaler",
+    "default_backend",
     "gateway_feature",
     "gitops",
     "network_policy",
     "policy",
     "quota",
     "service_managed",
+    "stable_endpoint",
     UNHEALTHY,
     "unrouted_service",
 )

@@ -29,7 +29,7 @@ def send_traffic(context: Context, traffic: Traffic) -> None:
         rules.require_advancing(record)
     if not record.scope.routes and record.batch is None:
         raise Refused(f"No route leads to {context.ref}, so traffic follows pod counts. Use batch_partition.")
-    preflight.judge(context, _new_findings(context, traffic), context.request.scope.ignore)
+    preflight.judge(context, _new_findings(context, traffic), [*record.scope.ignore, *context.request.scope.ignore])
     if traffic.exceeds(record.traffic) and not record.rolled:
         pods.await_batch(context)
     context.traffic.move(traffic)

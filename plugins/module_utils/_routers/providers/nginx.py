@@ -1,22 +1,29 @@
-"""ingress-nginx: a second Ingress with canary annotations."""
+"""ingress-nginx: a second Ingress with canary annotations.
+
+The controller uses its hosts and paths only to find a backend, a Service and port. The canary then belongs to that
+backend, wherever it is used.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 
+from ..._model.capacity import rolling_limit
 from ..._model.documents import Json, dig
-from ..._model.findings import Finding, warning
-from ..._model.kinds import INGRESS, Ref
-from ..._model.marks import OWNER
+from ..._model.findings import UNHEALTHY, Finding, warning
+from ..._model.kinds import DEPLOYMENT, INGRESS, Ref
+from ..._model.scope import PIN, REPLACE
 from ..._model.steps import CANARY, Traffic
-from ..._model.templates import annotations_of, labels_of
+from ..._model.templates import annotations_of
 from .. import ingress
-from ..base import CloningRouter, Inexpressible, copied_labels
-from ..matching import allow_only, as_regex
+from ..base import CloningRouter, Inexpressible, copied_labels, is_temporary
+from ..lookup import list_widely, ref_of
+from ..matching import allow_only, as_regex, without
 
 _CONTROLLER = "k8s.io/ingress-nginx"
 _PREFIX = "nginx.ingress.kubernetes.io/"
+_BEHAVIOUR = "affinity-canary-behavior"
 _MATCH_KEYS = ("canary-by-header", "canary-by-header-value", "canary-by-header-pattern", "canary-by-cookie")
 # The controller takes every other setting from the main Ingress.
 _INHERITED = ("affinity", "session-cookie-", "load-balance", "upstream-hash-by", "use-regex", "service-upstream")
@@ -42,22 +49,87 @@ class Nginx(CloningRouter):
 
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().findings(item, plan)
-        if self._annotation(item, "affinity") == "cookie":
+        if self._has_affinity(item):
             yield warning(f"{self.ref} has cookie affinity, so returning clients may stay on stable at any step.")
-        served = _hosts_and_paths(self.idle(item))
-        for other in self.cluster.select(INGRESS, self.ref.namespace):
-            theirs = self._annotation(other, "canary") == "true" and OWNER not in labels_of(other)
-            if theirs and ingress.class_name(other) == ingress.class_name(item) and served & _hosts_and_paths(other):
-                name = other["metadata"]["name"]
-                yield Finding(f"{self.ref}: Ingress {name} is a canary of it already, and nginx allows one. Remove it.")
+        headers = {name for traffic in plan for entry in traffic.match for name in entry.get("headers", {})}
+        for name in sorted(name for name in headers if "_" in name):
+            yield warning(f"{self.ref}: nginx drops the header {name} unless it has `enable-underscores-in-headers`.")
+
+    def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        if self._is_on(item, "ssl-passthrough"):
+            yield Finding(
+                f"{self.ref} has ssl-passthrough, whose traffic nginx never sends to a canary. "
+                "Give `rollout_routes: []` to go by pod count."
+            )
+        yield from self._neighbour_findings(item)
+        yield from self._default_backend_findings(item)
+        yield from self._stable_findings()
+
+    def _neighbour_findings(self, item: Json) -> Iterator[Finding]:
+        moved = [backend for backend in ingress.service_backends(item) if self._redirected({"service": backend})]
+        alike = [other for other in self.cluster.select(INGRESS, self.ref.namespace) if self._is_alike(item, other)]
+        canaries = [other for other in alike if self._is_on(other, "canary")]
+        sharing = [other for other in alike if other not in canaries and _places(other, moved)]
+        named = [route.ref for route in self.release.record.scope.routes]
+        for other in sharing:
+            if (ref := ref_of(INGRESS, other)) not in named:
+                yield warning(f"{ref} leads to the same Service and port as {self.ref}, so nginx moves it too.")
+            for theirs in canaries:
+                if _places(other, moved) & _places(theirs):
+                    yield Finding(
+                        f"{ref}: Ingress {theirs['metadata']['name']} is a canary of it already, and nginx allows one "
+                        "for each Service and port. Remove it."
+                    )
+
+    def _default_backend_findings(self, item: Json) -> Iterator[Finding]:
+        """A canary's default backend is joined to every backend of the server that has no host, whoever owns it."""
+        default, fix = dig(item, "spec", "defaultBackend"), "Give it a rule with the path / for that backend."
+        if not self._redirected(default):
+            return
+        if ingress.rules_with_paths(item):
+            if not _places(item, [default["service"]]):
+                message = f"{self.ref}: nginx cannot move a default backend beside rules. {fix}"
+                yield Finding(message, refuses=not self.idle(item)["spec"].get("rules"))
+            return
+        everyone, everywhere = list_widely(self.cluster, INGRESS, self.ref.namespace)
+        others = [ref_of(INGRESS, other) for other in everyone if self._is_alike(item, other) and _is_hostless(other)]
+        risk = f"{self.ref} has only a default backend, whose canary would take requests from"
+        if others := [ref for ref in others if ref != self.ref]:
+            yield Finding(f"{risk} {others[0]}, which has no host either. {fix}")
+        elif not everywhere:
+            message = f"{risk} any Ingress with no host, and listing those of other namespaces is forbidden. {fix}"
+            yield Finding(message, word="default_backend")
+
+    def _stable_findings(self) -> Iterator[Finding]:
+        """It answers 503 for a backend with no endpoint before it looks at the canary, even at weight 100."""
+        record = self.release.record
+        workload = self.cluster.get(record.workload) if record.workload.kind == DEPLOYMENT else None
+        if not workload or not record.scope.replicas:
+            return
+        if not record.scope.canary_is_original and not dig(workload, "status", "readyReplicas"):
+            message = f"{self.ref}: while stable has no ready pod nginx answers 503, and sends the canary nothing."
+            yield Finding(message, word=UNHEALTHY)
+        pods = 1 if record.scope.strategy == REPLACE and not record.scope.autoscaler else record.scope.replicas
+        # A pin is lifted while stable rolls, so the canary's pods are its endpoints too.
+        if record.scope.isolation != PIN and _may_be_unavailable(workload, pods) >= pods:
+            yield Finding(
+                f"{self.ref}: nginx answers 503 while stable has no ready pod, even with the canary at 100%, and the "
+                f"promotion could take every one away. Give {record.workload} maxUnavailable 0 and maxSurge 1.",
+                word="stable_endpoint",
+            )
 
     def managed_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
-        if traffic.sticky and self._annotation(item, "affinity") != "cookie":
+        if traffic.sticky and not self._has_affinity(item):
             raise Inexpressible(f"`sticky` needs the annotation {self._prefix}affinity: cookie on it. Add that.")
         return {Ref(INGRESS, self.ref.namespace, self.managed.name(CANARY)): self._canary(item, traffic)}
 
     def idle(self, item: Json) -> Json:
         return self._canary(item, Traffic())
+
+    def essentials(self, body: Json) -> Json:
+        """Affinity changes with the release's direction, and not only with its traffic."""
+        annotations = without(body["metadata"]["annotations"], self._prefix + _BEHAVIOUR)
+        return {**body, "metadata": {**body["metadata"], "annotations": annotations}}
 
     def weight(self) -> int:
         found = [self._annotation(managed_clone, "canary-weight") or "" for managed_clone in self.clones().values()]
@@ -70,13 +142,25 @@ class Nginx(CloningRouter):
     def _annotation(self, item: Json, key: str) -> str | None:
         return annotations_of(item).get(self._prefix + key)
 
+    def _is_on(self, item: Json, key: str) -> bool:
+        return (self._annotation(item, key) or "").lower() in ("true", "t", "1")
+
+    def _has_affinity(self, item: Json) -> bool:
+        return self._annotation(item, "affinity") == "cookie"
+
+    def _is_alike(self, item: Json, other: Json) -> bool:
+        """Whether this is an Ingress of a user's that the same controller may serve. No class means the default."""
+        classes = {ingress.class_name(item), ingress.class_name(other)} - {None}
+        return len(classes) < 2 and not is_temporary(other)
+
     def _canary(self, item: Json, traffic: Traffic) -> Json:
         inherited = (ingress.CLASS_ANNOTATION, *(self._prefix + key for key in _INHERITED))
         annotations: Json = {key: value for key, value in annotations_of(item).items() if key.startswith(inherited)}
         ours = {**dict.fromkeys(_MATCH_KEYS), **_match_annotations(traffic.match)}
         ours.update({"canary": "true", "canary-weight": str(traffic.weight)})
-        # Otherwise clients with an affinity cookie would stay on the canary at weight 0.
-        ours["affinity-canary-behavior"] = "sticky" if traffic.sticky else "legacy"
+        # `legacy` gives the canary's clients no pod affinity, and so lets them go when it is being emptied.
+        keeps_clients = self._has_affinity(item) and traffic.reaches_canary and self.release.record.advancing
+        ours[_BEHAVIOUR] = "sticky" if traffic.sticky or keeps_clients else "legacy"
         annotations.update({self._prefix + key: value for key, value in ours.items()})
 
         spec: Json = {"ingressClassName": dig(item, "spec", "ingressClassName"), "rules": []}
@@ -84,7 +168,8 @@ class Nginx(CloningRouter):
             moved = [{**path, "backend": backend} for path in paths if (backend := self._redirected(path["backend"]))]
             if moved:
                 spec["rules"].append({**rule, "http": {"paths": moved}})
-        spec["defaultBackend"] = self._redirected(dig(item, "spec", "defaultBackend"))
+        if not ingress.rules_with_paths(item):
+            spec["defaultBackend"] = self._redirected(dig(item, "spec", "defaultBackend"))
         metadata = {"labels": copied_labels(item), "annotations": annotations}
         return {"metadata": metadata, "spec": {key: value for key, value in spec.items() if value}}
 
@@ -94,8 +179,22 @@ class Nginx(CloningRouter):
         return next(({"service": {**service, "name": canary}} for canary in canaries), None)
 
 
-def _hosts_and_paths(item: Json) -> set[tuple[str | None, str | None]]:
-    return {(rule.get("host"), path.get("path")) for rule, paths in ingress.rules_with_paths(item) for path in paths}
+def _places(item: Json, backends: Sequence[Json] | None = None) -> set[tuple[str | None, str | None]]:
+    """The hosts and paths of its rules, or of those that lead to these backends."""
+    paths = [(rule, path) for rule, of_host in ingress.rules_with_paths(item) for path in of_host]
+    chosen = [(rule, path) for rule, path in paths if backends is None or dig(path, "backend", "service") in backends]
+    return {(rule.get("host"), path.get("path")) for rule, path in chosen}
+
+
+def _is_hostless(item: Json) -> bool:
+    return not all(rule.get("host") for rule in dig(item, "spec", "rules") or [{}])
+
+
+def _may_be_unavailable(deployment: Json, pods: int) -> int:
+    """As its controller works that out: where neither limit allows a pod, one may go."""
+    limits = dig(deployment, "spec", "strategy", "rollingUpdate", default={})
+    surge = rolling_limit(limits.get("maxSurge", "25%"), pods, round_up=True)
+    return rolling_limit(limits.get("maxUnavailable", "25%"), pods, round_up=False) or int(not surge)
 
 
 def _pattern(test: Json) -> str:
