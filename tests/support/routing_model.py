@@ -164,15 +164,28 @@ def alb(objects: list[dict], request: Request) -> Outcome:
 
 
 def istio(objects: list[dict], request: Request) -> Outcome:
-    """The first match wins. A subset that we added counts as the Service of its side."""
+    """The first match wins. A subset that we added counts as the Service of its side.
+
+    A client takes a host's DestinationRules from its own namespace, or else the Service's, or else the root.
+    """
+    (service,) = _of_kind(objects, "VirtualService")
+    policies = {}
 
     def target(destination: dict) -> str:
         name = destination["host"].split(".")[0]
-        if "subset" not in destination:
-            return name
-        (rule,) = [rule for rule in _of_kind(objects, "DestinationRule") if rule["spec"]["host"].split(".")[0] == name]
-        (subset,) = [subset for subset in rule["spec"]["subsets"] if subset["name"] == destination["subset"]]
-        return subset["labels"].get("progressive.delivery/side", name)
+        rules = [rule for rule in _of_kind(objects, "DestinationRule") if rule["spec"]["host"].split(".")[0] == name]
+        homes = (request.client, service["metadata"]["namespace"], "istio-system")
+        found = ([rule["spec"] for rule in rules if rule["metadata"]["namespace"] == home] for home in homes)
+        specs = next(filter(None, found), [])
+        policy = next(filter(None, (spec.get("trafficPolicy") for spec in specs)), {})
+        if "subset" in destination:
+            subset = {s["name"]: s for spec in specs[::-1] for s in spec.get("subsets", [])}[destination["subset"]]
+            name, policy = (
+                subset["labels"].get("progressive.delivery/side", name),
+                policy | subset.get("trafficPolicy", {}),
+            )
+        policies[name] = policy
+        return name
 
     def holds(match: dict) -> bool:
         tests = [(match.get("uri"), request.path), (match.get("method"), request.method)]
@@ -180,14 +193,13 @@ def istio(objects: list[dict], request: Request) -> Outcome:
         tests += [(test, request.query.get(name)) for name, test in match.get("queryParams", {}).items()]
         return all(_passes(test, value) for test, value in tests if test)
 
-    (service,) = _of_kind(objects, "VirtualService")
     route = next(route for route in service["spec"][request.protocol] if any(map(holds, route.get("match") or [{}])))
     alone = len(route["route"]) == 1
     shares = _shares((target(entry["destination"]), alone or entry.get("weight", 0)) for entry in route["route"])
     mirrors = {target(entry["destination"]): entry["percentage"]["value"] for entry in route.get("mirrors", [])}
     if "mirror" in route:
         mirrors[target(route["mirror"])] = route.get("mirrorPercentage", {"value": 100})["value"]
-    return Outcome(shares, mirrors)
+    return Outcome(shares, mirrors, policies=policies)
 
 
 def traefik(objects: list[dict], request: Request) -> Outcome:
@@ -273,7 +285,7 @@ def smi(objects: list[dict], request: Request) -> Outcome:
 
 
 def emissary(objects: list[dict], request: Request) -> Outcome:
-    """The most specific group wins. In it, Mappings with no weight share what is left, and a lone one gets all."""
+    """The longest prefix, header tests and query tests win. In a group, Mappings with no weight share what is left."""
     sources = {"headers": request.headers, "query_parameters": request.query}
 
     def tests(spec: dict) -> list[tuple[dict, str | None]]:
@@ -284,11 +296,17 @@ def emissary(objects: list[dict], request: Request) -> Outcome:
                 found += [({how: text}, values.get(name.lower())) for name, text in spec.get(field, {}).items()]
         return found
 
+    def length(spec: dict, key: str) -> int:
+        method = {":method": spec["method"]} if key == "headers" and "method" in spec else {}
+        return sum(
+            len(name + text) for name, text in (method | spec.get(key, {}) | spec.get(f"regex_{key}", {})).items()
+        )
+
     def service(spec: dict) -> str:
         return re.match(r"(?:\w+://)?([^.:]+)", spec["service"])[1]
 
     specs = [m["spec"] for m in _of_kind(objects, "Mapping") if all(_passes(*test) for test in tests(m["spec"]))]
-    best = max(specs, key=lambda spec: (len(spec["prefix"]), len(tests(spec))))
+    best = max(specs, key=lambda spec: (len(spec["prefix"]), *map(functools.partial(length, spec), sources)))
     group = [spec for spec in specs if tests(spec) == tests(best)]
     members = [spec for spec in group if not spec.get("shadow")]
     given = [spec["weight"] for spec in members if "weight" in spec]
@@ -323,7 +341,7 @@ def legacy_app_mesh(objects: list[dict], request: Request) -> Outcome:
 
 def _through_nodes(objects: list[dict], targets: list[tuple[str, int]], key: str) -> Outcome:
     nodes = {node["metadata"]["name"]: node["spec"] for node in _of_kind(objects, "VirtualNode")}
-    assert all(weight <= 100 for _node, weight in targets)
+    assert sum(weight for _node, weight in targets) <= 100, "AWS rejects the route"
     return Outcome(_shares((nodes[n]["serviceDiscovery"]["dns"][key].split(".")[0], w) for n, w in targets))
 
 

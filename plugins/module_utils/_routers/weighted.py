@@ -46,6 +46,7 @@ class Rule:
 class WeightedRouter(EditingRouter):
     default_weight: ClassVar[int] = 1
     weight_limit: ClassVar[int] = 1_000_000
+    limits_the_sum: ClassVar[bool] = False  # of a list's weights, and not only each
 
     @abstractmethod
     def rules(self, item: Json) -> list[Rule]:
@@ -234,7 +235,7 @@ class WeightedRouter(EditingRouter):
         if len(parts) == len(original):
             return [part.entry for part in parts]
         percents = [[part.percent for part in group] for group in groups]
-        numbers = divided(self.weights_of(original), percents, self.weight_limit)
+        numbers = divided(self.weights_of(original), percents, self.weight_limit, self.limits_the_sum)
         moved = {part.into: number for part, number in zip(parts, numbers, strict=True) if part.into is not None}
         kept = [(part, number) for part, number in zip(parts, numbers, strict=True) if part.into is None]
         return [self.with_weight(part.entry, moved.get(part.source, number)) for part, number in kept]
@@ -259,7 +260,7 @@ class WeightedRouter(EditingRouter):
         if not diverted:
             return None
         kept = [index for index in range(len(entries)) if index not in dropped]
-        within_limit = fitted([numbers[index] for index in kept], self.weight_limit)
+        within_limit = fitted([numbers[index] for index in kept], self.weight_limit, self.limits_the_sum)
         return [self.with_weight(entries[index], weight) for index, weight in zip(kept, within_limit, strict=True)]
 
     def _original_rules(self, item: Json) -> list[Rule]:
@@ -292,22 +293,25 @@ class WeightedRouter(EditingRouter):
         return joined
 
 
-def divided(weights: Sequence[int], shares: Sequence[Sequence[int]], limit: int) -> list[int]:
+def divided(weights: Sequence[int], shares: Sequence[Sequence[int]], limit: int, of_sum: bool = False) -> list[int]:
     """Each weight cut up by its percentages. The total stays as it was where that leaves whole numbers."""
     parts = [weight * share for weight, group in zip(weights, shares, strict=True) for share in group]
     if sum(weights) >= 100 and not any(part % 100 for part in parts):
         return [part // 100 for part in parts]
-    return fitted(parts, limit)
+    return fitted(parts, limit, of_sum)
 
 
-def fitted(weights: Sequence[int], limit: int) -> list[int]:
-    """The same proportions with no weight past the limit, rounded only if they must be, and never to 0."""
-    largest, divisor = max(weights), math.gcd(*weights)
-    if largest <= limit:
+def fitted(weights: Sequence[int], limit: int, of_sum: bool = False) -> list[int]:
+    """The same proportions with no weight, or no sum, past the limit. Rounded only if they must be, and never to 0."""
+    size, divisor = sum(weights) if of_sum else max(weights), math.gcd(*weights)
+    if size <= limit:
         return list(weights)
-    if largest // divisor <= limit:
+    if size // divisor <= limit:
         return [weight // divisor for weight in weights]
-    return [max(round(weight * limit / largest), min(weight, 1)) for weight in weights]
+    rounded = [max(round(weight * limit / size), min(weight, 1)) for weight in weights]
+    while of_sum and sum(rounded) > limit:
+        rounded[rounded.index(max(rounded))] -= 1
+    return rounded
 
 
 def in_proportion(one: Sequence[int], other: Sequence[int], slack: int = 0) -> bool:

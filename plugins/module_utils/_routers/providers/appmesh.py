@@ -37,6 +37,7 @@ class _AppMesh(WeightedRouter):
 
     crosses_namespaces = True
     weight_limit = 100
+    limits_the_sum = True
     node_kind: ClassVar[Kind]
     protocols: ClassVar[tuple[str, ...]]
     hostname_key: ClassVar[str]

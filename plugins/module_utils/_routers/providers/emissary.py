@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
 from ..._model.documents import Json, dig, digest
-from ..._model.findings import Finding
+from ..._model.findings import Finding, warning
 from ..._model.kinds import Kind, Ref
 from ..._model.marks import OWNER
 from ..._model.scope import ServicePair
@@ -14,13 +16,18 @@ from ..._model.steps import CANARY, Traffic
 from ..._model.templates import labels_of
 from .. import hosts
 from ..base import CloningRouter, Inexpressible, copied_labels
+from ..lookup import EVERYWHERE, list_if_allowed, list_widely, ref_of
 from ..matching import allow_only, as_regex, narrowed, without
 
 _ADDRESS = re.compile(r"(?P<scheme>\w+://)?(?P<host>[^:/]*)(?P<rest>.*)", re.DOTALL)
 _TESTS = {"headers": "headers", "query_params": "query_parameters"}
 _REQUEST_KEYS = ("prefix", "prefix_regex", "prefix_exact", "method", "host", "hostname")
 _TEST_KEYS = ("headers", "regex_headers", "query_parameters", "regex_query_parameters")
-_GROUP_KEYS = (*_REQUEST_KEYS, *_TEST_KEYS, "precedence", "ambassador_id")  # Mappings alike in these form a group
+_GROUP_KEYS = (*_REQUEST_KEYS, *_TEST_KEYS, "precedence")  # an instance's Mappings alike in these form a group
+# Envoy refuses its whole configuration for one regex whose program is past the limit.
+_MOST_COOKIES, _LARGEST_PROGRAM = 2, 200
+_ANY_CHARACTER = 9  # steps, in UTF-8
+_ATOM = re.compile(r"(\\.|\[[^]]*]|\(\?:|.)(?:\{(?:\d+,)?(\d+),?})?")
 _SHARE = "share"  # a note: the percentage of its group that the Mapping had
 
 
@@ -56,6 +63,47 @@ class Emissary(CloningRouter):
             )
         if any(traffic.mirror for traffic in plan) and any(other.get("shadow") for other in group):
             yield Finding(f"{self.ref} has a shadow already, and Emissary allows one. Take `mirror` out of the steps.")
+
+    def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        if not self._mappings[1]:
+            yield warning(
+                f"Cannot tell whether other namespaces share the requests of {self.ref}: listing is forbidden."
+            )
+        yield from self._linkerd_findings(item)
+        for entry in (entry for traffic in plan for entry in traffic.match):
+            if len(entry.get("cookies", {})) > _MOST_COOKIES:
+                yield Finding(f"{self.ref}: Emissary can test {_MOST_COOKIES} cookies in one `match` entry. Use fewer.")
+                continue
+            with contextlib.suppress(Inexpressible):  # the dry run reports that
+                yield from self._match_findings(item, _tests(item["spec"], entry) or {})
+
+    def _linkerd_findings(self, item: Json) -> Iterator[Finding]:
+        """A group has one l5d-dst-override, so Linkerd sends all of its requests to one Service."""
+        key, kind = "add_linkerd_headers", Kind(self.ref.kind.api_version, "Module", "modules")
+        added = item["spec"].get(key)
+        if added is None and self.cluster.serves(kind):
+            if (modules := list_if_allowed(self.cluster, kind, EVERYWHERE)) is None:
+                yield warning(f"Cannot tell whether the Module sets {key}: listing {kind.resource} is forbidden.")
+            ours = [m for m in modules or [] if m["metadata"]["name"] == "ambassador" and _same_instance(m, item)]
+            added = any(dig(module, "spec", "config", key) for module in ours)
+        if added:
+            yield Finding(
+                f"{self.ref}: with {key}, Linkerd would send all its requests to one Service whatever the weights. "
+                f"Set `{key}: false` on the Mapping, or give `rollout_routes: []` to go by pod count."
+            )
+
+    def _match_findings(self, item: Json, tests: Json) -> Iterator[Finding]:
+        spec = item["spec"]
+        for name, regex in {**tests.get("regex_headers", {}), **tests.get("regex_query_parameters", {})}.items():
+            if _program_size(regex) > _LARGEST_PROGRAM:
+                yield warning(
+                    f"{self.ref}: the regex for {name} may be past the Module's regex_max_size, {_LARGEST_PROGRAM} by "
+                    "default. Envoy would then refuse every change to its configuration."
+                )
+        for ref, other in self._others(item).items():
+            competes = _alike(spec, other, ("prefix", "host", "hostname", "precedence"))
+            if competes and _rank(spec) < _rank(other) <= _rank({**spec, **tests}):
+                yield warning(f"{self.ref}: a request that meets both `match` and {ref} would go to the canary.")
 
     def managed_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
         allow_only(traffic.match, "headers", "cookies", "query_params", "method")
@@ -100,9 +148,50 @@ class Emissary(CloningRouter):
 
     def _group(self, item: Json) -> list[Json]:
         """The specs of the user's other Mappings for the same requests."""
-        others = self.cluster.select(self.ref.kind, self.ref.namespace)
-        specs = [o["spec"] for o in others if o["metadata"]["name"] != self.ref.name and OWNER not in labels_of(o)]
-        return [spec for spec in specs if all(spec.get(key) == item["spec"].get(key) for key in _GROUP_KEYS)]
+        return [spec for spec in self._others(item).values() if _alike(spec, item["spec"], _GROUP_KEYS)]
+
+    def _others(self, item: Json) -> dict[Ref, Json]:
+        """The specs of users' other Mappings for the same Emissary. It knows no borders between namespaces."""
+        found = {ref_of(self.ref.kind, other): other for other in self._mappings[0] if OWNER not in labels_of(other)}
+        return {ref: other["spec"] for ref, other in found.items() if ref != self.ref and _same_instance(other, item)}
+
+    @functools.cached_property
+    def _mappings(self) -> tuple[list[Json], bool]:
+        return list_widely(self.cluster, self.ref.kind, self.ref.namespace)
+
+
+def _same_instance(one: Json, other: Json) -> bool:
+    ids = [dig(item, "spec", "ambassador_id") or "default" for item in (one, other)]
+    ours, theirs = ({given} if isinstance(given, str) else set(given) for given in ids)
+    return bool(ours & theirs)
+
+
+def _alike(one: Json, other: Json, keys: Sequence[str]) -> bool:
+    return all((one.get(key) or None) == (other.get(key) or None) for key in keys)
+
+
+def _rank(spec: Json) -> list[int]:
+    """Among Mappings of one prefix, the longest tests of headers go first, and then those of the query."""
+
+    def length(key: str) -> int:
+        tests = [*spec.get(key, {}).items(), *spec.get(f"regex_{key}", {}).items()]
+        return sum(len(f"{name}{value}") for name, value in tests) + len(spec.get(f"regex_{key}", {}))
+
+    return [
+        length("headers") + (len(f":method{spec['method']}") if "method" in spec else 0),
+        length("query_parameters"),
+    ]
+
+
+def _program_size(regex: str) -> int:
+    """Roughly, as RE2 compiles it: a step for each character or range, and counted repeats written out."""
+
+    def steps(atom: str) -> int:
+        if atom == "." or atom.startswith("[^"):
+            return _ANY_CHARACTER
+        return max(atom.count("-"), 1) if atom not in ("(?:", ")") else 0
+
+    return sum(steps(atom) * int(times or 1) for atom, times in _ATOM.findall(regex))
 
 
 def _parts(address: str) -> tuple[str, str, str]:

@@ -1,18 +1,20 @@
 """Istio's VirtualService and its DestinationRules. The canary is another host, or another subset of the same one.
 
-By host, each side's Service gets a copy of the rule, so that it keeps its TLS and pool settings. By subset, the copy
-of the workload stays in the user's Service and the rule gets a subset for it.
+By host, each side's Service gets a copy of the rules, so that it keeps its TLS and pool settings. By subset, the copy
+of the workload stays in the user's Service and the rules get a subset for it. A client uses its own namespace's rules
+in place of the Service's, and those of one namespace are merged.
 
 Istio takes the first route that matches, so a canary route goes in front of the user's and repeats its matches.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..._input import values
-from ..._model.documents import Json, dig, digest
-from ..._model.findings import Finding
+from ..._model.documents import Json, compact, dig, digest
+from ..._model.findings import Finding, warning
 from ..._model.kinds import POD, SERVICE, Kind, Ref
 from ..._model.marks import OWNER, SIDE
 from ..._model.metadata import belongs_to
@@ -23,6 +25,7 @@ from ..._model.templates import labels_of
 from ..._state.sides import side_name
 from .. import hosts
 from ..base import PREREQUISITES, Inexpressible, Router, copied_labels, receiving_sides
+from ..lookup import list_widely, ref_of
 from ..matching import PATH_IS_REWRITTEN, as_regex, narrowed, without
 from ..weighted import Rule, WeightedRouter
 
@@ -30,8 +33,9 @@ _MAPS = {"headers": "headers", "query_params": "queryParams"}
 _IGNORED_HEADERS = {"uri", "scheme", "method", "authority"}
 
 VERSIONS = ("v1", "v1beta1", "v1alpha3")
-# The route's notes. The first two are maps by Service.
-_RULE = "destination_rule"  # its rule's namespace and name
+# The route's notes. The first three are maps by Service.
+_RULES = "destination_rules"  # the namespace and name of each of its rules, oldest first
+_RULE = "destination_rule"  # in their place, the one that the collection's first version looked for
 _OUR_SUBSETS = "subsets"  # the labels of each subset in use that selects this workload; "" is the whole Service
 _BY_SUBSET = "by_subset"
 _SUBSETS_GROUP = "subsets"
@@ -81,8 +85,11 @@ class Istio(WeightedRouter):
         yield from super().findings(item, plan)
         yield from self.subsets.findings()
 
+    def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        return self.subsets.hazards()
+
     def managed_kinds(self) -> list[tuple[Kind, str]]:
-        return [(ref.kind, ref.namespace) for ref in self.subsets.destination_rules()]
+        return list(dict.fromkeys((ref.kind, ref.namespace) for ref in self.subsets.destination_rules()))
 
     def managed_for(self, item: Json, traffic: Traffic) -> dict[Ref, Json]:
         return self.subsets.rules_for(receiving_sides(traffic))
@@ -181,11 +188,9 @@ class Subsets:
         for pair in self._router.pairs:
             if not (used := {subset or "" for service, subset in destinations if service == pair.name}):
                 continue
-            rule = self._find_rule(pair.name)
-            if rule:
-                self._notes.setdefault(_RULE, {})[pair.name] = [rule["metadata"][key] for key in ("namespace", "name")]
-            defined = {subset["name"]: subset.get("labels", {}) for subset in dig(rule, "spec", "subsets", default=[])}
-            candidates = {name: defined.get(name, {}) for name in used}
+            rules = self._find_rules(pair.name)
+            self._notes.setdefault(_RULES, {})[pair.name] = [[ref.namespace, ref.name] for ref in rules]
+            candidates = {name: _common(_definitions(rules.values(), name)) for name in used}
             ours = {name: labels for name, labels in candidates.items() if self._is_ours_alone(pair, labels)}
             self._notes.setdefault(_OUR_SUBSETS, {})[pair.name] = ours
 
@@ -219,33 +224,52 @@ class Subsets:
                 for key in unmet(of_labels(labels), labels_of(self._record.canary or self._record.stable)):
                     yield Finding(f"The new version changes the label {key}, which subset {name} selects on. Keep it.")
 
+    def hazards(self) -> Iterator[Finding]:
+        if not self._listing()[1]:
+            yield warning(
+                f"Cannot tell whether clients have DestinationRules of their own, which the canary would lack: "
+                f"listing {self._kind.resource} in other namespaces is forbidden."
+            )
+        for pair in self._router.pairs:
+            rules = self._rules_of(pair)
+            for name in self._stable_subsets(pair):
+                if not all(self._is_ours_alone(pair, labels) for labels in _definitions(rules.values(), name)):
+                    yield Finding(
+                        f"The subset {name} is this workload in only some of {', '.join(map(str, rules))}. "
+                        "Give it the same labels in each."
+                    )
+
     def destination_rules(self) -> list[Ref]:
-        return [ref for _pair, ref in self._rules()]
+        return [ref for pair in self._router.pairs for ref in self._refs_of(pair)]
 
     def rules_for(self, sides: Sequence[str]) -> dict[Ref, Json]:
         """Going by host, the DestinationRules that these sides' Services need."""
         if self._by_subset:
             return {}
-        rules = {}
-        for pair, ref in self._rules():
-            rule = self._cluster.get(ref) or {}
-            policy = {**dig(rule, "spec", "trafficPolicy", default={}), **self._subset_policy(pair, rule)}
-            if not policy:
+        copies = {}
+        for pair in self._router.pairs:
+            merged = self._merged_rules(pair)
+            # One with no policy is copied too, since it keeps its clients from the policy of another.
+            if not any(policy for _rule, policy in merged.values()):
                 continue
-            for side in sides:
-                if side == CANARY and pair.borrowed and self._find_rule(pair.canary):
+            for (ref, (rule, policy)), side in itertools.product(merged.items(), sides):
+                if side == CANARY and pair.borrowed and self._has_own_rule(pair.canary, ref.namespace):
                     continue
                 host = hosts.renamed(rule["spec"]["host"], pair.of_side(side))
-                spec = {**without(rule["spec"], "subsets"), "host": host, "trafficPolicy": policy}
+                spec = {
+                    **without(rule["spec"], "subsets"),
+                    "host": host,
+                    **({"trafficPolicy": policy} if policy else {}),
+                }
                 side_ref = Ref(ref.kind, ref.namespace, self._router.managed.name(side, ref.name))
-                rules[side_ref] = {"metadata": {"labels": copied_labels(rule)}, "spec": spec}
-        return rules
+                copies[side_ref] = {"metadata": {"labels": copied_labels(rule)}, "spec": spec}
+        return copies
 
     def exist(self, sides: Sequence[str]) -> bool:
         """Whether every subset that these sides need is there. Going by host they need none."""
         if not self._by_subset:
             return True
-        rules = [self._cluster.get(ref) for ref in self.destination_rules()]
+        rules = [self._cluster.get(ref) for _pair, ref in self._defining_rules()]
         listed = [{subset["name"] for subset in dig(rule, "spec", "subsets", default=[])} for rule in rules]
         return all(side_name(self._record, side) in names for names in listed for side in sides)
 
@@ -254,10 +278,10 @@ class Subsets:
         if self.exist(sides):
             return
         self._router.release.unsettle(PREREQUISITES)
-        for pair, ref in self._rules():
+        for pair, ref in self._defining_rules():
 
             def mutate(rule: Json, pair: ServicePair = pair) -> None:
-                policy = self._subset_policy(pair, rule)
+                policy = self._subset_policy(pair, [rule])
                 for name in (side_name(self._record, side) for side in (CANARY, BASELINE)):
                     subset = {"name": name, "labels": {SIDE: name}, **({"trafficPolicy": policy} if policy else {})}
                     rule["spec"].setdefault("subsets", []).append(subset)
@@ -282,24 +306,64 @@ class Subsets:
         subsets = dig(rule, "spec", "subsets", default=[])
         subsets[:] = [subset for subset in subsets if subset.get("labels") not in ours]
 
-    def _rules(self) -> list[tuple[ServicePair, Ref]]:
-        noted = self._notes.get(_RULE, {})
-        return [(pair, Ref(self._kind, *noted[pair.name])) for pair in self._router.pairs if pair.name in noted]
-
-    def _subset_policy(self, pair: ServicePair, rule: Json) -> Json:
-        ours = [
-            s for s in dig(rule, "spec", "subsets", default=[]) if s["name"] in self._notes[_OUR_SUBSETS][pair.name]
+    def _refs_of(self, pair: ServicePair) -> list[Ref]:
+        single = dig(self._notes, _RULE, pair.name)
+        return [
+            Ref(self._kind, *names) for names in ([single] if single else dig(self._notes, _RULES, pair.name) or [])
         ]
+
+    def _rules_of(self, pair: ServicePair) -> dict[Ref, Json]:
+        return {ref: rule for ref in self._refs_of(pair) if (rule := self._cluster.get(ref))}
+
+    def _stable_subsets(self, pair: ServicePair) -> list[str]:
+        return list(dig(self._notes, _OUR_SUBSETS, pair.name, default={}))
+
+    def _defining_rules(self) -> Iterator[tuple[ServicePair, Ref]]:
+        """Those that define a stable subset. If none does any more, all: their lack of ours is then drift."""
+        for pair in self._router.pairs:
+            subsets, rules = self._stable_subsets(pair), self._rules_of(pair).items()
+            defining = [ref for ref, rule in rules if any(_definitions([rule], name) for name in subsets)]
+            yield from ((pair, ref) for ref in defining or self._refs_of(pair))
+
+    def _merged_rules(self, pair: ServicePair) -> dict[Ref, tuple[Json, Json]]:
+        """Of the rules that serve the same clients, the oldest, with the policy that they give stable together."""
+        groups: dict[str, dict[Ref, Json]] = {}
+        for ref, rule in self._rules_of(pair).items():
+            clients = compact([ref.namespace, rule["spec"].get("workloadSelector"), rule["spec"].get("exportTo")])
+            groups.setdefault(clients, {})[ref] = rule
+        merged = {}
+        for group in groups.values():
+            ref, oldest = next(iter(group.items()))
+            policy: Json = next(filter(None, (rule["spec"].get("trafficPolicy") for rule in group.values())), {})
+            merged[ref] = (oldest, {**policy, **self._subset_policy(pair, group.values())})
+        return merged
+
+    def _subset_policy(self, pair: ServicePair, rules: Iterable[Json]) -> Json:
+        subsets = [subset for rule in rules for subset in dig(rule, "spec", "subsets", default=[])]
+        ours = [subset for subset in subsets if subset["name"] in self._stable_subsets(pair)]
         return dict(ours[0].get("trafficPolicy", {})) if ours else {}
 
-    def _find_rule(self, service: str) -> Json | None:
-        namespace = self._router.namespace
-        for home in dict.fromkeys((self._router.ref.namespace, namespace)):
-            for rule in self._cluster.select(self._kind, home):
-                host = dig(rule, "spec", "host", default="")
-                if hosts.service_named(host, home, namespace) == service and OWNER not in labels_of(rule):
-                    return rule
-        return None
+    def _has_own_rule(self, service: str, client: str) -> bool:
+        """A lent Service's own rule is left to apply, unless these clients have one of their own for stable."""
+        homes = {self._router.ref.namespace, self._router.namespace}
+        rules = [
+            rule for home in (homes if client in homes else [client]) for rule in self._cluster.select(self._kind, home)
+        ]
+        return any(self._is_for(service, rule) for rule in rules)
+
+    def _listing(self) -> tuple[list[Json], bool]:
+        return list_widely(self._cluster, self._kind, self._router.ref.namespace, self._router.namespace)
+
+    def _find_rules(self, service: str) -> dict[Ref, Json]:
+        rules = [rule for rule in self._listing()[0] if self._is_for(service, rule)]
+        if not any(rule["spec"].keys() & {"trafficPolicy", "subsets"} for rule in rules):
+            return {}  # nothing to follow, so no permission to ask for
+        rules.sort(key=lambda rule: rule["metadata"].get("creationTimestamp", ""))
+        return {ref_of(self._kind, rule): rule for rule in rules}
+
+    def _is_for(self, service: str, rule: Json) -> bool:
+        host, home = dig(rule, "spec", "host", default=""), rule["metadata"]["namespace"]
+        return hosts.service_named(host, home, self._router.namespace) == service and OWNER not in labels_of(rule)
 
     def _is_ours_alone(self, pair: ServicePair, subset: Labels) -> bool:
         own = labels_of(self._record.stable)
@@ -313,6 +377,16 @@ class Subsets:
         workload = self._cluster.get(self._record.workload) or {}
         staying = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
         return bool(subset) and all(belongs_to(pod, workload) for pod in staying)
+
+
+def _definitions(rules: Iterable[Json], subset: str) -> list[Labels]:
+    listed = [entry for rule in rules for entry in dig(rule, "spec", "subsets", default=[])]
+    return [entry.get("labels", {}) for entry in listed if entry["name"] == subset]
+
+
+def _common(definitions: Sequence[Labels]) -> Labels:
+    first = definitions[0] if definitions else {}
+    return {key: value for key, value in first.items() if all(labels.get(key) == value for labels in definitions)}
 
 
 def _way(route: Route) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from ..._model.documents import Json, dig, digest
@@ -36,10 +37,19 @@ class Smi(WeightedRouter):
     def redirected(self, entry: Json, service: str) -> Json:
         return {**entry, "service": service}
 
+    def recognise(self, item: Json, named: bool) -> set[str]:
+        """Linkerd's CRD serves one object in two versions with no conversion, and only the older takes quantities."""
+        weights = [entry.get("weight") for rule in self.rules(item) for entry in rule.entries]
+        if any(isinstance(weight, str) for weight in weights) and self.cluster.serves(self.kinds[-1]):
+            self.route.ref = replace(self.ref, kind=self.kinds[-1])
+        return self.backends(item)
+
     def weights_of(self, entries: Sequence[Json]) -> list[int]:
-        if not self._has_quantities:
-            return super().weights_of(entries)
-        found = [re.fullmatch(r"(\d*\.?\d+)([mk]?)", str(entry.get("weight", 1))) for entry in entries]
+        """In thousandths, unless they are all whole numbers in a version that has no others."""
+        weights = super().weights_of(entries)
+        if not self._has_quantities and all(isinstance(weight, int) for weight in weights):
+            return weights
+        found = [re.fullmatch(r"(\d*\.?\d+)([mk]?)", str(weight)) for weight in weights]
         return [int(Decimal(weight[1]) * _THOUSANDTHS[weight[2]]) if weight else 0 for weight in found]
 
     def with_weight(self, entry: Json, weight: int) -> Json:
