@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 import math
 import re
 import ssl
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._checks import runner
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.counters import Counters
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.measurements import Measurement
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.measurements import Measurement, Unusable
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.metric import quantile
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.base import Series
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.registry import parse_providers
@@ -179,6 +180,19 @@ def test_the_quantile_is_interpolated_and_knows_its_scale():
 def test_a_traefik_service_belongs_to_one_side_at_most(name, side):
     patterns = {each: SOURCES["traefik"].selectors(SUBJECT, each)[0].split('"')[1] for each in ("stable", "canary")}
     assert [each for each, pattern in patterns.items() if re.fullmatch(pattern, name)] == ([side] if side else [])
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "annotations"),
+    [("nginx", "Ingress", {"nginx.ingress.kubernetes.io/backend-protocol": "GRPCS"}), ("traefik", "GRPCRoute", {})],
+)
+def test_a_success_rate_is_refused_where_the_router_cannot_see_a_grpc_call_fail(source, kind, annotations):
+    routes = [{"kind": kind, "metadata": {"name": "front", "annotations": annotations}}]
+    target = dataclasses.replace(SUBJECT, routes=routes, source=source)
+    for check in ({"metric": "success_rate", "min": 99}, {"compare": "success_rate"}):
+        with pytest.raises(Unusable, match=f"{kind} front carries gRPC"):
+            check_at("http://127.0.0.1", check).require(target)
+    check_at("http://127.0.0.1", {"metric": "requests", "min": 1}).require(target)
 
 
 @pytest.mark.parametrize(

@@ -44,8 +44,7 @@ class CompareCheck(CountingCheck):
             if self._queries:
                 queries.update({(side, counted): target.fill(text, side) for counted, text in self._queries.items()})
             else:
-                queries[side, REQUESTS] = self.source(target).requests(target, side)
-                queries[side, ERRORS] = self.source(target).errors(target, side)
+                queries[side, REQUESTS], queries[side, ERRORS] = self.source(target).outcomes(target, side)
         return queries
 
     def measure(self, target: AnalysisTarget) -> Measurement:

@@ -39,7 +39,10 @@ class MetricCheck(CountingCheck):
         source = self.source(target)
         if self._metric == LATENCY:
             return {(CANARY, BUCKETS): source.buckets(target, CANARY)}
-        return {(CANARY, REQUESTS): source.requests(target, CANARY), (CANARY, ERRORS): source.errors(target, CANARY)}
+        if self._metric == REQUESTS:
+            return {(CANARY, REQUESTS): source.requests(target, CANARY)}
+        requests, errors = source.outcomes(target, CANARY)
+        return {(CANARY, REQUESTS): requests, (CANARY, ERRORS): errors}
 
     def measure(self, target: AnalysisTarget) -> Measurement:
         counted = self._in_window(self.growth(target))

@@ -4,39 +4,64 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from .._model.documents import dig
-from .._model.steps import STABLE
+from .._model.documents import Json, dig
+from .._model.marks import suffixed
+from .._model.steps import BASELINE, CANARY, STABLE
+from .._model.templates import annotations_of
+from .measurements import Unusable
 from .target import AnalysisTarget, any_of
 
 # Label matchers for one side. There are several where Prometheus set-ups name a label differently.
 Selectors = Callable[[AnalysisTarget, str], list[str]]
 
 
+_GRPC_SERVER_ERRORS = "2|4|12|13|14|15"  # unknown, deadline exceeded, unimplemented, internal, unavailable, data loss
+
+
 @dataclass(frozen=True)
 class Source:
     selectors: Selectors
     counter: str
-    failed: str  # the matcher for the requests that count as errors
+    failed: tuple[str, ...]  # the matchers, of which any makes a request an error
     histogram: str
     milliseconds: float = 1  # in one unit of the histogram
     by_service: bool = False  # or else by pod
+    missed: Selectors | None = None  # what others count of the requests that the side's pods did not answer
+    otherwise: Selectors | None = None  # what others count of all its requests, for pods that count none
+    known: str = ""  # the matcher for the requests whose outcome it saw, if that is not all
+    sees_grpc_status: bool = True
 
     def requests(self, target: AnalysisTarget, side: str) -> str:
-        return self._sum(self.counter, self.selectors(target, side))
+        return self._sum(self.counter, target, side)
 
-    def errors(self, target: AnalysisTarget, side: str) -> str:
-        return self._sum(self.counter, [f"{each},{self.failed}" for each in self.selectors(target, side)])
+    def outcomes(self, target: AnalysisTarget, side: str) -> tuple[str, str]:
+        """The requests that can be judged, and the errors among them."""
+        if not self.sees_grpc_status and (route := next(filter(_carries_grpc, target.routes), None)):
+            raise Unusable(
+                f"{route['kind']} {route['metadata']['name']} carries gRPC, and this router's metrics do not tell a "
+                "failed call from a good one. Use a `prometheus` check on the application's own"
+            )
+        known = f",{self.known}" if self.known else ""
+        failed = [f"{known},{matcher}" for matcher in self.failed]
+        return self._sum(self.counter, target, side, [known]), self._sum(self.counter, target, side, failed)
 
     def buckets(self, target: AnalysisTarget, side: str) -> str:
-        return self._sum(f"{self.histogram}_bucket", self.selectors(target, side))
+        return self._sum(f"{self.histogram}_bucket", target, side)
 
-    @staticmethod
-    def _sum(metric: str, selectors: list[str]) -> str:
+    def _sum(self, metric: str, target: AnalysisTarget, side: str, narrowings: Sequence[str] = ("",)) -> str:
         """Each scraped process stays apart, so that the restart of one can be seen."""
-        return f"sum by (job, instance, le) ({' or '.join(f'{metric}{{{each}}}' for each in selectors)})"
+
+        def series(selectors: Selectors) -> str:
+            return " or ".join(f"{metric}{{{each}{more}}}" for each in selectors(target, side) for more in narrowings)
+
+        parts = [series(selectors) for selectors in (self.selectors, self.missed) if selectors]
+        if self.otherwise:
+            own = " or ".join(f"{self.counter}{{{each}}}" for each in self.selectors(target, side))
+            parts.append(f"(({series(self.otherwise)}) unless on () ({own}))")
+        return f"sum by (job, instance, le) ({' or '.join(parts)})"
 
 
 def _backend(target: AnalysisTarget, side: str, before: str = "", between: str = "") -> str:
@@ -77,6 +102,27 @@ def _nginx(target: AnalysisTarget, side: str) -> list[str]:
     return [f'{p}namespace="{target.namespace}",{p}service=~"{services}",canary=""' for p in ("", "exported_")]
 
 
+def _carries_grpc(route: Json) -> bool:
+    protocols = [value for key, value in annotations_of(route).items() if key.endswith("/backend-protocol")]
+    return route["kind"] == "GRPCRoute" or any(name.strip().upper().startswith("GRPC") for name in protocols)
+
+
+def _istio_clients(*matchers: str) -> Selectors:
+    """A client knows no pod. By host it knows the side's Service, and by subset its Deployment."""
+
+    def selectors(target: AnalysisTarget, side: str) -> list[str]:
+        common = ",".join(
+            ['reporter=~"source|waypoint"', f'destination_service_namespace="{target.namespace}"', *matchers]
+        )
+        service = f'destination_service_name=~"{any_of(target.services.get(side, []))}"'
+        if side != STABLE:
+            return [f"{common},{service}", f'{common},destination_workload="{suffixed(target.workload, side)}"']
+        copies = any_of([suffixed(target.workload, other) for other in (CANARY, BASELINE)])
+        return [f'{common},{service},destination_workload!~"{copies}"']
+
+    return selectors
+
+
 def _sidecars(*matchers: str) -> Selectors:
     """By pod, because a workload's or a Service's label may cover both versions."""
 
@@ -94,34 +140,44 @@ SOURCES = {
     "traefik": Source(
         _traefik,
         "traefik_service_requests_total",
-        'code=~"5.."',
+        (f'code=~"5..|{_GRPC_SERVER_ERRORS}"',),  # for a gRPC call, the code is its status
         "traefik_service_request_duration_seconds",
         milliseconds=1000,
         by_service=True,
+        # It reads a status only from the headers, so a good gRPC call, a crash and a refused connection are all 2.
+        known='code!="2"',
+        sees_grpc_status=False,
     ),
     "nginx": Source(
         _nginx,
         "nginx_ingress_controller_requests",
-        'status=~"5.."',
+        ('status=~"5.."',),
         "nginx_ingress_controller_request_duration_seconds",
         milliseconds=1000,
         by_service=True,
+        sees_grpc_status=False,
     ),
     "istio": Source(
         _sidecars('reporter="destination"'),
         "istio_requests_total",
-        'response_code=~"5.."',
+        ('response_code=~"5.."', f'grpc_response_status=~"{_GRPC_SERVER_ERRORS}"'),
         "istio_request_duration_milliseconds",
+        # No healthy pod, no connection, a full pool, a broken connection, no answer in time.
+        missed=_istio_clients('response_flags=~".*(UH|UF|UO|UC|UT).*"'),
+        otherwise=_istio_clients(),
     ),
     "linkerd": Source(
-        # Port 4191 is the proxy's own, for probes and scrapes.
-        _sidecars('direction="inbound"', 'target_port!="4191"'),
+        # Port 4191 is the proxy's own, for its probes and scrapes. The kubelet's probes have a route.
+        _sidecars('direction="inbound"', 'target_port!="4191"', 'route_name!="probe"'),
         "response_total",
-        'classification="failure"',
+        ('classification="failure"',),
         "response_latency_ms",
     ),
     "appmesh": Source(
-        _sidecars(), "envoy_cluster_upstream_rq", 'envoy_response_code=~"5.."', "envoy_cluster_upstream_rq_time"
+        _sidecars('envoy_cluster_name=~"cds_ingress_.*"'),  # the others are the pod's own calls
+        "envoy_cluster_upstream_rq",
+        ('envoy_response_code=~"5.."',),
+        "envoy_cluster_upstream_rq_time",
     ),
 }
 
