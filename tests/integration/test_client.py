@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.transport import Transport
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import ApiError
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import CONFIG_MAP, Ref
@@ -118,7 +119,7 @@ def test_a_broken_watch_lists_again_and_goes_on(api, namespace, proxy, fault):
     cluster = connect(proxy)
 
     def sees(*wanted: str) -> bool:
-        cluster.await_change(0.1)
+        cluster.await_change(Clock(), 0.1)
         return names(cluster.select(CONFIG_MAP, namespace)) == list(wanted)
 
     with cluster.watching():
@@ -136,7 +137,7 @@ def test_a_watch_that_has_lost_the_server_stops_giving_answers(namespace, proxy)
     with cluster.watching():
         cluster.select(CONFIG_MAP, namespace)
         proxy.before = lambda call: Drop()
-        cluster.await_change(60)
+        cluster.await_change(Clock(), 60)
         with pytest.raises(ApiError, match="no answer"):
             cluster.select(CONFIG_MAP, namespace)
 

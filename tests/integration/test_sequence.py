@@ -35,6 +35,7 @@ INCIDENTAL = {
     r"\d{4}-\d\d-\d\dT[\d:.]+Z": "TIME",
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}": "UID",
     r"web-[0-9a-f]{4}-1": "ID",
+    r"split-[0-9a-f]{10}": "split-ID",
     r'"resourceVersion": "\d+"': '"resourceVersion": "0"',
     r'"name": "web-[0-9a-f]{16}"': '"name": "EVENT"',
 }
@@ -52,12 +53,12 @@ def writes_of(sandbox, way: str, scenario: str, url: str) -> dict:
 
 
 def comparable(calls: list) -> dict:
-    """Each write with the record as it stood then. How often a wait saves it, and so publishes Events, is chance."""
+    """Each write with the record as it stood then. What a wait sees and how often it saves that is chance."""
     writes, events, record, runs = [], [], None, {}
     for call in calls:
         body = json.loads(call.body)
         if "/configmaps" in call.path:
-            record = {**json.loads(body["data"]["release"]), "unsettled": None}
+            record = {**json.loads(body["data"]["release"]), "unsettled": None, "restarts": None}
             runs.setdefault(body["data"]["run"], f"RUN{len(runs)}")
         elif call.path.endswith("/events"):
             events.append(body)

@@ -101,7 +101,7 @@ class JobCheck(Check):
                 # The watch on pods may be behind the one on the Job.
                 latest = filter(None, (release.cluster.fetch(Ref(POD, ref.namespace, name)) for name in names[:1]))
                 causes = [failure.get("message") or failure.get("reason"), *map(pods.explain, latest)]
-                return Measurement(FAIL, f"{ref} failed: {'; '.join(causes)}", decisive=True)
+                return Measurement(FAIL, f"{ref} failed: {'; '.join(filter(None, causes))}", decisive=True)
         living = pods.alive(members)
         if stuck := [pod for pod in living if pods.cannot_start(pod) and health.is_past_grace(release, pod)]:
             return Measurement(FAIL, f"{ref} does not start: {pods.explain(stuck[0])}", decisive=True)
@@ -114,7 +114,7 @@ class JobCheck(Check):
         body: Json = target.fill(self._definition)
         if dig(body, "spec", "template", "spec", "restartPolicy") != "Never":  # the API server would reject a policy
             return body
-        return merged({"spec": {"podFailurePolicy": _SURVIVE_DISRUPTION}}, body)
+        return dict(merged({"spec": {"podFailurePolicy": _SURVIVE_DISRUPTION}}, body))
 
     def _past_sidecars(self, ref: Ref, job: Json, members: list[Json]) -> Measurement | None:
         """An injected container keeps a pod running for ever, so the Job's own containers give the verdict."""

@@ -270,6 +270,8 @@ class TrafficManager:
 
     def _turned_away(self, pairs: list[ServicePair]) -> str | None:
         """A selector that has just been changed, before its endpoints show that. One that we switch is ours."""
+        if self._workload.capabilities.switches_services:
+            return None
         template = dig(self._cluster.get(self._workload.ref), "spec", "template", default={})
         for pair in pairs:
             ref = Ref(SERVICE, self._release.ref.namespace, pair.name)
