@@ -58,8 +58,14 @@ items:
 
       # What the preflight reads. A kind that the cluster does not serve can be left out.
       - apiGroups: [""]
-        resources: [resourcequotas]
+        resources: [resourcequotas, limitranges]
         verbs: [list]
+      - apiGroups: [""]
+        resources: [persistentvolumeclaims, serviceaccounts]
+        verbs: [get]
+      - apiGroups: [""]
+        resources: [pods]
+        verbs: [create]  # only ever as a dry run, and optional
       - apiGroups: [policy]
         resources: [poddisruptionbudgets]
         verbs: [list]

@@ -89,7 +89,7 @@ def test_a_second_release_takes_over_and_keeps_what_the_first_created_late(app):
     with FaultProxy(app.sandbox) as proxy:
 
         def take_over(call):
-            if call.method == "POST" and call.path.endswith("/services"):
+            if call.is_write and call.method == "POST" and call.path.endswith("/services"):
                 app.wait_at(50)
 
         proxy.after = take_over

@@ -128,7 +128,7 @@ def test_an_object_is_created_with_no_traffic_and_loses_it_again_before_it_is_de
     with app.intercept() as proxy:
 
         def look(call):
-            if re.search("/(ingresses|mappings)", call.path) and call.method in ("POST", "DELETE"):
+            if re.search("/(ingresses|mappings)", call.path) and call.is_write:
                 shares.append((call.method, example.where(app, headers=MATCHING[0]).shares))
 
         proxy.after = lambda call: look(call) if call.method == "POST" else None

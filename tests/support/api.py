@@ -97,9 +97,11 @@ class Api:
         path = self._resource_of(obj).path(obj["metadata"].get("namespace"))
         return self.request("POST", f"{path}?fieldManager={manager}", obj)
 
-    def apply(self, obj: dict, manager: str = MANAGER, force: bool = False) -> dict:
+    def apply(self, obj: dict, manager: str = MANAGER, force: bool = False, dry_run: bool = False) -> dict:
         """Server-side apply."""
-        query = urlencode({"fieldManager": manager, "force": str(force).lower()})
+        query = urlencode(
+            {"fieldManager": manager, "force": str(force).lower(), **({"dryRun": "All"} if dry_run else {})}
+        )
         return self.request("PATCH", f"{self._path_of(obj)}?{query}", obj, "application/apply-patch+yaml")
 
     def replace(self, obj: dict, manager: str = MANAGER) -> dict:

@@ -19,6 +19,18 @@ def refused(app, *expected, command="release", **variables):
     return message
 
 
+def warnings_of(app, command="release", **variables) -> list[str]:
+    """Those of a release that is not refused."""
+    run = app.run(command, check_mode=True, **{"image": "shop:v2", "steps": [50], **variables})
+    assert run.rc == 0, run.output
+    return [line for line in run.output.splitlines() if line.startswith("[WARNING]")]
+
+
+def warned(app, *expected, **variables) -> None:
+    warnings = warnings_of(app, **variables)
+    assert any(all(text in line for text in expected) for line in warnings), warnings
+
+
 def network_policy(ns, labels):
     return resource(
         "networking.k8s.io/v1", "NetworkPolicy", ns, "only-web", spec={"podSelector": {"matchLabels": labels}}

@@ -62,7 +62,8 @@ class JobCheck(Check):
 
     def try_out(self, target: AnalysisTarget) -> None:
         ref = Ref(JOB, target.namespace, suffixed(target.workload, "check"))
-        body = {"apiVersion": JOB.api_version, "kind": JOB.name, "metadata": {"name": ref.name}}
+        metadata = {**merged(target.metadata, target.fill(self._definition["metadata"])), "name": ref.name}
+        body = {"apiVersion": JOB.api_version, "kind": JOB.name, "metadata": metadata}
         try:
             target.cluster.create(ref, merged(self._body(target), body), dry_run=True)
         except ApiError as error:

@@ -36,6 +36,7 @@ class AnalysisTarget:
     ports: list[str] = field(default_factory=list)  # the Services' names and numbers
     routes: list[Json] = field(default_factory=list)  # as they are during the pause
     source: str | None = None  # whose metrics the routes point to
+    metadata: Json = field(default_factory=dict)  # the user's labels and annotations for what a check creates
     started: float = field(default_factory=time.time)
 
     def placeholders(self, side: str | None = None) -> dict[str, str]:

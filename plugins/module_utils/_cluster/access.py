@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from .._errors import ApiError
 from .._model.documents import Json, dig
@@ -10,6 +11,12 @@ from .._model.findings import Permission
 from .client import Cluster
 
 _AUTHORIZATION = "authorization.k8s.io/v1"
+
+T = TypeVar("T")
+
+
+class Forbidden:
+    """In place of what the account may not read."""
 
 
 def _review(cluster: Cluster, api_version: str, kind: str, spec: Json | None) -> Json:
@@ -27,6 +34,15 @@ def user_name(cluster: Cluster) -> str:
             return ""
         raise
     return str(dig(status, "userInfo", "username", default=""))
+
+
+def unless_forbidden(read: Callable[[], T]) -> T | Forbidden:
+    try:
+        return read()
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return Forbidden()
 
 
 def missing_permissions(cluster: Cluster, needed: Iterable[Permission]) -> list[str]:

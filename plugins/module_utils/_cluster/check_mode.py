@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import re
+from dataclasses import dataclass
 
 from .._model.documents import Json, merged
 from .._model.kinds import SECRET, Kind, Ref
 from .._model.marks import PREFIX
-from .._model.selectors import selects
+from .._model.selectors import as_query, selects
 from .._model.templates import annotations_of, labels_of
 from .client import MERGE, Cluster
 from .transport import Transport
@@ -64,6 +66,64 @@ class CheckModeCluster(Cluster):
     def _keep(self, ref: Ref, item: Json) -> Json:
         self._overlay[ref.path] = item
         return item
+
+
+@dataclass(frozen=True)
+class Write:
+    """What a create or a patch would make of an object."""
+
+    ref: Ref
+    item: Json
+    in_branch: bool
+
+
+class TrialCluster(CheckModeCluster):
+    """A check mode that lists its writes. It lies over another cluster, of which it asks each question once."""
+
+    def __init__(self, base: Cluster) -> None:
+        super().__init__(base.transport, {})
+        self.writes: list[Write] = []
+        self.created: set[Ref] = set()
+        self._base, self._is_branch = base, False
+        self._objects: dict[Ref, Json | None] = {}
+        self._lists: dict[tuple[Kind, str, str], list[Json]] = {}
+
+    def branch(self) -> TrialCluster:
+        """A cluster that goes its own way from here, and adds to the same list of writes."""
+        other = copy.copy(self)
+        other._overlay, other._is_branch = dict(self._overlay), True
+        return other
+
+    def before(self, ref: Ref) -> Json | None:
+        """The object without any of the writes."""
+        if ref not in self._objects:
+            self._objects[ref] = self._base.get(ref)
+        return self._objects[ref]
+
+    def fetch(self, ref: Ref) -> Json | None:
+        return self._overlay[ref.path] if ref.path in self._overlay else self.before(ref)
+
+    def select(self, kind: Kind, namespace: str, selector: Json | None = None) -> list[Json]:
+        key = (kind, namespace, as_query(selector or {}))
+        if key not in self._lists:
+            self._lists[key] = self._base.select(kind, namespace, selector)
+        written = any(f"/{kind.plural}/" in path for path in self._overlay)
+        return self._overlaid(kind, namespace, selector or {}, self._lists[key]) if written else self._lists[key]
+
+    def select_metadata(self, kind: Kind, namespace: str, selector: Json) -> list[Json]:
+        return self.select(kind, namespace, selector)
+
+    def serves(self, kind: Kind) -> bool:
+        return self._base.serves(kind)
+
+    def create(self, ref: Ref, body: Json, dry_run: bool = False) -> Json:
+        if not dry_run:
+            self.created.add(ref)
+        return super().create(ref, body, dry_run)
+
+    def _keep(self, ref: Ref, item: Json) -> Json:
+        self.writes.append(Write(ref, item, self._is_branch))
+        return super()._keep(ref, item)
 
 
 def _without_values(secret: Json) -> Json:

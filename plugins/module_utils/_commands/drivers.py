@@ -35,7 +35,11 @@ def open_context(invocation: Invocation, ref: Ref | None = None) -> Context:
         if target.name is None:
             raise InvalidInput("No workload was named. Set rollout_workload, such as web or deployment/web.")
         ref = Ref(_kind(invocation.cluster, target.kind), namespace_of(invocation), target.name)
-    context = Context(invocation, ref, _drivers(ref.kind))
+    if not any(ref.kind in driver.kinds for driver in WORKLOADS):
+        raise InvalidInput(
+            f"The release of a {ref.kind.resource} needs a newer version of this collection. Upgrade it."
+        )
+    context = Context(invocation, ref, WORKLOADS)
     if context.wanted_id and not context.record.id:
         recover.take_up_lost(context)
     if context.record.id or invocation.request.run.command != ABORT:  # where nothing is left, an abort is done
@@ -54,12 +58,6 @@ def served_kinds(cluster: Cluster) -> list[Kind]:
     """Each kind of workload, in the version that a release would use."""
     first = (next((kind for kind in driver.kinds if cluster.serves(kind)), None) for driver in WORKLOADS)
     return list(dict.fromkeys(filter(None, first)))
-
-
-def _drivers(kind: Kind) -> list[type[Workload]]:
-    if not (drivers := [driver for driver in WORKLOADS if kind in driver.kinds]):
-        raise InvalidInput(f"The release of a {kind.resource} needs a newer version of this collection. Upgrade it.")
-    return drivers
 
 
 def _kind(cluster: Cluster, spelling: str) -> Kind:

@@ -12,11 +12,17 @@ UNHEALTHY = "unhealthy"  # once accepted, an abort does not wait for stable pods
 IGNORABLE = (
     "autoscaler",
     "default_backend",
+    "dry_run",
     "gateway_feature",
     "gitops",
+    "image_trigger",
     "network_policy",
+    "placement",
     "policy",
+    "port",
+    "prerequisite",
     "quota",
+    "runtime_label",
     "service_managed",
     "stable_endpoint",
     UNHEALTHY,
@@ -29,10 +35,16 @@ class Finding:
     message: str
     refuses: bool = True
     word: str | None = None  # set where the user may accept the risk
+    lacks: str = ""  # the permission for want of which `message` could not be checked
 
 
 def warning(message: str) -> Finding:
     return Finding(message, refuses=False)
+
+
+def unchecked(what: str, verb: str, kind: Kind) -> Finding:
+    """For a look that a release can do without. All of them make one warning."""
+    return Finding(what, refuses=False, lacks=f"{verb} on {kind.resource}")
 
 
 READ = ("get", "list", "watch")

@@ -9,22 +9,46 @@ from .templates import annotations_of, labels_of
 
 # With these a copy would be adopted, pruned or reported by the tool that manages the original.
 GITOPS = ("argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "fluxcd.io/")
+IMAGE_TRIGGERS = "image.openshift.io/triggers"
 _TRACKING = (
     *GITOPS,
     *("meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by", "heritage", "kapp.k14s.io/"),
     *("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "config.k8s.io/", "deployment.kubernetes.io/"),
     marks.PREFIX,
+    *(IMAGE_TRIGGERS, "keel.sh/"),  # these would give a copy another image
 )
-# With these a copy of a Service would compete for the original's DNS name or load balancer.
-_EXPOSURE = ("external-dns.", "service.beta.kubernetes.io/", "cloud.google.com/neg-status", "metallb.")
+# With these a copy of a Service would compete for the original's DNS name, load balancer or certificate.
+_EXPOSURE = (
+    *("external-dns.", "service.beta.kubernetes.io/", "cloud.google.com/neg-status", "metallb."),
+    *("service.beta.openshift.io/", "service.alpha.openshift.io/"),
+)
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _INSTANCE = "app.kubernetes.io/instance"
+_TRACKING_ID, _HELM_RELEASE = "argocd.argoproj.io/tracking-id", "meta.helm.sh/release-name"
+
+
+def is_synced(item: Json) -> bool:
+    """Whether Argo CD or Flux manages it. Before 3.0, Argo CD leaves no mark but its name among the field managers."""
+    return any(key.startswith(GITOPS) for key in (*labels_of(item), *annotations_of(item))) or _written_by(
+        item, "argocd"
+    )
+
+
+def may_be_synced(item: Json) -> bool:
+    """Whether it has the label that Argo CD tracks by, and nothing shows that another tool put it there."""
+    return (
+        _INSTANCE in labels_of(item) and _HELM_RELEASE not in annotations_of(item) and not _written_by(item, "kubectl")
+    )
+
+
+def _written_by(item: Json, program: str) -> bool:
+    return any(entry.get("manager", "").startswith(program) for entry in item["metadata"].get("managedFields") or [])
 
 
 def untracked_metadata(item: Json) -> Json:
     labels, annotations = labels_of(item), annotations_of(item)
     # Argo CD may track by this label. Monitors select on it too, so it stays where another tracker is plain to see.
-    if not annotations.keys() & {"meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"}:
+    if _TRACKING_ID not in annotations and (_HELM_RELEASE not in annotations or _written_by(item, "argocd")):
         labels.pop(_INSTANCE, None)
     return {
         "labels": {key: value for key, value in labels.items() if not key.startswith(_TRACKING)},

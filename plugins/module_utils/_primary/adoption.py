@@ -91,7 +91,7 @@ def adopt(workload: Primary) -> None:
     item = start.read_workload(context)
     repair(workload)  # an outage must not wait for findings to be cleared
     plan = AdoptionPlan(workload, item)
-    plan.check()
+    plan.check(lambda trial: adopt(type(workload)(trial)))
     primary, settings = workload.primary, plan.settings
     _enter(context, settings)
     if plan.mesh:
@@ -199,7 +199,7 @@ def _enter(context: Context, settings: Settings) -> None:
     """The record tells later runs and the watchdog that there is a primary, even if it is deleted."""
     if context.record.scope.strategy != PRIMARY:
         pairs = [ServicePair(name, marks.suffixed(name, CANARY)) for name in settings.services]
-        context.record.scope = Scope(strategy=PRIMARY, services=pairs)
+        context.record.scope = Scope(strategy=PRIMARY, services=pairs, metadata=context.lease.metadata)
         context.record.scope.settle = _slowest_settle(context, settings)
     if item := context.cluster.get(context.ref):
         context.record.uid = item["metadata"]["uid"]

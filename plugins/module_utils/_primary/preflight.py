@@ -20,24 +20,26 @@ from .._model.kinds import (
     NETWORK_POLICY,
     POD,
     REPLICA_SET,
-    RESOURCE_QUOTA,
     SERVICE,
     Kind,
 )
-from .._model.metadata import GITOPS, LAST_APPLIED
+from .._model.metadata import LAST_APPLIED, is_synced
 from .._model.references import references
 from .._model.scope import PRIMARY
 from .._model.selectors import Labels, of_labels, selects
 from .._model.steps import CANARY
 from .._model.templates import annotations_of, labels_of
-from .._release import preflight
+from .._release import preflight, rivals, selection
 from .._release.discovery import is_stranger, selects_pods, users_services
+from .._release.dry_run import Play
 from .._state.invocation import is_ours
 from .._workloads.autoscalers import read_autoscaler
+from .._workloads.claims import sharing_findings
 from .._workloads.configuration_findings import absence_findings
 from .._workloads.deployment import canary, status
 from .._workloads.deployment import preflight as deployment_preflight
 from .._workloads.deployment.canary import policy_selectors
+from .._workloads.quotas import Demand, Quotas
 from .appmesh import VIRTUAL_NODE, mesh_of
 from .services import service_ports
 from .settings import LEAVING, Settings, parse_primary, primary_labels
@@ -45,7 +47,7 @@ from .settings import LEAVING, Settings, parse_primary, primary_labels
 if TYPE_CHECKING:
     from .driver import Primary
 
-_APPLIERS = (*GITOPS, LAST_APPLIED, "meta.helm.sh/")
+_APPLIERS = (LAST_APPLIED, "meta.helm.sh/")
 
 _DESTINATION_RULE = Kind("networking.istio.io/v1beta1", "DestinationRule", "destinationrules")
 
@@ -82,7 +84,8 @@ class AdoptionPlan:
             raise Refused(f"Service {self.settings.services[0]} has no port for the mesh to listen on. Give it one.")
         return int(ports[0]["port"])
 
-    def check(self) -> None:
+    def check(self, adopt: Play) -> None:
+        """Before the first adoption, its writes are tried on the API server too."""
         findings = [*(self._changed_settings() if self._primary else self._first_time()), *self._services()]
         if self.mesh:
             findings += self.mesh.findings(self._pod_labels)
@@ -90,7 +93,10 @@ class AdoptionPlan:
         for_mesh = self.mesh.permissions() if self.mesh and not self._stored.mesh else []
         if missing := missing_permissions(self._cluster, first_time + for_mesh):
             findings.append(Finding(f"A primary needs permissions that this account lacks: {'; '.join(missing)}."))
-        preflight.judge(self._context, findings, self._asked.ignore)
+        if self._primary:
+            preflight.judge(self._context, findings, self._asked.ignore)
+        else:
+            preflight.judge_with_dry_run(self._context, findings, self._asked.ignore, adopt)
 
     def _selecting(self, borrowed: list[str]) -> list[Json]:
         services = users_services(self._context, self._workload)
@@ -126,8 +132,9 @@ class AdoptionPlan:
 
     def _first_time(self) -> Iterator[Finding]:
         cluster, ref, item = self._cluster, self._ref, self._item
-        yield from preflight.rivals(self._context, item)
-        yield from deployment_preflight.state_findings(cluster, self._context.record, item)
+        as_primary = replace(self._context.record, scope=replace(self._context.record.scope, strategy=PRIMARY))
+        yield from rivals.controllers(self._context, item)
+        yield from deployment_preflight.state_findings(cluster, as_primary, item)
         changed = primary_labels(self.settings.labels)
         yield from _label_findings(cluster, ref.namespace, self._pod_labels, changed)
         yield from absence_findings(cluster, self._template, ref.namespace, ())
@@ -136,9 +143,15 @@ class AdoptionPlan:
             yield Finding(
                 f"{ref} would select its primary's pods. Make selector_label a label of its selector: {keys}."
             )
-        quotas = cluster.select(RESOURCE_QUOTA, ref.namespace)
-        for shortfall in deployment_preflight.quota_shortfalls(quotas, self._template, max(status.size(item), 1)):
+        quotas = Quotas(cluster, ref.namespace)
+        for shortfall in quotas.shortfalls(Demand(self._template, added=max(status.size(item), 1))):
             yield Finding(f"{shortfall}. Raise the quota.", word="quota")
+        yield from quotas.unchecked
+        yield from sharing_findings(cluster, self._template, ref.namespace, "Use a claim that several pods can mount")
+        services = users_services(self._context, self._workload)
+        yield from selection.late_labels(
+            self._context, item, [s for s in services if _name(s) not in self.settings.borrowed]
+        )
         names = [self._workload.ref]
         if autoscaler := read_autoscaler(cluster, self._workload.canary_deployment.autoscaler):
             names.append(replace(autoscaler.ref, name=marks.suffixed(autoscaler.ref.name, PRIMARY)))
@@ -211,7 +224,7 @@ def _is_applied(service: Json) -> bool:
     server_side = any(
         o.get("operation") == "Apply" and dig(o, "fieldsV1", "f:spec", "f:selector") is not None for o in owners
     )
-    return server_side or any(key.startswith(_APPLIERS) for key in (*labels_of(service), *annotations_of(service)))
+    return server_side or is_synced(service) or any(key.startswith(_APPLIERS) for key in annotations_of(service))
 
 
 def _istio_subsets(cluster: Cluster, namespace: str) -> dict[str, Json]:

@@ -164,7 +164,9 @@ def _target(context: Context, checks: list[Check]) -> AnalysisTarget:
 def _target_of(context: Context, baseline: bool) -> AnalysisTarget:
     """Its lists of pods start empty."""
     record, cluster, namespace = context.record, context.cluster, context.ref.namespace
-    target = AnalysisTarget(cluster, namespace, context.ref.name, record.traffic.weight)
+    target = AnalysisTarget(
+        cluster, namespace, context.ref.name, record.traffic.weight, metadata=context.lease.metadata
+    )
     routed = {name for route in record.scope.routes for name in route.services}
     pairs = sorted(record.scope.services, key=lambda pair: pair.name not in routed)
     for side in (STABLE, CANARY, BASELINE) if baseline else (STABLE, CANARY):

@@ -9,7 +9,7 @@ from .._input.version import Version
 from .._model.templates import same_version
 from .._state.events import Notice, Promoting
 from .._state.record import ABORTING, FINALISING, KEPT, PROMOTED, PROMOTING
-from . import analysis, configuration, finish, pins, pods, recover, rules, start, versions
+from . import analysis, configuration, finish, pins, pods, preflight, recover, rules, start, versions
 from .context import Context
 from .resume import remember_hooks, require_hooks, resume
 from .sequence import abort_now
@@ -19,10 +19,13 @@ _SUPERSEDED = ("superseded", "A newer release took its place.")
 
 
 def begin(context: Context) -> Remaining:
+    found = context.record
     command = request.ABORT if context.recovered else context.request.run.command or request.RELEASE
     remaining = _COMMANDS[command](context)
     if remaining.then != NOTHING:
         pins.repair(context)
+        if context.cluster.check_mode and context.record is found:
+            preflight.preflight_remaining(context, remaining)
     return remaining
 
 

@@ -29,12 +29,12 @@ class Context(Release):
     def __init__(
         self, invocation: Invocation, ref: Ref, drivers: Sequence[type[Workload]], waiter: Waiter | None = None
     ) -> None:
-        """`drivers` are those of the workload's kind. The first is the default."""
+        """Of the `drivers` that take the workload's kind, the first is the default."""
         super().__init__(invocation, ref, waiter)
-        self._drivers, record = drivers, self.record
+        self.all_drivers, self._drivers = drivers, [driver for driver in drivers if ref.kind in driver.kinds]
         self.wanted_id = self.request.target.id
         self.recovered = False  # this task has rebuilt the record, and no run is at work on it
-        self.workload = (self._driver_for(record.scope.strategy) or drivers[0])(self)
+        self.workload = (self._driver_for(self.record.scope.strategy) or self._drivers[0])(self)
         self.bind_scope()
 
     @property
@@ -80,7 +80,7 @@ class Context(Release):
         overlay = self.cluster.overlay() if isinstance(self.cluster, CheckModeCluster) else {}
         cluster = CheckModeCluster(self.cluster.transport, overlay)
         silent = replace(self.invocation, cluster=cluster, report=lambda _event: None)
-        return Context(silent, self.ref, self._drivers)
+        return Context(silent, self.ref, self.all_drivers)
 
     def _driver_for(self, strategy: str) -> type[Workload] | None:
         return next((driver for driver in self._drivers if strategy in driver.strategies), None)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .._errors import Refused
-from .._input.request import ScopeOptions
+from .._input.request import PROMOTE_FULL, ScopeOptions
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import POD, SERVICE, Ref
@@ -18,7 +19,9 @@ from .._routers.discovery import find_routes
 from .._routers.providers.istio import separating_labels
 from .._routers.providers.selector import Selector
 from .._routers.registry import router_for
+from .._state.invocation import is_ours
 from .._workloads.base import Discovery, Workload
+from .._workloads.pods import is_ready
 from .context import Context
 
 LEAST_SETTLE = 3
@@ -26,19 +29,20 @@ LEAST_SETTLE = 3
 
 def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[Step]) -> Discovery:
     """Fill in the record's scope, and return what was read on the way."""
-    record, workload, labels = context.record, context.workload, labels_of(context.record.stable)
-    everything = users_services(context, workload)
-    canaries = set((asked.services or {}).values())
-    selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
-    found = Discovery(item, selecting, [s for s in everything if s not in selecting], asked)
+    record, workload = context.record, context.workload
+    recreates = dig(item, "spec", "strategy", "type") == "Recreate" and SURGE in workload.strategies
+    in_one_go = recreates and context.request.run.command == PROMOTE_FULL
+    if in_one_go:  # to move its traffic would take a copy, and so two versions at once
+        asked = replace(asked, routes=[], isolation=None)
+    found = read_services(context, item, asked)
 
     scope = record.scope = Scope(ignore=asked.ignore, tolerance=asked.tolerance or Amount(0))
     scope.start_grace = scope.start_grace if asked.start_grace is None else asked.start_grace
     scope.metadata = context.lease.metadata
     scope.services = _pairs(context, workload, found)
-    scope.routes = _routes(context, workload, asked, steps)
+    scope.routes = [] if in_one_go else _routes(context, workload, asked, steps)
     if SURGE in workload.strategies and asked.isolation != PIN:
-        scope.changed_labels = separating_labels(scope.routes, item["spec"]["selector"], selecting)
+        scope.changed_labels = separating_labels(scope.routes, item["spec"]["selector"], found.services)
     if (
         not workload.capabilities.finds_services and asked.services is None
     ):  # a named route implies its Services, and no others
@@ -50,6 +54,28 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
         scope.settle = default_settle(context, scope.routes)
     context.bind_scope()
     return found
+
+
+def read_services(context: Context, item: Json, asked: ScopeOptions) -> Discovery:
+    everything, labels = users_services(context, context.workload), labels_of(context.record.stable)
+    canaries = {*(asked.services or {}).values(), *(pair.canary for pair in context.record.scope.services)}
+    selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
+    others = [service for service in everything if service not in selecting]
+    return Discovery(item, selecting, others, asked, skips_steps=context.request.run.command == PROMOTE_FULL)
+
+
+def pods_sharing_traffic(context: Context) -> int:
+    """The ready pods of other workloads behind the Service in which this workload weighs most."""
+    cluster, ref, pairs = context.cluster, context.ref, context.record.scope.services
+    if not all(pair.shared for pair in pairs) or (item := cluster.get(ref)) is None:
+        return 0
+    if not pairs and context.workload.capabilities.finds_services:
+        return 0
+    counts = []
+    for service in read_services(context, item, context.request.scope).services:
+        selected = cluster.select(POD, ref.namespace, of_labels(service["spec"]["selector"]))
+        counts.append(sum(is_stranger(pod, item) and is_ready(pod) for pod in selected))
+    return min(counts, default=0)
 
 
 def default_settle(context: Context, routes: list[Route]) -> float:
@@ -82,8 +108,16 @@ def _pairs(context: Context, workload: Workload, found: Discovery) -> list[Servi
         selector = of_labels(selecting[name]["spec"]["selector"])
         pods = context.cluster.select_metadata(POD, context.ref.namespace, selector)
         shared = any(is_stranger(pod, found.item) for pod in pods)
-        pairs.append(ServicePair(name, canary or marks.suffixed(name, CANARY), canary in others, shared))
+        pairs.append(ServicePair(name, canary or _canary_name(context, name), canary in others, shared))
     return pairs
+
+
+def _canary_name(context: Context, service: str) -> str:
+    """Where another workload's release has the usual name, this workload's name goes between."""
+    usual = marks.suffixed(service, CANARY)
+    holder = context.cluster.get(Ref(SERVICE, context.ref.namespace, usual))
+    taken = holder and marks.OWNER in labels_of(holder) and not is_ours(holder, context.ref)
+    return marks.suffixed(f"{service}-{context.ref.name.replace('.', '-')}", CANARY) if taken else usual
 
 
 def is_stranger(pod: Json, workload: Json) -> bool:

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from .._cluster.access import missing_permissions
-from .._errors import ApiError, Refused
+from .._errors import Refused, ReleaseFailed
 from .._input.version import Version
 from .._model import capacity
 from .._model.codec import encode
-from .._model.documents import Json, compact, dig
+from .._model.documents import Json, compact
 from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, warning
-from .._model.kinds import CONFIG_MAP, ENDPOINT_SLICE, SERVICE, Kind, Ref
+from .._model.kinds import CONFIG_MAP, ENDPOINT_SLICE, SERVICE, Ref
 from .._model.marks import OWNER
-from .._model.metadata import GITOPS, is_observed
-from .._model.scope import PIN
+from .._model.metadata import is_observed
 from .._model.selectors import of_labels, unmet
 from .._model.steps import BASELINE, CANARY, Step, Traffic
-from .._model.templates import annotations_of, containers, labels_of
+from .._model.templates import containers, labels_of
 from .._state.invocation import is_ours
 from .._state.record import Record
 from .._workloads.base import Discovery
-from . import configuration, pins
+from . import configuration, dry_run, pins, prerequisites, rivals, selection
 from .context import Context
+from .discovery import pods_sharing_traffic, read_services
+from .dry_run import Play
+from .trial import play_release, play_remaining
 
-# Controllers that would fight us for the workload: their kind, and where it names its target.
-_RIVALS = (
-    ("Argo Rollouts", Kind("argoproj.io/v1alpha1", "Rollout", "rollouts"), ("workloadRef",)),
-    ("Flagger", Kind("flagger.app/v1beta1", "Canary", "canaries"), ("targetRef",)),
-    ("Kruise Rollouts", Kind("rollouts.kruise.io/v1beta1", "Rollout", "rollouts"), ("workloadRef",)),
-    ("Kruise Rollouts", Kind("rollouts.kruise.io/v1alpha1", "Rollout", "rollouts"), ("objectRef", "workloadRef")),
-)
-_RIVAL_MARKS = ("rollouts.kruise.io/", "rollout.argoproj.io/")
+if TYPE_CHECKING:
+    from .steps import Remaining
+
 _WEIGHT_SLACK = 3  # points
 _LARGEST_PART = 150_000  # bytes: the record holds up to four templates, and an annotation one
 
@@ -39,35 +38,70 @@ _PATIENCE = 5.0  # a status lags behind an edit of a moment ago; one that stays 
 
 
 def preflight(context: Context, discovery: Discovery, steps: Sequence[Step], version: Version | None) -> None:
+    if discovery.skips_steps:
+        steps = []  # they are recorded, and never taken
     findings = [
-        *rivals(context, discovery.item),
+        *rivals.controllers(context, discovery.item),
         *context.workload.findings(discovery, steps),
-        *_services(context, discovery, steps),
+        *_services(context, steps),
         *traffic_findings(context, [step.traffic_for(context.record.scope.replicas) for step in steps]),
-        *configuration.findings(context, version),
+        *_version(context, discovery, version),
         *_plan(context, steps),
         *pins.findings(context, discovery),
-        *_gitops(context, discovery),
+        *rivals.gitops(context, discovery),
         *_permissions(context),
     ]
-    judge(context, findings, discovery.asked.ignore)
+    judge_with_dry_run(context, findings, discovery.asked.ignore, lambda trial: play_release(trial, steps, version))
+
+
+def preflight_version(context: Context, item: Json, version: Version) -> None:
+    """For a release that a module has opened before another names its version."""
+    asked = context.request.scope
+    findings = list(_version(context, read_services(context, item, asked), version))
+    ignore = [*context.record.scope.ignore, *asked.ignore]
+    judge_with_dry_run(context, findings, ignore, lambda trial: play_release(trial, [], version))
+
+
+def preflight_remaining(context: Context, remaining: Remaining) -> None:
+    """For check mode in an open release: the API server may have got stricter since it began."""
+
+    def play(trial: Context) -> None:
+        with contextlib.suppress(Refused, ReleaseFailed):  # check mode will come to that by itself
+            play_remaining(trial, remaining)
+
+    judge_with_dry_run(context, [], [*context.record.scope.ignore, *context.request.scope.ignore], play)
+
+
+def judge_with_dry_run(context: Context, findings: list[Finding], ignore: Sequence[str], play: Play) -> None:
+    """The writes can be worked out only once nothing else stands in their way."""
+    if not any(_stands(finding, ignore) for finding in findings):
+        findings = [*findings, *dry_run.findings(context, play)]
+    judge(context, findings, ignore)
 
 
 def judge(context: Context, findings: Sequence[Finding], ignore: Sequence[str]) -> None:
     refusals = []
-    for finding in dict.fromkeys(findings):
-        if not finding.refuses or finding.word in ignore:
+    for finding in dict.fromkeys(finding for finding in findings if not finding.lacks):
+        if not _stands(finding, ignore):
             context.invocation.warn(finding.message)
         elif finding.word:
             refusals.append(f"{finding.message} To accept this: rollout_ignore={finding.word}.")
         else:
             refusals.append(finding.message)
+    if skipped := dict.fromkeys(f"{finding.message} ({finding.lacks})" for finding in findings if finding.lacks):
+        context.invocation.warn(f"Not checked beforehand, for lack of a permission: {'; '.join(skipped)}.")
     if refusals:
         lines = "".join(f"\n- {refusal}" for refusal in refusals)
         raise Refused(f"Refused for {context.ref}; nothing was changed:{lines}", "preflight")
 
 
+def _stands(finding: Finding, ignore: Sequence[str]) -> bool:
+    return finding.refuses and finding.word not in ignore
+
+
 def traffic_findings(context: Context, plan: Sequence[Traffic]) -> Iterator[Finding]:
+    if dry_run.is_trial(context):
+        return  # the preflight that plays it has asked the routers
     _await_routers(context)
     routers = context.traffic.routers
     for router in routers:
@@ -86,33 +120,16 @@ def label_findings(record: Record, services: Iterable[Json]) -> Iterator[Finding
                 yield Finding(f"The new version changes the label {key}, which Service {name} selects on. Keep it.")
 
 
-def rivals(context: Context, item: Json) -> Iterator[Finding]:
-    ref = context.ref
-    if OWNER in labels_of(item):
-        yield Finding(f"{ref} is a copy that this collection made. Release its original.")
-    if any(key.startswith(_RIVAL_MARKS) for key in (*labels_of(item), *annotations_of(item))):
-        yield Finding(f"{ref} carries the marks of another rollout controller. Take it out of that one's care first.")
-    if any(owner["apiVersion"].startswith("flagger.app/") for owner in item["metadata"].get("ownerReferences") or []):
-        yield Finding(f"{ref} is a primary that Flagger manages. Delete its Canary with revertOnDeletion first.")
-    for product, kind, path in _RIVALS:
-        try:
-            others = context.cluster.select(kind, ref.namespace) if context.cluster.serves(kind) else []
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            yield warning(f"Cannot tell whether {product} manages {ref}: listing {kind.resource} is forbidden.")
-            continue
-        for rival in others:
-            target = dig(rival, "spec", *path, default={})
-            if (target.get("kind", "Deployment"), target.get("name")) == (ref.kind.name, ref.name):
-                yield Finding(
-                    f"{product} manages {ref}, through {kind.name} {rival['metadata']['name']}. Remove that first."
-                )
+def _version(context: Context, discovery: Discovery, version: Version | None) -> Iterator[Finding]:
+    yield from label_findings(context.record, discovery.services)
+    yield from selection.findings(context, discovery)
+    yield from prerequisites.findings(context)
+    yield from configuration.findings(context, version)
+    yield from rivals.image_triggers(context, discovery.item)
 
 
-def _services(context: Context, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
+def _services(context: Context, steps: Sequence[Step]) -> Iterator[Finding]:
     record, namespace = context.record, context.ref.namespace
-    yield from label_findings(record, discovery.services)
     sides = (CANARY, BASELINE) if any(step.batch.baseline for step in steps) else (CANARY,)
     for pair in record.scope.services:
         lend = f"`rollout_services: [{{name: {pair.name}, canary: {pair.canary}}}]`"
@@ -120,7 +137,12 @@ def _services(context: Context, discovery: Discovery, steps: Sequence[Step]) -> 
             if side == CANARY and pair.borrowed:
                 continue
             existing = context.cluster.get(Ref(SERVICE, namespace, pair.of_side(side)))
-            if existing and not is_ours(existing, context.ref):
+            if not existing or is_ours(existing, context.ref):
+                continue
+            if owner := labels_of(existing).get(OWNER):
+                other = "Name another `canary` in rollout_services" if side == CANARY else "Let that release end first"
+                yield Finding(f"Service {pair.of_side(side)} belongs to the release of {owner}. {other}.")
+            else:
                 fix = f"To use it as the canary Service: {lend}" if side == CANARY else "Rename it"
                 yield Finding(f"Service {pair.of_side(side)} exists, and the release needs that name. {fix}.")
         for router in context.traffic.routers:
@@ -144,30 +166,15 @@ def _plan(context: Context, steps: Sequence[Step]) -> Iterator[Finding]:
 
 
 def _missed_weights(context: Context, steps: Sequence[Step]) -> Iterator[Finding]:
+    others = pods_sharing_traffic(context)
     for step in steps:
         traffic = step.traffic_for(context.record.scope.replicas)
-        share = capacity.share(*context.workload.preview(step.batch, traffic))
+        canary, stable = context.workload.preview(step.batch, traffic)
+        share = capacity.share(canary, stable + others)
         if abs(share - traffic.weight) > _WEIGHT_SLACK:
             yield warning(
                 f"With no route traffic follows pod counts: step {step.name} gets {share}%, not {traffic.weight}%."
             )
-
-
-def _gitops(context: Context, discovery: Discovery) -> Iterator[Finding]:
-    scope = context.record.scope
-    routes = [context.cluster.get(route.ref) or {} for route in scope.routes]
-    keys = [
-        key
-        for item in (discovery.item, *discovery.services, *routes)
-        for key in (*labels_of(item), *annotations_of(item))
-    ]
-    if not any(key.startswith(GITOPS) for key in keys):
-        return
-    message = "Argo CD or Flux manages these objects, and a sync during the release would undo its changes."
-    if scope.isolation == PIN or not context.workload.capabilities.runs_sides_apart:
-        yield Finding(f"{message} Suspend the sync first.", word="gitops")
-    else:
-        yield warning(f"{message} Commit the new version too, or the next sync will roll it back.")
 
 
 def _permissions(context: Context) -> Iterator[Finding]:

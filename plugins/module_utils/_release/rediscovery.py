@@ -12,6 +12,7 @@ from .._state import undo
 from .._state.record import Touched
 from .context import Context
 from .discovery import selects_pods, users_services
+from .dry_run import is_trial
 from .rules import guarded
 
 
@@ -31,7 +32,7 @@ def require_same_scope(context: Context) -> None:
 
 def restore_copied_routes(context: Context) -> bool:
     """Before the canary's Services go: take our change out of any route that was copied from one of the release's."""
-    found = _new_routes(context, _own_services(context)) if _is_routed(context) else []
+    found = _new_routes(context, _own_services(context)) if _is_routed(context) and not is_trial(context) else []
     copies = [route for route in found if _has_our_change(context, route)]
     for route in copies:
         _release_id, groups = undo.from_annotation(context.cluster.get(route.ref) or {})

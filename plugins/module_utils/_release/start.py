@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
+from .._cluster.access import unless_forbidden
 from .._errors import Refused
 from .._input.request import Plan, ScopeOptions
 from .._input.version import Version
 from .._model.codec import carry_unknown
 from .._model.documents import Json, digest
-from .._model.kinds import SERVICE, Ref
 from .._model.marks import suffixed
 from .._model.templates import images
 from .._state import events, lifecycle
@@ -17,7 +18,7 @@ from .._state.record import PROMOTED, Record
 from . import configuration, rules, versions
 from .context import Context
 from .discovery import discover
-from .preflight import await_observed_generation, judge, label_findings, preflight
+from .preflight import await_observed_generation, preflight, preflight_version
 
 
 def version_to_release(context: Context, named: Version | None) -> Version | None:
@@ -35,7 +36,17 @@ def read_workload(context: Context) -> Json:
         for other in context.cluster.select_metadata(context.ref.kind, context.ref.namespace, {})
     ]
     there = f"That namespace has: {', '.join(others[:20])}." if others else "Check the namespace and the context."
-    raise Refused(f"{context.ref} does not exist. {there}", "not_found")
+    raise Refused(f"{context.ref} does not exist. {_namesake(context) or there}", "not_found")
+
+
+def _namesake(context: Context) -> str | None:
+    """A bare name means a Deployment, and may have been meant for another kind."""
+    cluster, name = context.cluster, context.ref.name
+    for driver in context.all_drivers:
+        kind = next(filter(cluster.serves, driver.kinds), None)
+        if kind and isinstance(unless_forbidden(partial(cluster.get, replace(context.ref, kind=kind))), dict):
+            return f"A {kind.name} has that name: use rollout_workload={driver.spellings[0]}/{name}."
+    return None
 
 
 def draft(context: Context, item: Json, version: Version | None, plan: Plan) -> Record:
@@ -142,6 +153,4 @@ def _add_version(context: Context, version: Version) -> None:
     canary = versions.resolve(context, read_workload(context), record.stable, version)
     record.canary, record.request = canary, versions.request_digest(version)
     configuration.plan(workload, record, version)
-    services = [context.cluster.get(Ref(SERVICE, context.ref.namespace, pair.name)) for pair in record.scope.services]
-    as_written = map(workload.owners_view, filter(None, services))
-    judge(context, [*label_findings(record, as_written), *configuration.findings(context, version)], [])
+    preflight_version(context, read_workload(context), version)

@@ -15,6 +15,7 @@ from .._state import events
 from .._state.record import FINALISING, STEPPING, Record
 from . import pods, rules
 from .context import Context
+from .discovery import pods_sharing_traffic
 from .rules import guarded
 
 # What follows a run's steps.
@@ -89,6 +90,7 @@ def report_plan(context: Context) -> None:
     record, scope, report = context.record, context.record.scope, context.invocation.report
     routes = ", ".join(str(route.ref) for route in scope.routes) or "pod counts (no route)"
     report(events.Planned(context.ref, ", ".join(images(record.canary or {}).values()), scope.strategy, routes))
+    others = 0 if scope.routes else pods_sharing_traffic(context)
     for number, step in enumerate(record.steps if scope.replicas else (), 1):
         traffic = step.traffic_for(scope.replicas)
         canary, stable = context.workload.preview(step.batch, traffic)
@@ -99,7 +101,7 @@ def report_plan(context: Context) -> None:
                 canary=canary,
                 baseline=canary if step.batch.baseline else None,
                 stable=stable,
-                traffic=traffic if scope.routes else capacity.share(canary, stable),
+                traffic=traffic if scope.routes else capacity.share(canary, stable + others),
                 pause=None if step.gate else step.pause,
                 passed=number <= record.passed,
             )

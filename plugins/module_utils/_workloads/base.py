@@ -46,6 +46,7 @@ class Discovery:
     services: list[Json]  # every Service that selects its pods
     other_services: list[Json]  # the rest of the namespace's
     asked: ScopeOptions
+    skips_steps: bool = False  # as `promote_full` does
 
 
 @dataclass(frozen=True)

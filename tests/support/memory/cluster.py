@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from unittest import mock
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, transport
+from ansible_collections.progressive.delivery.plugins.module_utils._release import dry_run
 from ansible_collections.progressive.delivery.plugins.module_utils._state import waiter
 from tests.sandbox.node import status
 from tests.sandbox.node.nodes import SIMULATED
@@ -68,6 +69,7 @@ class MemoryCluster:
             mock.patch.dict(os.environ, K8S_AUTH_HOST=HOST, K8S_AUTH_API_KEY="unused"),
             mock.patch.multiple(transport, connect=connect_here, time=fake_time),
             mock.patch.object(client, "View", ThreadlessView),
+            mock.patch.object(dry_run, "SIDE_BY_SIDE", 1),
             mock.patch.object(waiter, "time", fake_time),
             mock.patch.object(waiting, "time", fake_time),
             mock.patch.object(status, "timestamp", clock.api_timestamp),
@@ -87,6 +89,10 @@ class MemoryCluster:
     def forbid(self, plural: str, *verbs: str) -> None:
         """Take these rights from the product, in its calls and in its access reviews."""
         self._server.forbidden.update((verb, plural) for verb in verbs)
+
+    def deny(self, objection: str, applies: Callable[[dict], object]) -> None:
+        """Add an admission policy. It sees an object as a write would leave it. The controllers get past it."""
+        self._server.policies.append(lambda item: objection if applies(item) else None)
 
     def _run_controllers(self) -> None:
         # Time stamps have whole seconds, so only a new second can make a pod available with no change to it.

@@ -52,6 +52,7 @@ class Target(NamedTuple):
 class Server:
     def __init__(self, store: Store, served: list[Resource], ask_pod: Callable[[dict], dict | None]) -> None:
         self.forbidden: set[tuple[str, str]] = set()  # verbs, each with a plural or a `plural/subresource`
+        self.policies: list[Callable[[dict], str | None]] = []  # each says why it turns an object away
         self._store, self._ask_pod = store, ask_pod
         self._resources = {(entry.api_version, entry.plural): entry for entry in served}
         self._discovery = discovery(served)
@@ -156,6 +157,7 @@ class Server:
         item = _written(call, target, blank, merge({**body, "status": None}, blank))
         if target.kind not in WITHOUT_GENERATION:
             item = with_metadata(item, generation=1)
+        self._admit(target, item)
         return item if "dryRun" in call.query else self._store.add(item)
 
     def _change(self, call: Call, target: Target, body: dict | list) -> dict:
@@ -175,7 +177,12 @@ class Server:
         item = {**live, "status": wanted["status"]} if target.subresource else _written(call, target, live, wanted)
         if "generation" in live["metadata"] and _generated_from(item) != _generated_from(live):
             item = with_metadata(item, generation=live["metadata"]["generation"] + 1)
+        self._admit(target, item)
         return item if "dryRun" in call.query else self._store.put(item)
+
+    def _admit(self, target: Target, item: dict) -> None:
+        for objection in filter(None, (policy(item) for policy in self.policies)):
+            raise Failure(403, f"{target} is forbidden: {objection}")
 
     def _delete(self, call: Call, target: Target, options: dict) -> dict:
         for item in [self._existing(target)] if target.name else self._selected(target, call.query):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 
 from ..._cluster.client import Cluster
-from ..._model import capacity
 from ..._model.documents import Json, condition, dig
 from ..._model.findings import EDIT, MANAGE, READ, UNHEALTHY, Finding, Permission, warning
-from ..._model.kinds import DEPLOYMENT, DISRUPTION_BUDGET, NETWORK_POLICY, POD, REPLICA_SET, RESOURCE_QUOTA
+from ..._model.kinds import DEPLOYMENT, DISRUPTION_BUDGET, NETWORK_POLICY, POD, REPLICA_SET, SERVICE
 from ..._model.scope import LABEL, REPLACE, SURGE
 from ..._model.selectors import Labels, of_labels, placement_selectors, selects
 from ..._model.steps import CANARY, Step
@@ -18,14 +16,9 @@ from ..._state.record import Record
 from ..._state.sides import side_labels
 from ..autoscalers import find_autoscaler, read_autoscaler
 from ..base import Discovery
-from . import canary, status
+from . import canary, room, status
 
 NO_NODES = "`nodes` chooses among a DaemonSet's nodes, and this is a Deployment. Take it out."
-
-try:
-    from kubernetes.utils.quantity import parse_quantity
-except ImportError:
-    pass  # the module reports missing libraries before it reads anything
 
 
 def plan(cluster: Cluster, record: Record, discovery: Discovery) -> None:
@@ -61,9 +54,11 @@ def permissions(record: Record) -> list[Permission]:
 
 
 def findings(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
-    yield from state_findings(cluster, record, discovery.item)
+    with_copy = bool(record.scope.routes) or not discovery.skips_steps
+    yield from state_findings(cluster, record, discovery.item, with_copy)
     yield from _selection(cluster, record, discovery)
-    yield from _capacity(cluster, record, discovery, steps)
+    yield from room.findings(cluster, record, discovery, steps, with_copy)
+    yield from _serving(cluster, record, discovery, steps)
     if any(step.batch.nodes for step in steps):
         yield Finding(NO_NODES)
     if record.abort_steps:
@@ -74,12 +69,18 @@ def findings(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequ
         yield Finding("With no route, traffic follows pod counts and the copy cannot be isolated. Unset the isolation.")
 
 
-def state_findings(cluster: Cluster, record: Record, item: Json) -> Iterator[Finding]:
+def state_findings(cluster: Cluster, record: Record, item: Json, with_copy: bool = True) -> Iterator[Finding]:
     ref = record.workload
     if dig(item, "spec", "paused"):
         yield Finding(f"{ref} is paused, so it could not be rolled. Run `kubectl rollout resume` first.")
     if dig(item, "spec", "strategy", "type") == "Recreate":
-        yield Finding(f"{ref} has the Recreate strategy, which forbids two versions at once. Use RollingUpdate.")
+        if with_copy:
+            whole = ", or release it in one go with promote_full" if record.scope.strategy in (SURGE, REPLACE) else ""
+            yield Finding(
+                f"{ref} has the Recreate strategy, which forbids two versions at once. Use RollingUpdate{whole}."
+            )
+        else:
+            yield warning(f"{ref} has the Recreate strategy, so nothing serves until the new pods are ready.")
     stalled = condition(item.get("status") or {}, "Progressing").get("reason") == "ProgressDeadlineExceeded"
     if status.swapping(item) and not stalled:
         yield Finding(f"{ref} is in the middle of a rollout. Let it finish, or run `kubectl rollout undo`.")
@@ -99,11 +100,13 @@ def _selection(cluster: Cluster, record: Record, discovery: Discovery) -> Iterat
             yield Finding(f"Service {name} would select the canary's pods. Name it as a `canary` in rollout_services.")
     if not record.scope.changed_labels:
         return
+    changed = ", ".join(f"{key}={copy[key]}" for key in record.scope.changed_labels)
+    pin = "" if any(route.ref.kind == SERVICE for route in record.scope.routes) else ", or use `rollout_isolation: pin`"
     for policy in cluster.select(NETWORK_POLICY, namespace):
         if any(selects(s, promoted) != selects(s, copy) for s in canary.policy_selectors(policy)):
             yield Finding(
                 f"The copy changes the label {', '.join(record.scope.changed_labels)}, so NetworkPolicy "
-                f"{policy['metadata']['name']} would treat it differently. Use `rollout_isolation: pin`.",
+                f"{policy['metadata']['name']} would treat it differently. Let it select {changed} too{pin}.",
                 word="network_policy",
             )
     for budget in cluster.select(DISRUPTION_BUDGET, namespace):
@@ -112,57 +115,17 @@ def _selection(cluster: Cluster, record: Record, discovery: Discovery) -> Iterat
             yield warning(f"PodDisruptionBudget {budget['metadata']['name']} does not cover the canary's pods.")
 
 
-def _capacity(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
-    scope, replicas = record.scope, record.scope.replicas
-    counts = [step.batch.pods.of(replicas) for step in steps]
-    shrinks = scope.strategy == REPLACE and not scope.autoscaler
-    if shrinks:
-        extra = capacity.largest_step([step.batch.pods for step in steps], replicas)
-    else:
-        extra = replicas if scope.routes else max(counts, default=1)
-    extra += max((count for count, step in zip(counts, steps, strict=True) if step.batch.baseline), default=0)
-    surge = dig(discovery.item, "spec", "strategy", "rollingUpdate", "maxSurge", default=0)
-    extra += capacity.rolling_limit(surge, 1 if shrinks else replicas, round_up=True)
-    quotas = cluster.select(RESOURCE_QUOTA, record.workload.namespace)
-    for shortfall in quota_shortfalls(quotas, record.canary or record.stable, extra if replicas else 0):
-        fix = "Use smaller steps" if shrinks else "`rollout_strategy: replace` needs fewer pods"
-        yield Finding(f"{shortfall}. {fix}, or raise the quota.", word="quota")
-
-    routed = {name for route in scope.routes for name in route.services}
-    for name in (service["metadata"]["name"] for service in discovery.services if shrinks and routed):
-        if name not in routed:
-            message = f"`replace` would shrink the pods behind Service {name}, which has no route. Use `surge`."
-            yield Finding(message, word="unrouted_service")
+def _serving(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
+    """What the plan does to pods that have traffic."""
+    scope, unrouted = record.scope, room.unrouted_services(record, discovery)
+    for name in unrouted if scope.strategy == REPLACE and scope.routes and not scope.autoscaler else ():
+        message = f"`replace` would shrink the pods behind Service {name}, which has no route. Use `surge`."
+        yield Finding(message, word="unrouted_service")
     autoscaler = read_autoscaler(cluster, scope.autoscaler)
     if autoscaler and autoscaler.counts_memory and not scope.changed_labels:
-        message = f"{autoscaler.ref} would count the copy's memory and keep adding pods. Scale on CPU, or add a route."
-        yield Finding(message, word="autoscaler")
-    serving_pods_go = scope.strategy == REPLACE or not scope.routes or counts != sorted(counts)
+        fix = "Scale on CPU, or unset the isolation" if scope.routes else "Scale on CPU, or add a route"
+        yield Finding(f"{autoscaler.ref} would count the copy's memory and keep adding pods. {fix}.", word="autoscaler")
+    counts = [step.batch.pods.of(scope.replicas) for step in steps]
+    serving_pods_go = scope.strategy == REPLACE or unrouted or counts != sorted(counts)
     if serving_pods_go and discovery.services and not drains(record.stable):
         yield warning("This plan removes pods that are serving, and they have no preStop hook. Requests may fail.")
-
-
-def quota_shortfalls(quotas: list[Json], template: Json, extra_pods: int) -> Iterator[str]:
-    for quota in quotas:
-        if dig(quota, "spec", "scopeSelector") or {*dig(quota, "spec", "scopes", default=[])} - {"NotTerminating"}:
-            continue  # it may not apply to these pods; if it does, the wait for them quotes it
-        for resource, hard in dig(quota, "spec", "hard", default={}).items():
-            used = dig(quota, "status", "used", resource, default="0")
-            needed = extra_pods * _per_pod(template, resource)
-            if needed and parse_quantity(used) + needed > parse_quantity(hard):
-                name = quota["metadata"]["name"]
-                yield f"ResourceQuota {name} allows {hard} of {resource}, {used} is used and {needed:f} more is needed"
-
-
-def _per_pod(template: Json, resource: str) -> Decimal:
-    if resource in ("pods", "count/pods"):
-        return Decimal(1)
-    bound, name = resource.split(".", 1) if resource.startswith(("requests.", "limits.")) else ("requests", resource)
-
-    def of(container: Json) -> Decimal:
-        limit = dig(container, "resources", "limits", name, default=0)  # a request defaults to the limit
-        return Decimal(parse_quantity(dig(container, "resources", bound, name, default=limit)))
-
-    inits = dig(template, "spec", "initContainers", default=[])
-    running = [*template["spec"]["containers"], *(c for c in inits if c.get("restartPolicy") == "Always")]
-    return max([sum(map(of, running), Decimal(0)), *map(of, inits)])

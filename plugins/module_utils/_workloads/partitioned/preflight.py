@@ -12,6 +12,7 @@ from ..._model.scope import LABEL, PIN, REPLACE
 from ..._model.steps import Batch, Step
 from ..._model.templates import drains
 from ..base import Discovery
+from ..quotas import Demand, Quotas
 from .base import CONTROLLER_REVISION, PartitionAdapter, PodCounts, runs
 
 
@@ -52,6 +53,7 @@ def findings(adapter: PartitionAdapter, discovery: Discovery, steps: Sequence[St
     yield from _state(adapter, counts)
     yield from _isolation(adapter, counts, discovery)
     yield from _steps(adapter, counts, steps)
+    yield from _quota(adapter, counts)
 
 
 def _state(adapter: PartitionAdapter, counts: PodCounts) -> Iterator[Finding]:
@@ -79,8 +81,18 @@ def _isolation(adapter: PartitionAdapter, counts: PodCounts, discovery: Discover
     mixed = counts.revision and not all(runs(pod, counts.revision) for pod in counts.alive)
     if record.scope.routes and (mixed or adapter.reserved(counts)):
         yield Finding(f"A pin selects one revision, and {ref} keeps pods at several. Release it with no route.")
-    if record.scope.services and not drains(record.stable):
+    if discovery.services and not drains(record.stable):
         yield warning("Each batch removes pods that are serving, and they have no preStop hook. Requests may fail.")
+
+
+def _quota(adapter: PartitionAdapter, counts: PodCounts) -> Iterator[Finding]:
+    """No pod is added, but each new one may ask for more than the one that it replaces."""
+    record = adapter.release.record
+    old, new = record.stable, record.canary or record.stable
+    quotas = Quotas(adapter.cluster, adapter.ref.namespace)
+    for shortfall in quotas.shortfalls(Demand(new, replaces=old, replaced=counts.replicas)):
+        yield Finding(f"{shortfall}. Raise the quota.", word="quota")
+    yield from quotas.unchecked
 
 
 def _steps(adapter: PartitionAdapter, counts: PodCounts, steps: Sequence[Step]) -> Iterator[Finding]:
