@@ -56,7 +56,7 @@ sanity: tools
 	.ci/sanity $(ARGS)
 
 unit: tools
-	.venv/bin/pytest tests/unit tests/memory $(ARGS)
+	.venv/bin/pytest tests/unit tests/memory -m "not soak" $(ARGS)
 
 # The benchmark and the demo keep Ansible's defaults.
 integration test-node soak: export ANSIBLE_CONFIG := $(CURDIR)/tests/sandbox/ansible.cfg
@@ -75,7 +75,7 @@ test-node: tools $(PROGRAMS)
 	$(ON_REAL_NODE) pytest tests/node -n $(WORKERS) --dist worksteal -m "not soak" $(ARGS)
 
 soak: setup
-	$(IN_SANDBOX) pytest tests/integration -m soak -n 12 $(ARGS)
+	$(IN_SANDBOX) pytest tests/memory tests/integration -m soak -n 12 $(ARGS)
 
 demo: tools $(PROGRAMS)
 	$(IN_SANDBOX) env PYTHONPATH=.cache python -m tests.demo $(ARGS)

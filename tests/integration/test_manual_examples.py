@@ -163,7 +163,7 @@ def test_the_smoke_test_and_slack_hooks(app, terminal, command):
 def test_an_approval_passes_the_gate_and_is_recorded_with_its_reason(app, terminal, command):
     app.install_web(replicas=1)
     waiting = ended(app.run("release", image="shop:v2", steps=[10, 50], pause="approve"), "waiting")
-    result = ended(terminal.run(command.replacing({"web-7c9f-3": waiting["id"]}).text), "waiting")
+    result = ended(terminal.run(command.replacing({"web-7c9f-3": waiting["id"]}).text, pause=None), "waiting")
     assert result["step"] == 2
     assert [entry["reason"] for entry in result["history"] if entry["event"] == "approved"] == ["CHG-1042"]
 

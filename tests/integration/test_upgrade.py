@@ -26,6 +26,12 @@ def released_version(request, tmp_path_factory) -> Released:
     return Released.unpack(RELEASED_COMMITS[request.param], tmp_path_factory.mktemp("released"))
 
 
+@pytest.fixture(name="app")
+def app_with_released_variables(app):
+    del app.variables["start_grace"]
+    return app
+
+
 class Surge:
     """Each kind of release installs an application, and has the variables that ask for its new version."""
 

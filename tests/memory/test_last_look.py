@@ -85,3 +85,14 @@ def test_pods_that_a_third_version_has_yet_to_replace_do_not_fail_an_abort(app):
     app.wait_at(75)
     workloads.set_image(app, "shop:v3-start30")
     ended(app.run("abort"), "aborted", succeeded=True)
+
+
+def test_a_routed_port_that_comes_with_the_new_version_is_no_outage_of_stable(app):
+    service, route = manifests.service(app.namespace), manifests.http_route(app.namespace)
+    service["spec"]["ports"].append({"name": "admin", "port": 81, "targetPort": "admin"})
+    route["spec"]["rules"].append(
+        {"matches": [{"path": {"value": "/admin"}}], "backendRefs": [{"name": "web", "port": 81}]}
+    )
+    app.install_web(service, route, replicas=2)
+    patch = {"spec": {"containers": [{"name": "web", "ports": [{"name": "admin", "containerPort": 8081}]}]}}
+    ended(app.run("release", image="shop:v2", patch=patch, steps=[50], pause=5), "promoted")

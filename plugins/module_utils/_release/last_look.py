@@ -29,7 +29,7 @@ def runs_instead(record: Record, template: Json) -> str | None:
 
 
 def _problem(context: Context) -> str | None:
-    return context.traffic.stable_unserved() or _wrong_version(context)
+    return context.traffic.serving.stable_unserved() or _wrong_version(context)
 
 
 def _wrong_version(context: Context) -> str | None:

@@ -7,20 +7,17 @@ from collections.abc import Callable
 
 from .._errors import ApiError, Drift, Refused, RolloutError, Timeout
 from .._model import capacity
-from .._model.documents import Json, dig
 from .._model.findings import UNHEALTHY
-from .._model.kinds import SERVICE, Ref
-from .._model.scope import PIN, Route, ServicePair
-from .._model.selectors import of_labels, selects
-from .._model.steps import BASELINE, CANARY, STABLE, Batch, Traffic
-from .._model.templates import labels_of
+from .._model.scope import Route
+from .._model.steps import BASELINE, CANARY, Batch, Traffic
 from .._routers.base import Router
 from .._routers.registry import router_for
 from .._state import events, lifecycle
-from .._state.record import ENDPOINTS, FINALISING, ROUTES
+from .._state.record import ENDPOINTS, ROUTES
 from .._state.release import Release
 from .._workloads.base import Workload
-from . import endpoints, rules
+from . import rules
+from .serving import Serving
 
 
 class TrafficManager:
@@ -28,6 +25,7 @@ class TrafficManager:
         self._release, self._workload, self._record = release, workload, release.record
         self._cluster = release.cluster
         self.routers = [router_for(release, route) for route in release.record.scope.routes]
+        self.serving = Serving(release, workload, self.routers)
 
     def weight(self) -> int:
         """The share of the traffic that the new version gets now."""
@@ -41,47 +39,6 @@ class TrafficManager:
         if changed := [str(router.ref) for router in self.routers if not router.carries(self._record.traffic)]:
             return f"Someone changed {' and '.join(changed)}, which no longer carries {self._record.traffic}."
         return None
-
-    def stable_outage(self, thorough: bool = True, behind: Router | None = None) -> str | None:
-        """Why stable would fail the requests that any route, or this one, sends it, unless the user accepts that."""
-        record, workload = self._record, self._workload
-        if not self.routers or UNHEALTHY in record.scope.ignore or record.abandoned:
-            return None
-        if self._cluster.get(workload.ref) is None:
-            return f"{workload.ref} has been deleted"
-        if workload.stable_is_down():
-            with self._cluster.explaining_if(True):
-                return workload.stable_shortfall() or f"{workload.ref} has no ready pod"
-        if not thorough:
-            return None
-        pairs = [pair for pair in self._pairs() if behind is None or pair in behind.pairs]
-        if missing := [pair.name for pair in pairs if not self._service(pair.name)]:
-            return f"Service {missing[0]} has been deleted"
-        if record.scope.isolation == PIN:
-            return None  # a pin follows the ready pods by itself, and its endpoints lag behind each move
-        return self.stable_unserved(pairs) or self._turned_away(pairs)
-
-    def stable_unserved(self, pairs: list[ServicePair] | None = None) -> str | None:
-        """What the user's routed Services lack. A workload that has been scaled to zero needs no address."""
-        if self._cluster.check_mode or (self._cluster.get(self._workload.ref) and not self._workload.replicas()):
-            return None
-        pairs = self._pairs() if pairs is None else pairs
-        return next(filter(None, (self._unserved(pair, pair.name) for pair in pairs)), None)
-
-    def side_to_relieve(self, thorough: bool = True) -> str | None:
-        """The side that gets traffic and cannot serve it, if the other can."""
-        traffic, workload = self._record.traffic, self._workload
-        if traffic.reaches_canary and not workload.canary().ready and workload.stable().ready:
-            return CANARY
-        return STABLE if traffic.stable_weight and self.canary_must_take_all(thorough) else None
-
-    def canary_must_take_all(self, thorough: bool = True) -> bool:
-        """A version that has not been given a share yet, or has been judged and lost it, gets no traffic."""
-        record = self._record
-        cleared = record.traffic.weight or record.stage == FINALISING
-        if not (cleared and self._workload.canary().ready and self.stable_outage(thorough)):
-            return False
-        return not any(self._unserved(pair, pair.canary) for pair in self._pairs())
 
     def before_pods(self, batch: Batch) -> None:
         sides = (CANARY, BASELINE) if batch.baseline else (CANARY,)
@@ -124,7 +81,7 @@ class TrafficManager:
     def make_way(self) -> None:
         """Before new pods are removed: shift back and settle. While only they can serve, that waits for stable."""
         self.shift_back()
-        if self.canary_must_take_all():
+        if self.serving.canary_must_take_all():
             self._release.waiter.until("stable to take its share", self._stable_unfit)
             self.shift_back()
         self.finish_moving()
@@ -161,7 +118,7 @@ class TrafficManager:
             self._release.lease.save()
 
     def _fail_over(self) -> bool:
-        if not self.canary_must_take_all():
+        if not self.serving.canary_must_take_all():
             return False
         if not self._carried(Traffic(100)):
             self._write(Traffic(100))
@@ -175,9 +132,13 @@ class TrafficManager:
         """On the way back a route's weight goes up only to relieve stable: someone may have reset it or deleted it."""
         if self._record.advancing:
             return traffic
-        if traffic.weight < 100 or not self.canary_must_take_all():
+        if traffic.weight < 100 or not self.serving.canary_must_take_all():
             return Traffic(min(traffic.weight, router.weight()))
-        if (item := self._cluster.get(router.ref)) and router.leads_here(item) and self.stable_outage(behind=router):
+        if (
+            (item := self._cluster.get(router.ref))
+            and router.leads_here(item)
+            and self.serving.stable_outage(behind=router)
+        ):
             return traffic
         return Traffic(min(router.weight(), 100 if self._record.rolled else self._workload.weight_left()))
 
@@ -221,7 +182,7 @@ class TrafficManager:
 
     def _restored_to_nothing(self, router: Router) -> bool:
         """No router accepts a route whose Service has been deleted, and that must not hold up the clean-up."""
-        return not self._record.traffic.diverted and not all(self._service(pair.name) for pair in router.pairs)
+        return not self._record.traffic.diverted and not all(self.serving.service(pair.name) for pair in router.pairs)
 
     def _stable_short_of(self, traffic: Traffic) -> str | None:
         if self._workload.weight_left() > 100 - traffic.stable_weight:
@@ -230,7 +191,7 @@ class TrafficManager:
         return self._stable_unfit() or next(filter(None, unready), None)
 
     def _stable_unfit(self) -> str | None:
-        if self._record.traffic.weight and self._workload.canary().ready and (outage := self.stable_outage()):
+        if self._record.traffic.weight and self._workload.canary().ready and (outage := self.serving.stable_outage()):
             return f"{outage} (to go back all the same: rollout_ignore={UNHEALTHY})"
         return None
 
@@ -243,13 +204,15 @@ class TrafficManager:
     def _await_receivers(self, traffic: Traffic) -> None:
         receivers = [
             (pair, name)
-            for pair in self._pairs()
+            for pair in self.serving.pairs()
             for name in sorted({*pair.split(traffic), *[pair.canary] * traffic.reaches_canary} - {pair.name})
         ]
-        rules.require_services_before_traffic(sorted({name for _pair, name in receivers if not self._service(name)}))
+        rules.require_services_before_traffic(
+            sorted({name for _pair, name in receivers if not self.serving.service(name)})
+        )
 
         def lacking() -> str | None:
-            return next(filter(None, (self._unserved(pair, name) for pair, name in receivers)), None)
+            return next(filter(None, (self.serving.unserved(pair, name) for pair, name in receivers)), None)
 
         rules.require_pods_before_traffic(self._workload, lacking)
         self._release.waiter.until("endpoints", lacking)
@@ -260,42 +223,3 @@ class TrafficManager:
                 "the routers' own health checks",
                 lambda: next(filter(None, (router.unready(names) for router in self.routers)), None),
             )
-
-    def _unserved(self, pair: ServicePair, name: str) -> str | None:
-        """Judged on the ports to which the routes lead the user's Service. A third party names its ports itself."""
-        routes = filter(None, map(self._route, self.routers))
-        service = self._service(pair.name if name in map(pair.of_side, (CANARY, BASELINE)) else name)
-        ports = endpoints.routed_ports(routes, service) if service else set()
-        return endpoints.unserved(self._cluster, self._release.ref.namespace, name, ports)
-
-    def _turned_away(self, pairs: list[ServicePair]) -> str | None:
-        """A selector that has just been changed, before its endpoints show that. One that we switch is ours."""
-        if self._workload.capabilities.switches_services:
-            return None
-        template = dig(self._cluster.get(self._workload.ref), "spec", "template", default={})
-        for pair in pairs:
-            ref = Ref(SERVICE, self._release.ref.namespace, pair.name)
-            selector = of_labels(dig(self._cluster.get(ref), "spec", "selector", default={}))
-            if self._record.entry_for(ref) or selects(selector, labels_of(template)):
-                continue
-            pods = self._workload.pods(STABLE)  # they may have got a label since they started
-            if pods and not any(selects(selector, labels_of(pod)) for pod in pods):
-                return f"Service {pair.name} no longer selects the pods of {self._workload.ref.name}"
-        return None
-
-    def _pairs(self) -> list[ServicePair]:
-        """The Services that the routes lead to now."""
-        leading = [r for r in self.routers if (item := self._route(r)) and r.leads_here(item)]
-        return [pair for pair in self._record.scope.services if any(pair in router.pairs for router in leading)]
-
-    def _route(self, router: Router) -> Json | None:
-        """One that cannot be read says so when it is written, and must not keep the others as they are."""
-        try:
-            return self._cluster.get(router.ref)
-        except ApiError as error:
-            if not error.status:
-                raise
-            return None
-
-    def _service(self, name: str) -> Json | None:
-        return self._cluster.get(Ref(SERVICE, self._release.ref.namespace, name))

@@ -26,7 +26,7 @@ class Watch:
             if thorough and self._record.batch:
                 self._crashes.check(self._workload.pods_to_judge())
             self._check_sides(thorough)
-        elif self._record.open and (side := self._traffic.side_to_relieve(thorough)):
+        elif self._record.open and (side := self._traffic.serving.side_to_relieve(thorough)):
             raise SideDown(f"The {side} side gets traffic and cannot serve it.")
 
     def judge_batch(self) -> str | None:
@@ -56,6 +56,6 @@ class Watch:
             if not any(map(pods.is_ready, baseline)):
                 cause = pods.first_complaint(baseline) or "it has no pods"
                 raise PodsUnhealthy(f"The baseline gets traffic and has no ready pod: {cause}")
-        if record.traffic.stable_weight and (outage := self._traffic.stable_outage(thorough)):
+        if record.traffic.stable_weight and (outage := self._traffic.serving.stable_outage(thorough)):
             workload.live()  # a workload that has been deleted is drift
             raise PodsUnhealthy(f"Stable gets traffic and cannot serve it: {outage}.")

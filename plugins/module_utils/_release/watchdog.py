@@ -41,11 +41,11 @@ def _is_being_ended(context: Context) -> bool:
 
 def _only_the_canary_serves(context: Context) -> bool:
     """Then it gets all the traffic, and whether to end that is for a person to say."""
-    if not context.traffic.canary_must_take_all():
+    if not context.traffic.serving.canary_must_take_all():
         return False
     finish.shift_back(context)
     if context.record.phase != FAILED:
-        outage = f"Only the new pods serve: {context.traffic.stable_outage()}."
+        outage = f"Only the new pods serve: {context.traffic.serving.stable_outage()}."
         context.transition(Failed(PodsUnhealthy.reason, outage))
     return True
 
