@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from tests.support import manifests, router_examples, routing_model
+from tests.support import manifests, router_examples, routing_model, workloads
 from tests.support.app import ended
 from tests.support.routes import ready_pods, refusal
 
@@ -60,3 +60,9 @@ def test_a_module_that_has_accepted_the_risk_need_not_do_so_again_for_each_weigh
     call("batch_partition", image="shop:v2", pods=1, ignore=["stable_endpoint"])
     call("canary_service")
     assert call("traffic_weight", weight=20)["weight"]["effective"] == 20
+
+
+def test_a_stateful_set_keeps_one_while_its_last_old_pod_goes(app):
+    route = router_examples.ingress(app.namespace, "nginx", {"/": "web"})
+    workloads.install(app, "statefulset", manifests.service(app.namespace), route, replicas=3)
+    assert not release_meets_503(app, routes="ingress/web")
