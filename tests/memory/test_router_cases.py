@@ -144,3 +144,12 @@ def test_behind_a_status_with_no_generation_a_step_and_its_abort_are_confirmed_b
     assert app.wait_at([50])["routes"][0]["confirmed_by"] == "delay"
     ended(app.run("abort"), "aborted", succeeded=True)
     app.assert_clean("shop:v1")
+
+
+def test_the_webhook_of_nginx_judges_the_canary_ingress_before_any_pod_exists(app):
+    EXAMPLES["nginx"].install(app)
+    with app.intercept() as proxy:
+        proxy.before = lambda call: Answer(400) if call.method == "POST" and call.path.endswith("/ingresses") else None
+        run = app.run("release", image="shop:v2", steps=[50])
+    assert f"Ingress {app.namespace}/web-canary" in ended(run, "refused")["message"]
+    assert proxy.writes == []
