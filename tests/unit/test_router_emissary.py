@@ -49,7 +49,7 @@ def test_the_group_is_found_in_every_namespace():
     assert release.where(routing_model.emissary).shares == {"web": 40, "web-canary": 40, "legacy": 20}
     assert "give one to every other Mapping" in beside().release().refusals(weight=5)
     assert beside(ambassador_id=["inner"]).release().findings(weight=5) == []
-    assert "listing is forbidden" in beside().release(forbidden={("mappings", "")}).warnings(weight=5)
+    assert "whether other namespaces share" in beside().release(forbidden={("mappings", "")}).warnings(weight=5)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_a_subset_that_is_another_workload_for_some_clients_is_refused_and_unsee
     case.add(ISTIO, "DestinationRule", "web", "till", host=HOST, subsets=[{**MAIN, "labels": {"track": "old"}}])
     assert "subset main is this workload in only some of" in case.release().refusals(weight=5)
     confined = case.release(forbidden={("destinationrules", "")})
-    assert (confined.refusals(weight=5), "other namespaces is forbidden" in confined.warnings(weight=5)) == ("", True)
+    assert (confined.refusals(weight=5), "have rules of their own" in confined.warnings(weight=5)) == ("", True)
 
 
 def test_a_record_that_notes_a_single_rule_still_finds_it():

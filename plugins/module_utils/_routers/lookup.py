@@ -10,6 +10,7 @@ from .._model.documents import Json
 from .._model.kinds import Kind, Ref
 
 EVERYWHERE = ""
+LIST_EVERYWHERE = "cluster-wide list"  # as a lacking permission is named
 
 
 def kinds_of(group: str, versions: str, *names: str) -> list[Kind]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..._model.documents import Json, dig, digest
-from ..._model.findings import Finding, warning
+from ..._model.findings import Finding, unchecked, warning
 from ..._model.kinds import Kind, Ref
 from ..._model.marks import OWNER
 from ..._model.scope import ServicePair
@@ -16,7 +16,7 @@ from ..._model.steps import CANARY, Traffic
 from ..._model.templates import labels_of
 from .. import hosts
 from ..base import CloningRouter, Inexpressible, copied_labels
-from ..lookup import EVERYWHERE, list_if_allowed, list_widely, ref_of
+from ..lookup import EVERYWHERE, LIST_EVERYWHERE, list_if_allowed, list_widely, ref_of
 from ..matching import allow_only, as_regex, narrowed, without
 
 _ADDRESS = re.compile(r"(?P<scheme>\w+://)?(?P<host>[^:/]*)(?P<rest>.*)", re.DOTALL)
@@ -66,8 +66,8 @@ class Emissary(CloningRouter):
 
     def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         if not self._mappings[1]:
-            yield warning(
-                f"Cannot tell whether other namespaces share the requests of {self.ref}: listing is forbidden."
+            yield unchecked(
+                f"whether other namespaces share the requests of {self.ref}", LIST_EVERYWHERE, self.ref.kind
             )
         yield from self._linkerd_findings(item)
         for entry in (entry for traffic in plan for entry in traffic.match):
@@ -83,7 +83,7 @@ class Emissary(CloningRouter):
         added = item["spec"].get(key)
         if added is None and self.cluster.serves(kind):
             if (modules := list_if_allowed(self.cluster, kind, EVERYWHERE)) is None:
-                yield warning(f"Cannot tell whether the Module sets {key}: listing {kind.resource} is forbidden.")
+                yield unchecked(f"whether the Module sets {key}", LIST_EVERYWHERE, kind)
             ours = [m for m in modules or [] if m["metadata"]["name"] == "ambassador" and _same_instance(m, item)]
             added = any(dig(module, "spec", "config", key) for module in ours)
         if added:

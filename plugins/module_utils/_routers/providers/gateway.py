@@ -13,12 +13,12 @@ from collections.abc import Iterator, Sequence
 from ..._cluster.client import Cluster
 from ..._errors import ApiError
 from ..._model.documents import Json, condition, dig
-from ..._model.findings import Finding, warning
+from ..._model.findings import Finding, unchecked, warning
 from ..._model.kinds import SERVICE, Kind, Ref
 from ..._model.steps import Traffic
 from .. import hosts, rule_policies
 from ..base import Inexpressible
-from ..lookup import list_if_allowed, list_widely, ref_of
+from ..lookup import LIST_EVERYWHERE, list_if_allowed, list_widely, ref_of
 from ..matching import PATH_IS_REWRITTEN, allow_only, as_regex, narrowed, without
 from ..weighted import ADDED_RULE_WEIGHT, Rule, WeightedRouter
 
@@ -141,10 +141,7 @@ class Gateway(WeightedRouter):
         if on_paths:
             self.route.notes[_NEIGHBOURS] = neighbours
         if on_paths and not everywhere:
-            yield warning(
-                f"Cannot tell whether `match` would outrank a route of another namespace: listing "
-                f"{self.ref.kind.resource} there is forbidden."
-            )
+            yield unchecked("whether `match` would outrank another namespace's route", LIST_EVERYWHERE, self.ref.kind)
         others = [rule.holder for rule in self.rules(original) if not self.sends_here(rule)]
         if any(map(tests_more_than_paths, [*others, {"matches": neighbours}])):
             yield warning(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
@@ -307,7 +304,7 @@ def profile_findings(cluster: Cluster, route: Ref, item: Json) -> Iterator[Findi
         home = parent.get("namespace", route.namespace)
         for namespace in dict.fromkeys((home, route.namespace)):
             if (profiles := list_if_allowed(cluster, _SERVICE_PROFILE, namespace)) is None:
-                yield warning(f"Cannot tell whether a ServiceProfile overrides {route}: listing them is forbidden.")
+                yield unchecked(f"whether a ServiceProfile overrides {route}", "list", _SERVICE_PROFILE)
             for ref in (ref_of(_SERVICE_PROFILE, profile) for profile in profiles or []):
                 if hosts.service_named(ref.name, namespace, home) == parent["name"]:
                     yield Finding(f"{route} would move no traffic, because {ref} overrides it. Delete that.")

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..._input import values
 from ..._model.documents import Json, compact, dig, digest
-from ..._model.findings import Finding, warning
+from ..._model.findings import Finding, unchecked
 from ..._model.kinds import POD, SERVICE, Kind, Ref
 from ..._model.marks import OWNER, SIDE
 from ..._model.metadata import belongs_to
@@ -25,7 +25,7 @@ from ..._model.templates import labels_of
 from ..._state.sides import side_name
 from .. import hosts
 from ..base import PREREQUISITES, Inexpressible, Router, copied_labels, receiving_sides
-from ..lookup import list_widely, ref_of
+from ..lookup import LIST_EVERYWHERE, list_widely, ref_of
 from ..matching import PATH_IS_REWRITTEN, as_regex, narrowed, without
 from ..weighted import Rule, WeightedRouter
 
@@ -226,10 +226,7 @@ class Subsets:
 
     def hazards(self) -> Iterator[Finding]:
         if not self._listing()[1]:
-            yield warning(
-                f"Cannot tell whether clients have DestinationRules of their own, which the canary would lack: "
-                f"listing {self._kind.resource} in other namespaces is forbidden."
-            )
+            yield unchecked("whether clients in other namespaces have rules of their own", LIST_EVERYWHERE, self._kind)
         for pair in self._router.pairs:
             rules = self._rules_of(pair)
             for name in self._stable_subsets(pair):
