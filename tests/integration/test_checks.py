@@ -321,6 +321,7 @@ def test_at_a_gate_a_rerun_changes_nothing_and_an_approval_needs_the_provider_an
     with MockServer(lambda seen: vector(0)) as server:
         providers = {"main": {"url": server.url}}
         ended(release(web, query(), pause="approve", providers=providers), "waiting")
+        del web.variables["pause"]
         before = web.versions()
         again = web.run("release")
         assert (ended(again, "waiting")["reason"], again.changed) == ("approval", 0)

@@ -14,9 +14,11 @@ from tests.support.fault_proxy import FaultProxy
 from tests.support.mock_server import MockServer
 
 CHECKED = {"checks": [{"name": "smoke", "http": {"provider": "it"}}]}
+# Under `replace` the number of writes depends on when pods get ready, so a step shrinks the canary instead.
+SHRINKING = [{"pods": 2, "weight": 50}, {"pods": 1, "weight": 25}]
 # The workload's kind, then each run's playbook, variables and phase.
 SCENARIOS = {
-    "promotion": ("deployment", [("release", {"steps": [50], "strategy": "replace"}, "promoted")]),
+    "promotion": ("deployment", [("release", {"steps": SHRINKING}, "promoted")]),
     "failed_check": ("deployment", [("release", {"steps": [50], **CHECKED}, "aborted")]),
     "keep": ("deployment", [("release", {"steps": [50], "on_failure": "keep", **CHECKED}, "kept")]),
     "gate": (

@@ -70,8 +70,9 @@ def test_status_sees_that_someone_has_rolled_a_promotion_back(app):
     assert release["message"].endswith("and runs shop:v1.")
 
 
-def test_an_abort_is_not_called_one_while_someone_keeps_the_new_version_running(app):
-    app.install_web(replicas=2).wait_at(50)
+def test_an_abort_is_not_called_one_while_the_owner_keeps_the_new_version_running(app):
+    app.install_web(replicas=2).wait_at(100)
+    app.modules()("batch_partition", state="promoted", external=True, wait=False)
     workloads.set_image(app, "shop:v2")
     app.clock.sleep(5)
     result = ended(app.run("abort"), "failed")

@@ -41,9 +41,9 @@ def _wrong_version(context: Context) -> str | None:
     if promoted and (other := runs_instead(record, template)):
         return f"someone has given {workload.ref} another pod template, with {other}"
     if not promoted and not same_version(template, record.stable):
-        # A third version is its author's to answer for. The rejected one must not pass for aborted.
-        stays = record.canary and images(template) == images(record.canary) != images(record.stable)
-        return f"someone else has given {workload.ref} the new version, and has to take it back" if stays else None
+        # What others applied unasked is theirs to answer for. What the promotion had its owner apply is not.
+        stays = record.rolled and images(template) == images(record.canary or {}) != images(record.stable)
+        return f"its owner has given {workload.ref} the new version, and has to take it back" if stays else None
     if not record.rolled and workload.capabilities.runs_sides_apart:
         return None  # the workload was never given the new version
     if promoted and not workload.capabilities.runs_sides_apart:
