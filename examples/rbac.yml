@@ -56,6 +56,17 @@ items:
         resources: [httproutes]
         verbs: [get, list, watch, patch]
 
+      # Twins of the policies that apply to the workload. Where none does, `list` is enough.
+      - apiGroups: [networking.k8s.io]
+        resources: [networkpolicies]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [policy]
+        resources: [poddisruptionbudgets]
+        verbs: [get, list, watch, create, patch, delete]
+      - apiGroups: [gateway.networking.k8s.io]
+        resources: [backendtlspolicies]
+        verbs: [get, list, watch, create, patch, delete]
+
       # What the preflight reads. A kind that the cluster does not serve can be left out.
       - apiGroups: [""]
         resources: [resourcequotas, limitranges]
@@ -66,12 +77,6 @@ items:
       - apiGroups: [""]
         resources: [pods]
         verbs: [create]  # only ever as a dry run, and optional
-      - apiGroups: [policy]
-        resources: [poddisruptionbudgets]
-        verbs: [list]
-      - apiGroups: [networking.k8s.io]
-        resources: [networkpolicies]
-        verbs: [list]
       - apiGroups: [autoscaling]
         resources: [horizontalpodautoscalers]
         verbs: [list]

@@ -150,6 +150,9 @@ options:
   metadata:
     description: C(labels) and C(annotations) for all that a release creates.
     type: raw
+  canary_patch:
+    description: A strategic-merge patch for the pod template of a Deployment's copy alone. It is never promoted.
+    type: raw
   tolerance:
     description: A count or percentage of new pods that may be unready in a finished batch. The default is 0.
     type: raw

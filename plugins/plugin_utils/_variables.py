@@ -15,7 +15,7 @@ from ._run import Run
 NAMES = """
     namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
-    tolerance start_grace metadata primary deadline ignore reason report
+    tolerance start_grace metadata canary_patch primary deadline ignore reason report
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
 PLAY_VARIABLES = ("rollout_hosts", "rollout_serial")

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from tests.benchmark import failover, fleet, pauses, scale, speed
+from tests.benchmark import failover, fleet, pauses, scale, search, speed
 from tests.sandbox import Sandbox
 
 PARTS = {
@@ -15,7 +15,8 @@ PARTS = {
     "failover": failover.measure,
     "pause": pauses.measure_calls,
     "fleet": fleet.measure,
-    "scale": scale.measure,  # last, because the cluster is slower afterwards
+    "scale": scale.measure,  # these come last, because the cluster is slower afterwards
+    "search": search.measure,
 }
 
 

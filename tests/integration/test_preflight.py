@@ -5,7 +5,7 @@ from __future__ import annotations
 from tests.support import manifests
 from tests.support.app import ended
 from tests.support.manifests import resource
-from tests.support.preflight import network_policy, refused
+from tests.support.preflight import refused, unfollowable_policy
 from tests.support.waiting import wait_for
 
 
@@ -16,14 +16,14 @@ def quota(app, **hard):
 
 def test_every_finding_is_reported_at_once(app):
     ns = app.namespace
-    app.install_web(network_policy(ns, {"app": "web"}), manifests.service(ns, "web-canary"), replicas=2)
+    app.install_web(unfollowable_policy(ns), manifests.service(ns, "web-canary"), replicas=2)
     app.patch("Deployment", "web", {"spec": {"paused": True, "strategy": {"type": "Recreate", "rollingUpdate": None}}})
     app.patch("Deployment", "web", {"metadata": {"annotations": {"rollouts.kruise.io/in-progressing": "{}"}}})
     quota(app, pods="2")
     refused(
         app,
         *("is paused", "Recreate", "another rollout controller", "Service web-canary exists", "rollout_services"),
-        *("NetworkPolicy only-web", "rollout_isolation: pin", "rollout_ignore=network_policy"),
+        *("NetworkPolicy not-web", "rollout_isolation: pin", "rollout_ignore=network_policy"),
         *("ResourceQuota small allows 2 of pods", "rollout_strategy: replace", "rollout_ignore=quota"),
     )
 

@@ -129,7 +129,8 @@ def test_the_copy_changes_the_label_that_the_fewest_selectors_depend_on(app):
     assert {key: pod["metadata"]["labels"][key] for key in both} == {"app": "web", "instance": "a-canary"}
 
 
-def test_risks_that_need_no_refusal_are_warnings(app):
+def test_risks_that_need_no_refusal_are_warnings(app, cluster):
+    cluster.forbid("poddisruptionbudgets", "create")
     ns = app.namespace
     deployment = manifests.deployment(ns, replicas=2)
     del deployment["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]

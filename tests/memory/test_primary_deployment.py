@@ -12,6 +12,7 @@ from tests.support.configured import (
     settings,
     web,
 )
+from tests.support.preflight import unfollowable_policy
 from tests.support.primaries import apply, install_adopted, primary_deployment, selector_of, sizes
 from tests.support.primary_outcomes import refusal
 
@@ -26,9 +27,7 @@ def test_the_traffic_stays_on_the_original_until_the_primary_is_ready(app):
 
 def test_what_speaks_against_a_primary_is_refused_before_any_write(app):
     ns = app.namespace
-    policy = manifests.resource(
-        "networking.k8s.io/v1", "NetworkPolicy", ns, "web", spec={"podSelector": {"matchLabels": {"app": "web"}}}
-    )
+    policy = unfollowable_policy(ns)
     app.install_web(policy, manifests.service(ns, "web-primary", {"app": "db"}), replicas=1, labels={"tier": "front"})
     message = refusal(app, ignore=None, primary={"port": 81})
     for cause in ("rollout_ignore=service_managed", "rollout_ignore=network_policy", "web-primary exists", "lack 81"):

@@ -96,7 +96,7 @@ def _qualified_kind(spec: dict) -> str:
 
 
 def _prefer_upstream(stand_ins: list[StandIn], file_pattern: str) -> list[dict]:
-    definitions = [*map(_generate, stand_ins), *_read_upstream(file_pattern)]
+    definitions = [*map(generate, stand_ins), *_read_upstream(file_pattern)]
     return list({definition["metadata"]["name"]: definition for definition in definitions}.values())
 
 
@@ -113,7 +113,7 @@ def _read_upstream(file_pattern: str) -> Iterable[dict]:
                 yield document
 
 
-def _generate(stand_in: StandIn) -> dict:
+def generate(stand_in: StandIn) -> dict:
     plural = _plural(stand_in.kind.lower())
     versions = [
         {

@@ -40,7 +40,8 @@ def start_traefik(cluster: Cluster) -> tuple[str, str]:
         "--providers.kubernetesingressnginx.proxynextupstream=off",
     ]
     # The SOCKS5 handshake tells the node which pod is meant, so no pod address is ever dialled.
-    env = {"KUBECONFIG": cluster.kubeconfig, "HTTP_PROXY": f"socks5://127.0.0.1:{cluster.socks_port}"}
+    proxy = f"socks5://127.0.0.1:{cluster.socks_port}"
+    env = {"KUBECONFIG": cluster.kubeconfig, "HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
     cluster.processes.start("traefik", command, env)
     api_url = f"http://127.0.0.1:{api_port}"
     cluster.processes.wait_until("traefik", lambda: answers(f"{api_url}/metrics") and _has_gateway(cluster.api))

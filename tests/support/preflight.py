@@ -31,6 +31,12 @@ def warned(app, *expected, **variables) -> None:
     assert any(all(text in line for text in expected) for line in warnings), warnings
 
 
+def unfollowable_policy(ns):
+    """It selects the copy and not the original, so no twin can make up for it."""
+    selector = {"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["web"]}]}
+    return resource("networking.k8s.io/v1", "NetworkPolicy", ns, "not-web", spec={"podSelector": selector})
+
+
 def network_policy(ns, labels):
     return resource(
         "networking.k8s.io/v1", "NetworkPolicy", ns, "only-web", spec={"podSelector": {"matchLabels": labels}}

@@ -7,9 +7,10 @@ import re
 import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import MAX_CHECKS
+from ansible_collections.progressive.delivery.plugins.module_utils._dependents import catalog
 from ansible_collections.progressive.delivery.plugins.module_utils._input import matches, steps, yaml_text
 from ansible_collections.progressive.delivery.plugins.module_utils._input.waves import wave_sizes
-from ansible_collections.progressive.delivery.plugins.module_utils._model.findings import IGNORABLE
+from ansible_collections.progressive.delivery.plugins.module_utils._model.findings import IGNORABLE, MANAGE
 from ansible_collections.progressive.delivery.plugins.module_utils._release.results import blank
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import undrivable
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
@@ -78,3 +79,15 @@ def test_the_example_role_lets_discovery_list_every_route_kind():
     listed = {(g, r) for rule in rules if "list" in rule["verbs"] for g in rule["apiGroups"] for r in rule["resources"]}
     kinds = [kind for router in (*DISCOVERED, *undrivable.KINDS) for kind in router.kinds]
     assert {(kind.group, kind.plural) for kind in kinds} - listed == set()
+
+
+def test_every_kind_that_gets_twins_is_in_the_example_roles():
+    items = [item for name in ("rbac.yml", "rbac-features.yml") for item in example_objects(name, "shop")]
+    rules = [rule for item in items for rule in item.get("rules", []) if set(MANAGE) <= set(rule["verbs"])]
+    managed = {f"{plural}.{group}" for rule in rules for group in rule["apiGroups"] for plural in rule["resources"]}
+    assert {name for name, policy in catalog.POLICIES.items() if policy.followed} - managed == set()
+
+
+def test_the_search_for_dependents_leaves_every_route_to_the_routers():
+    kinds = [kind for router in (*DISCOVERED, *undrivable.KINDS) for kind in router.kinds]
+    assert [kind for kind in kinds if catalog.is_searched(kind, True, set())] == []

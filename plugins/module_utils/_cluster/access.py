@@ -8,6 +8,7 @@ from typing import TypeVar
 from .._errors import ApiError
 from .._model.documents import Json, dig
 from .._model.findings import Permission
+from .._model.kinds import Kind
 from .client import Cluster
 
 _AUTHORIZATION = "authorization.k8s.io/v1"
@@ -58,6 +59,13 @@ def missing_permissions(cluster: Cluster, needed: Iterable[Permission]) -> list[
                 resource = f"{need.kind.resource}/{need.subresource}".rstrip("/")
                 missing.setdefault(f"{resource} in {need.namespace or 'the cluster'}", []).append(verb)
     return [f"{', '.join(dict.fromkeys(verbs))} on {place}" for place, verbs in missing.items()]
+
+
+def may_list(cluster: Cluster, namespace: str) -> Callable[[Kind], bool]:
+    """Spares an account with few rights a 403 for each kind. Where the rules are incomplete, any is worth a try."""
+    status = _review(cluster, _AUTHORIZATION, "SelfSubjectRulesReview", {"namespace": namespace})
+    rules, incomplete = status.get("resourceRules") or [], bool(status.get("incomplete"))
+    return lambda kind: incomplete or any(_grants(rule, Permission(kind, namespace, ()), "list") for rule in rules)
 
 
 def _grants(rule: Json, need: Permission, verb: str) -> bool:

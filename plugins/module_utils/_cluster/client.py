@@ -14,6 +14,7 @@ from .._model.kinds import Kind, Ref
 from .._model.marks import FIELD_MANAGER
 from .._model.selectors import as_query
 from .clock import Clock
+from .resources import listable_kinds
 from .transport import JSON, Transport
 from .watch import View
 
@@ -36,6 +37,7 @@ class Cluster:
         self._views: dict[tuple[Kind, str, str, str], View] | None = None
         self._recent: dict[Ref, Json | None] = {}
         self._served: dict[str, set[str]] = {}
+        self._listable: dict[Kind, bool] | None = None
 
     def fetch(self, ref: Ref) -> Json | None:
         """The object as it is now, never from a watch."""
@@ -74,6 +76,12 @@ class Cluster:
             resources = self.transport.request("GET", kind.root, f"the API {kind.api_version}")["resources"]
             self._served[kind.root] = {resource["name"] for resource in resources}
         return kind.plural in self._served[kind.root]
+
+    def listable_kinds(self) -> dict[Kind, bool]:
+        """Every kind outside the core group, in its preferred version, and whether it is namespaced."""
+        if self._listable is None:
+            self._listable = listable_kinds(self.transport)
+        return self._listable
 
     def create(self, ref: Ref, body: Json, dry_run: bool = False) -> Json:
         return self._write("POST", ref.kind.path(ref.namespace), ref, body, JSON, dry_run)

@@ -107,16 +107,17 @@ class Transport:
         content_type: str = JSON,
         accept: str = JSON,
         stream_for: float | None = None,
+        patience: float | None = None,
     ) -> Any:
         """Repeating a write is safe, because each has a precondition or a fixed name."""
         parameters = urlencode({key: value for key, value in (query or {}).items() if value})
         target = f"{path}?{parameters}" if parameters else path
         headers = [("Accept", accept), ("Content-Type", content_type), ("User-Agent", FIELD_MANAGER)]
-        deadline, delay, renewed = time.monotonic() + self.patience, _FIRST_DELAY, False
+        deadline, delay, renewed = time.monotonic() + min(patience or self.patience, self.patience), _FIRST_DELAY, False
         while True:
             self._check_alive()
             connection = self.fresh_connection()
-            response, problem = self._attempt(connection, method, target, headers, body, stream_for)
+            response, problem = self._attempt(connection, method, target, headers, body, stream_for, patience)
             status = response.status if response else 0
             self.answering = status != 0
             if 200 <= status < 300:
@@ -139,6 +140,7 @@ class Transport:
         headers: list[tuple[str, str]],
         body: Any,
         stream_for: float | None,
+        patience: float | None,
     ) -> tuple[Any, str]:
         """The response, if there was one, and what was wrong with it."""
         host, pool = connection.host, connection.watch_pool if stream_for else connection.pool
@@ -149,7 +151,7 @@ class Transport:
                 host + target,
                 body=None if body is None else json.dumps(body).encode(),
                 headers=HTTPHeaderDict(headers + connection.headers),
-                timeout=urllib3.Timeout(connect=self.patience / 2, read=stream_for or self.patience / 2),
+                timeout=urllib3.Timeout(connect=self.patience / 2, read=stream_for or patience or self.patience / 2),
                 preload_content=stream_for is None,
                 retries=False,
                 redirect=False,

@@ -46,7 +46,8 @@ COMMON_OPTIONS: Json = {
     **raw(wait=True, wait_timeout="10m"),
 }
 SCOPE_OPTIONS = raw(
-    "strategy", "isolation", "services", "routes", "ignore", "settle", "tolerance", "start_grace", "metadata"
+    *("strategy", "isolation", "services", "routes", "ignore", "settle", "tolerance", "start_grace", "metadata"),
+    "canary_patch",
 )
 VERSION_OPTIONS = raw("image", "patch", "src", "definition")
 

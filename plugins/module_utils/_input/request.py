@@ -13,6 +13,7 @@ from .._model.findings import IGNORABLE
 from .._model.scope import LABEL, PIN, PRIMARY, REPLACE, SURGE
 from .._model.steps import Amount, Pause, Step
 from . import values
+from .canary_patch import parse_canary_patch
 from .metadata import parse_metadata
 from .steps import parse_abort_steps, parse_steps
 from .version import Version, parse_version
@@ -25,7 +26,7 @@ _PLAN = ("steps", "pause", "checks", "abort_steps", "deadline")
 # An abort has no use for these, and a mistake in one must not stand in its way.
 _IDLE_IN_ABORT = (
     *("image", "patch", "definition", "primary", "steps", "pause", "checks", "deadline"),
-    *("until_step", "approve", "supersede"),
+    *("until_step", "approve", "supersede", "canary_patch"),
 )
 _LONGEST_REASON = 500
 
@@ -76,6 +77,7 @@ class ScopeOptions:
     tolerance: Amount | None = None
     start_grace: float | None = None
     metadata: Json | None = None  # labels and annotations for all that is created
+    canary_patch: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,7 @@ def parse_scope_options(options: Json) -> ScopeOptions:
         tolerance=values.optional(values.amount, options, "tolerance"),
         start_grace=values.optional(values.duration, options, "start_grace"),
         metadata=values.optional(parse_metadata, options, "metadata"),
+        canary_patch=values.optional(parse_canary_patch, options, "canary_patch"),
     )
 
 

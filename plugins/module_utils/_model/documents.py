@@ -78,3 +78,14 @@ def contains(live: Any, wanted: Any) -> bool:
 def condition(status: Json, kind: str) -> Json:
     """The status condition of this type, or an empty one."""
     return next((entry for entry in status.get("conditions") or [] if entry.get("type") == kind), {})
+
+
+def with_removals(wanted: Json, patch: Json) -> Json:
+    """`wanted` with a None for each key that the patch removes."""
+    result = dict(wanted)
+    for key, change in patch.items():
+        if change is None:
+            result[key] = None
+        elif isinstance(change, dict):
+            result[key] = with_removals(wanted[key], change)
+    return result

@@ -6,7 +6,8 @@ from .documents import Json, digest
 from .kinds import Ref
 from .selectors import of_labels
 
-FORMAT = 1
+FORMAT = 2  # the newest that can be read
+FIRST_FORMAT = 1  # of all that needs no newer one, so that earlier versions can still read it
 FIELD_MANAGER = "progressive.delivery"
 PREFIX = "progressive.delivery/"
 
@@ -14,12 +15,13 @@ OWNER = PREFIX + "owner"  # label on all that we create: the workload that it be
 PERSISTENT = PREFIX + "lasting"  # label on what we create that outlives the release
 RECORD = PREFIX + "record"  # label on a record
 SIDE = PREFIX + "side"  # label on the pods of a copy: the name of that copy
+TWIN = PREFIX + "twin"  # label on a twin of a policy: the side that it is for
 RELEASE = PREFIX + "release"  # label on a pod that was updated in place: the release's id
 BATCH = PREFIX + "batch"  # and the number of its batch
 NO_NEED_UPDATE = PREFIX + "no-need-update"  # label on a pod that a batched rollback leaves alone
 FENCING_LABEL = PREFIX + "stamp"  # label whose only job is to move a resourceVersion
 UNDO = PREFIX + "undo"  # annotation with the original values of the fields that we changed
-COPY_OF = PREFIX + "copy-of"  # annotation on a copy of a ConfigMap or Secret: the original's name
+COPY_OF = PREFIX + "copy-of"  # annotation on a twin, or a copy of a ConfigMap or Secret: the original's name
 BACKUP_OF = PREFIX + "backup-of"  # the same on a backup
 TO_CREATE = PREFIX + "to-create"  # annotation on a copy that has no original yet: the metadata to give that
 TRACK = PREFIX + "track"  # the user's annotation on a ConfigMap or Secret: "false" keeps it out of releases
@@ -29,13 +31,13 @@ COPIES = PREFIX + "copies"  # annotation on a primary's pods: the originals of t
 _LONGEST_NAME = 63
 
 
-def suffixed(name: str, suffix: str) -> str:
+def suffixed(name: str, suffix: str, longest: int = _LONGEST_NAME) -> str:
     """`name-suffix`, shortened where needed so that it is valid both as a name and as a label value."""
     whole = f"{name}-{suffix}".lstrip("-")
-    if len(whole) <= _LONGEST_NAME:
+    if len(whole) <= longest:
         return whole
     tail = f"-{digest(name, 6)}-{suffix}"
-    return name[: _LONGEST_NAME - len(tail)].rstrip("-._") + tail
+    return name[: longest - len(tail)].rstrip("-._") + tail
 
 
 def owner_of(workload: Ref) -> str:

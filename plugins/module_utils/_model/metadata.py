@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
+
 from . import marks
-from .documents import Json, dig
+from .documents import Json, compact, dig
 from .revisions import TEMPLATE_HASH
 from .templates import annotations_of, labels_of
 
@@ -21,6 +23,19 @@ _TRACKING = (
 _EXPOSURE = (
     *("external-dns.", "service.beta.kubernetes.io/", "cloud.google.com/neg-status", "metallb."),
     *("service.beta.openshift.io/", "service.alpha.openshift.io/"),
+)
+# Nor can two Services have the same name or address in another system.
+_CLAIMS = (
+    *("getambassador.io/config", "tailscale.com/"),
+    *("consul.hashicorp.com/service-name", "skupper.io/", "kube-vip.io/", "lbipam.cilium.io/", "io.cilium/lb-ipam"),
+    *("networking.gke.io/load-balancer", "load-balancer.hetzner.cloud/", "loadbalancer.openstack.org/"),
+)
+_ENDPOINT_GROUPS = "cloud.google.com/neg"
+# These tell a router or a monitor how to treat a Service, and mean the same on its copy.
+_SHAPING = (
+    *("alb.ingress.kubernetes.io/", "traefik.ingress.kubernetes.io/", "konghq.com/", "projectcontour.io/"),
+    *(_ENDPOINT_GROUPS, "cloud.google.com/backend-config", "cloud.google.com/app-protocols", "haproxy.org/"),
+    *("service.kubernetes.io/topology-", "networking.istio.io/", "config.linkerd.io/", "prometheus.io/"),
 )
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _INSTANCE = "app.kubernetes.io/instance"
@@ -54,6 +69,28 @@ def untracked_metadata(item: Json) -> Json:
         "labels": {key: value for key, value in labels.items() if not key.startswith(_TRACKING)},
         "annotations": {key: value for key, value in annotations.items() if not key.startswith(_TRACKING + _EXPOSURE)},
     }
+
+
+def service_metadata(service: Json) -> Json:
+    """For a copy of a Service: all that shapes its traffic, and nothing that claims a name outside it."""
+    metadata = untracked_metadata(service)
+    kept = {key: value for key, value in metadata["annotations"].items() if not key.startswith(_CLAIMS)}
+    if _ENDPOINT_GROUPS in kept:
+        kept[_ENDPOINT_GROUPS] = _without_group_names(kept[_ENDPOINT_GROUPS])
+    return {**metadata, "annotations": kept}
+
+
+def unknown_service_annotations(service: Json) -> list[str]:
+    return sorted(key for key in service_metadata(service)["annotations"] if not key.startswith(_SHAPING))
+
+
+def _without_group_names(text: str) -> str:
+    """GKE makes up a name for each group that has none."""
+    try:
+        settings = json.loads(text)
+        return compact({**settings, "exposed_ports": {port: {} for port in settings["exposed_ports"]}})
+    except (ValueError, KeyError, TypeError):
+        return text
 
 
 def belongs_to(pod: Json, workload: Json) -> bool:

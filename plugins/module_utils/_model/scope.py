@@ -44,6 +44,17 @@ class Route:
 
 
 @dataclass
+class Twin:
+    """A policy of the user's, repeated for one side's pods or Services."""
+
+    ref: Ref
+    original: Ref
+    side: str
+    found: str = ""  # a fingerprint of the original
+    made: str = ""  # and of the twin, once it exists
+
+
+@dataclass
 class Scope:
     strategy: str = SURGE
     isolation: str | None = None  # None: new pods share the user's Services
@@ -58,6 +69,9 @@ class Scope:
     open_ended: list[str] = field(default_factory=list)  # `services`, `routes`: found, and not named by the user
     start_grace: float = 30  # seconds in which a new pod that has never served may fail to start
     metadata: Json = field(default_factory=dict)  # the user's labels and annotations for all that is created
+    canary_patch: Json = field(default_factory=dict)  # for the copy's pod template alone
+    sides: list[str] = field(default_factory=list)  # those for which dependents have been looked for
+    twins: list[Twin] = field(default_factory=list)
 
     @property
     def canary_is_original(self) -> bool:

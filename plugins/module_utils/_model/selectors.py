@@ -62,6 +62,21 @@ def placement_selectors(node: object) -> Iterator[Json]:
             yield from placement_selectors(child)
 
 
+def turn_placement(spec: Json, old: Labels, new: Labels) -> None:
+    """Let a pod spec's affinity and spread terms say of pods with the new labels what they said of the old."""
+    for selector in placement_selectors(spec):
+        if selects(selector, old) == selects(selector, new):
+            continue
+        for key, value in (selector.get("matchLabels") or {}).items():
+            if value == old.get(key) and key in new:
+                selector["matchLabels"][key] = new[key]
+        for term in selector.get("matchExpressions") or []:
+            key, listed = term["key"], term.get("values") or []
+            if old.get(key) in listed and key in new and new[key] not in listed:
+                # To pods that keep clear of all strangers, the original's are none.
+                term["values"] = [v for v in listed if v != old[key] or term["operator"] == "NotIn"] + [new[key]]
+
+
 def parse_selector(text: str, what: str) -> Json:
     terms = re.split(_COMMA_OUTSIDE_BRACKETS, " ".join(text.split()))
     return {"matchExpressions": [_requirement(term.strip(), what) for term in terms]}

@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 
 from .._errors import InvalidInput
-from .documents import Json, clone, dig, put
+from .documents import Json, clone, compact, dig, put
 from .selectors import Labels
 
 # Restart marks: what tools put in a template only to have its pods replaced. They do not make another version.
@@ -18,6 +18,7 @@ _RESTART_ANNOTATIONS = (
 # Reloader's default: one in a container's `env` for each object that it watches.
 _RELOAD_VARIABLE = re.compile(r"STAKATER_\w+_(CONFIGMAP|SECRET|SECRETPROVIDERCLASS)")
 CONTAINER_LISTS = ("containers", "initContainers")
+_OWN_LABEL = re.compile(r"""fieldPath":"metadata\.labels\['([^']+)'\]""")
 
 
 def containers(template: Json) -> list[Json]:
@@ -34,6 +35,11 @@ def labels_of(document: Json) -> Labels:
 
 def annotations_of(document: Json) -> Labels:
     return dict(dig(document, "metadata", "annotations", default={}))
+
+
+def labels_read_by(template: Json) -> set[str]:
+    """The labels whose values the downward API hands to the containers."""
+    return set(_OWN_LABEL.findall(compact(template.get("spec"))))
 
 
 def drains(template: Json) -> bool:

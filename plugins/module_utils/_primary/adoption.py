@@ -28,6 +28,7 @@ from .._workloads.cloning import clone_selector
 from .._workloads.configuration_findings import replacement_findings
 from .._workloads.deployment import status
 from .._workloads.deployment.scaling import MINIMUM
+from . import twins
 from .appmesh import mesh_of
 from .deployments import give_version
 from .preflight import AdoptionPlan
@@ -94,6 +95,7 @@ def adopt(workload: Primary) -> None:
     plan.check(lambda trial: adopt(type(workload)(trial)))
     primary, settings = workload.primary, plan.settings
     _enter(context, settings)
+    twins.ensure(context, plan.twins)
     if plan.mesh:
         selector = item["spec"]["selector"]
         plan.mesh.ensure(plan.port(), selector, clone_selector(selector, primary_labels(settings.labels)))
@@ -155,6 +157,7 @@ def remove(workload: Primary) -> None:
         mesh.remove()
     for ref in (*_persistent(context, workload), workload.ref):
         context.journal.delete(ref)
+    twins.remove(context)
     context.record.scope, context.record.tried = Scope(), ""
     context.note(GivenBack(context.ref))
 

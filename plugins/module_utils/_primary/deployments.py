@@ -22,7 +22,7 @@ from .._state.invocation import is_ours
 from .._state.journal import setting
 from .._state.record import ABORTING, ENDPOINTS
 from .._state.release import Release
-from .._workloads.autoscalers import find_autoscaler, read_autoscaler
+from .._workloads.autoscalers import clone_ref, find_autoscaler, read_autoscaler
 from .._workloads.cloning import clone_deployment
 from .._workloads.deployment import status
 from .._workloads.deployment.canary import CanaryDeployment
@@ -79,7 +79,7 @@ class PrimaryDeployment:
         present = find_autoscaler(self._cluster, self.ref)
         if present and not refresh:
             return
-        ref = replace(source.ref, name=marks.suffixed(source.ref.name, PRIMARY)) if source else None
+        ref = clone_ref(source.ref, PRIMARY) if source else None
         if present and present != ref:
             self._journal.delete(present)
         if source is None or ref is None:

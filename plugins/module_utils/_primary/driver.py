@@ -27,7 +27,7 @@ from .._workloads.autoscalers import find_autoscaler
 from .._workloads.base import Discovery, TrafficControl
 from .._workloads.deployment import status
 from .._workloads.deployment.driver import Deployment
-from . import adoption
+from . import adoption, twins
 from .configuration import PrimaryConfiguration
 from .deployments import OriginalAsCanary, PrimaryDeployment
 from .services import PrimaryServices
@@ -156,6 +156,9 @@ class Primary(Deployment):
     def prepare_promotion(self) -> None:
         if self.record.batch is None:
             self.grow(Batch(Amount(0)))
+        versions = [self.record.stable, self.record.canary or self.record.stable]
+        if labels_of(versions[0]) != labels_of(versions[1]):  # other policies may select the new version
+            twins.ensure(self.release, twins.plan(self.release, self.record.scope.changed_labels, versions))
         super().prepare_promotion()
 
     def promote(self, write: bool) -> None:

@@ -16,8 +16,6 @@ from .._model.findings import EDIT, MANAGE, READ, Finding, Permission, warning
 from .._model.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
-    DISRUPTION_BUDGET,
-    NETWORK_POLICY,
     POD,
     REPLICA_SET,
     SERVICE,
@@ -32,14 +30,15 @@ from .._model.templates import annotations_of, labels_of
 from .._release import preflight, rivals, selection
 from .._release.discovery import is_stranger, selects_pods, users_services
 from .._release.dry_run import Play
+from .._state.events import Notice
 from .._state.invocation import is_ours
-from .._workloads.autoscalers import read_autoscaler
+from .._workloads.autoscalers import clone_ref, read_autoscaler
 from .._workloads.claims import sharing_findings
 from .._workloads.configuration_findings import absence_findings
-from .._workloads.deployment import canary, status
 from .._workloads.deployment import preflight as deployment_preflight
-from .._workloads.deployment.canary import policy_selectors
+from .._workloads.deployment import status
 from .._workloads.quotas import Demand, Quotas
+from . import twins
 from .appmesh import VIRTUAL_NODE, mesh_of
 from .services import service_ports
 from .settings import LEAVING, Settings, parse_primary, primary_labels
@@ -75,6 +74,7 @@ class AdoptionPlan:
         )
         carry_unknown(self._stored, self.settings)
         self.mesh = mesh_of(context, self.settings)
+        self.twins = twins.plan(context, self.settings.labels, [self._template])
 
     def port(self) -> int:
         """The main Service's first, whether or not that exists yet."""
@@ -87,6 +87,10 @@ class AdoptionPlan:
     def check(self, adopt: Play) -> None:
         """Before the first adoption, its writes are tried on the API server too."""
         findings = [*(self._changed_settings() if self._primary else self._first_time()), *self._services()]
+        # To refuse would not mend a primary that serves already.
+        findings += [replace(each, refuses=each.refuses and not self._primary) for each in self.twins.findings]
+        if self.twins.unsearched and not self._primary:
+            self._context.invocation.report(Notice(self.twins.unsearched))
         if self.mesh:
             findings += self.mesh.findings(self._pod_labels)
         first_time = self._permissions() if self._primary is None else []
@@ -112,11 +116,10 @@ class AdoptionPlan:
     def _choose_labels(self) -> dict[str, str]:
         if key := self._given.get("selector_label"):
             return {key: self._pod_labels[key]} if key in self._pod_labels else {}
-        bystanders = deployment_preflight.bystanders(self._cluster, self._ref.namespace)
-        bystanders += _istio_subsets(self._cluster, self._ref.namespace).values()
+        bystanders = list(_istio_subsets(self._cluster, self._ref.namespace).values())
         bystanders += [of_labels(service["spec"]["selector"]) for service in self._shared]
         must_miss = [self._item["spec"]["selector"], *(of_labels(s["spec"]["selector"]) for s in self._mains)]
-        return canary.labels_to_change(self._pod_labels, must_miss, bystanders)
+        return deployment_preflight.choose_labels(self._context, self._template, must_miss, bystanders)
 
     def _selects_primary(self, selector: Json) -> bool:
         return selects(selector, {**self._pod_labels, **primary_labels(self.settings.labels)})
@@ -154,7 +157,7 @@ class AdoptionPlan:
         )
         names = [self._workload.ref]
         if autoscaler := read_autoscaler(cluster, self._workload.canary_deployment.autoscaler):
-            names.append(replace(autoscaler.ref, name=marks.suffixed(autoscaler.ref.name, PRIMARY)))
+            names.append(clone_ref(autoscaler.ref, PRIMARY))
             if autoscaler.paused and status.size(item):
                 yield Finding(f"{autoscaler.ref} is paused, and the primary's copy would not be. Resume it first.")
         for name in names:
@@ -243,14 +246,6 @@ def _label_findings(cluster: Cluster, namespace: str, original: Labels, changed:
     def differs(selector: Json) -> bool:
         return selects(selector, original) != selects(selector, primary)
 
-    for policy in cluster.select(NETWORK_POLICY, namespace):
-        if any(map(differs, policy_selectors(policy))):
-            name = policy["metadata"]["name"]
-            message = f"NetworkPolicy {name} would treat the primary differently. Let it select {labels} too."
-            yield Finding(message, word="network_policy")
-    for budget in cluster.select(DISRUPTION_BUDGET, namespace):
-        if differs(dig(budget, "spec", "selector", default={})):
-            yield warning(f"PodDisruptionBudget {budget['metadata']['name']} will not cover the pods with {labels}.")
     for subset, selector in _istio_subsets(cluster, namespace).items():
         if selects(selector, original) and differs(selector):
             yield Finding(f"{subset} would miss the primary's pods, which have {labels}. Set another selector_label.")

@@ -38,7 +38,7 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
 
     scope = record.scope = Scope(ignore=asked.ignore, tolerance=asked.tolerance or Amount(0))
     scope.start_grace = scope.start_grace if asked.start_grace is None else asked.start_grace
-    scope.metadata = context.lease.metadata
+    scope.metadata, scope.canary_patch = context.lease.metadata, asked.canary_patch or {}
     scope.services = _pairs(context, workload, found)
     scope.routes = [] if in_one_go else _routes(context, workload, asked, steps)
     if SURGE in workload.strategies and asked.isolation != PIN:

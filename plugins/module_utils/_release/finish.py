@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NoReturn
 
+from .._dependents import twins
 from .._errors import ClaimLost, NotServing
 from .._model.findings import UNHEALTHY
 from .._model.kinds import SERVICE, Ref
@@ -131,6 +132,7 @@ def _close_if_clean(context: Context) -> None:
     if record.batch or record.touched or record.traffic.diverted or any(ref.kind == SERVICE for ref in record.created):
         return
     context.workload.configuration.close()
+    twins.remove(context)
     for ref in list(record.created):
         context.journal.delete(ref)
     record.unsettled = {}

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from .._errors import Drift, InvalidInput, PodsUnhealthy, Timeout
 from .._input.version import Version
-from .._model.steps import Batch
+from .._model.steps import BASELINE, Batch
 from .._state import events
 from .._state.record import ENDPOINTS, FINALISING, STEPPING
-from . import pins, rediscovery, rules, start
+from . import dependents, pins, preflight, rediscovery, rules, start
 from .context import Context
 from .rules import guarded
 
@@ -36,6 +36,10 @@ def run_batch(
     workload.check_batch(batch)
     if shrink or not workload.capabilities.runs_sides_apart:
         rules.require_traffic_off_before_shrinking(record, workload, batch)
+    if batch.baseline and BASELINE not in record.scope.sides:  # a module brings its steps one by one
+        preflight.judge(
+            context, dependents.plan_again(context, [BASELINE]), [*record.scope.ignore, *context.request.scope.ignore]
+        )
     pins.ensure(context)
     _require_same_workload(context)
     _grow(context, batch)
@@ -108,6 +112,7 @@ def promote(context: Context, version: Version | None = None, write: bool = True
 
 def _grow(context: Context, batch: Batch) -> None:
     record, before = context.record, context.record.pods
+    dependents.make_twins(context, batch)
     context.traffic.before_pods(batch)
     context.workload.grow(batch)
     if record.pods != before:

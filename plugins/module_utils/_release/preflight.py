@@ -22,7 +22,7 @@ from .._model.templates import containers, labels_of
 from .._state.invocation import is_ours
 from .._state.record import Record
 from .._workloads.base import Discovery
-from . import configuration, dry_run, pins, prerequisites, rivals, selection
+from . import configuration, dependents, dry_run, pins, prerequisites, rivals, selection
 from .context import Context
 from .discovery import pods_sharing_traffic, read_services
 from .dry_run import Play
@@ -47,6 +47,7 @@ def preflight(context: Context, discovery: Discovery, steps: Sequence[Step], ver
         *traffic_findings(context, [step.traffic_for(context.record.scope.replicas) for step in steps]),
         *_version(context, discovery, version),
         *_plan(context, steps),
+        *dependents.findings(context, discovery, steps),
         *pins.findings(context, discovery),
         *rivals.gitops(context, discovery),
         *_permissions(context),
@@ -57,7 +58,7 @@ def preflight(context: Context, discovery: Discovery, steps: Sequence[Step], ver
 def preflight_version(context: Context, item: Json, version: Version) -> None:
     """For a release that a module has opened before another names its version."""
     asked = context.request.scope
-    findings = list(_version(context, read_services(context, item, asked), version))
+    findings = [*_version(context, read_services(context, item, asked), version), *dependents.plan_again(context)]
     ignore = [*context.record.scope.ignore, *asked.ignore]
     judge_with_dry_run(context, findings, ignore, lambda trial: play_release(trial, [], version))
 

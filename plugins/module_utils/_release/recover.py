@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._cluster.client import Cluster
+from .._dependents import twins
+from .._dependents.search import own_twins
 from .._errors import ApiError, Refused
 from .._input.request import Plan, ScopeOptions
 from .._model import marks
@@ -43,12 +45,16 @@ def recover(context: Context) -> bool:
         return False
     item = context.cluster.get(context.ref)
     created, pinned = _created(context, DEPLOYMENT, SERVICE), pins.left_behind(context, item) if item else []
-    if not (created or pinned or _changed_since_last_record(context, item)):
+    marked = bool(created or pinned or _changed_since_last_record(context, item))
+    left = twins.recover(context) if marked or not context.record.id else []  # a record that closed has removed its own
+    if not (marked or left):
         return False
     services = _scope_from_workload(context, item, pinned) if item else _scope_from_services(context, created)
     record = context.record
     record.id, record.pinned, record.batch = context.wanted_id or record.id, bool(pinned), Batch(Amount(0))
     record.created = created + _created(context, AUTOSCALER, SCALED_OBJECT, *(r.ref.kind for r in record.scope.routes))
+    record.scope.twins = left
+    record.created += [twin.ref for twin in left if twin.ref not in record.created]
     configuration.recover(context)
     if switched := _switched(context, services):
         record.scope.settle = max(record.scope.settle, LEAST_SETTLE)
@@ -66,7 +72,8 @@ def marked_workloads(cluster: Cluster, namespace: str, kinds: list[Kind]) -> lis
     """The workloads of a namespace, deleted ones too, that carry our marks or have objects of ours."""
     temporary = [(marks.OWNER, "Exists"), (marks.PERSISTENT, "DoesNotExist")]
     ours = {"matchExpressions": [{"key": key, "operator": operator} for key, operator in temporary]}
-    made = (item for kind in (DEPLOYMENT, SERVICE) for item in _visible(cluster, kind, namespace, ours))
+    made = [item for kind in (DEPLOYMENT, SERVICE) for item in _visible(cluster, kind, namespace, ours)]
+    made += [item for _ref, item in own_twins(cluster, namespace, ours)]
     owners, found = {labels_of(item)[marks.OWNER] for item in made}, []
     for kind in kinds:
         for item in _visible(cluster, kind, namespace, {}):

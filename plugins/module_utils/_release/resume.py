@@ -11,7 +11,7 @@ from .._input.version import Version
 from .._model.steps import Pause
 from .._state import events
 from .._state.record import ABORTING, PROMOTING, STEPPING, WAITING, Record
-from . import analysis, configuration, rediscovery, rules, start
+from . import analysis, configuration, dependents, preflight, rediscovery, rules, start
 from .context import Context
 from .steps import ABORT, AT_APPROVAL, WAIT, Remaining, remaining_steps, report_plan
 
@@ -37,11 +37,14 @@ def resume(context: Context, version: Version | None) -> Remaining:
         rediscovery.require_same_scope(context)
     except ReleaseFailed:
         return Remaining(ABORT)
+    only_a_shut_gate = all(step.at_gate and step.stop == AT_APPROVAL for step in remaining.steps)
+    goes_on = not (record.phase == WAITING and remaining.then == WAIT and only_a_shut_gate)
+    if goes_on and record.stage == STEPPING:
+        preflight.judge(context, dependents.plan_again(context), record.scope.ignore)
     configuration.stage(context, version)
     if record.stage == STEPPING:
         report_plan(context)
-    only_a_shut_gate = all(step.at_gate and step.stop == AT_APPROVAL for step in remaining.steps)
-    if not (record.phase == WAITING and remaining.then == WAIT and only_a_shut_gate):
+    if goes_on:
         record.step = remaining.steps[0].number if remaining.steps else record.step
         context.transition(events.Resumed(record.id))
         context.lease.save()

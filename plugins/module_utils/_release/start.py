@@ -141,6 +141,7 @@ def conflicts(record: Record, asked: ScopeOptions) -> list[str]:
         "tolerance": asked.tolerance not in (None, scope.tolerance),
         "start_grace": asked.start_grace not in (None, scope.start_grace),
         "metadata": asked.metadata not in (None, scope.metadata),
+        "canary_patch": asked.canary_patch not in (None, scope.canary_patch),
         "services": asked.services is not None and sorted(asked.services) != sorted(p.name for p in scope.services),
         "routes": asked.routes is not None and sorted(route.name for route in asked.routes) != routes,
     }

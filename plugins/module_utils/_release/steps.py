@@ -13,7 +13,7 @@ from .._model.steps import Batch, Step, Traffic
 from .._model.templates import images
 from .._state import events
 from .._state.record import FINALISING, STEPPING, Record
-from . import pods, rules
+from . import dependents, pods, rules
 from .context import Context
 from .discovery import pods_sharing_traffic
 from .rules import guarded
@@ -107,6 +107,7 @@ def report_plan(context: Context) -> None:
             )
         )
     report(events.PromotionPlanned())
+    dependents.report_plan(context)
 
 
 def _planned(context: Context, steps: list[Step]) -> list[PlannedStep]:

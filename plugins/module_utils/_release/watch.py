@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._dependents import twins
 from .._errors import Drift, PodsUnhealthy, SideDown
 from .._model.steps import BASELINE
 from .._state.release import Release
@@ -42,7 +43,8 @@ class Watch:
         workload.repin(claim=self._release.lease.held)  # mending a pin does not take the release over
         # Before the first pod or pin the release may still be staging what it is compared with.
         changed_workload = workload.drift() if (record.batch or record.pinned) and not record.rolled else None
-        if drift := changed_workload or self._traffic.drift() or self._services.drift():
+        changed_policy = None if record.rolled else twins.drift(self._release)
+        if drift := changed_workload or changed_policy or self._traffic.drift() or self._services.drift():
             raise Drift(drift)
 
     def _check_sides(self, thorough: bool) -> None:

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from .._errors import ApiError, Drift, Refused
 from .._model import marks
-from .._model.documents import Json, clone, contains, digest, merge_patch, merged
+from .._model.documents import Json, clone, contains, digest, merge_patch, merged, with_removals
 from .._model.findings import EDIT, MANAGE, Finding, Permission
 from .._model.kinds import Kind, Ref
 from .._model.metadata import untracked_metadata
@@ -362,7 +362,7 @@ class ManagedObjects:
         body = {**body, "metadata": dict(body.get("metadata", {}))}
         body["metadata"]["labels"] = {**body["metadata"].get("labels", {}), **self._labels()}
         if live := self._cluster.get(ref):
-            body["spec"] = _with_removals(body["spec"], merge_patch(live["spec"], merged({}, body["spec"])))
+            body["spec"] = with_removals(body["spec"], merge_patch(live["spec"], merged({}, body["spec"])))
         self._journal.ensure(ref, body)
 
     def delete(self, kinds: Iterable[tuple[Kind, str]]) -> None:
@@ -382,14 +382,3 @@ def copied_labels(item: Json) -> Json:
 def is_temporary(item: Json) -> bool:
     """Whether some release made it, for as long as that release lasts."""
     return marks.OWNER in labels_of(item) and marks.PERSISTENT not in labels_of(item)
-
-
-def _with_removals(wanted: Json, patch: Json) -> Json:
-    """`wanted` with a None for each key that the patch removes."""
-    result = dict(wanted)
-    for key, change in patch.items():
-        if change is None:
-            result[key] = None
-        elif isinstance(change, dict):
-            result[key] = _with_removals(wanted[key], change)
-    return result

@@ -219,6 +219,14 @@ class StepPlanned(Event):
 
 
 @dataclass(frozen=True)
+class TwinPlanned(Event):
+    name, text = "twin_planned", "  for the {side}: {twin.kind.name} {twin.name}, a twin of {original.name}"
+    twin: Ref
+    original: Ref
+    side: str
+
+
+@dataclass(frozen=True)
 class PromotionPlanned(Event):
     name, text = "promotion_planned", "  then promote, hand the traffic back and clean up"
 

@@ -29,6 +29,7 @@ class Invocation:
     check_alive: Callable[[], None]
     clock: Clock
     job: str = ""  # AWX's
+    searches: dict[str, object] = field(default_factory=dict)  # for dependents, by namespace; its dry runs share them
     actions: list[Json] = field(default_factory=list, init=False)
     diffs: list[Json] = field(default_factory=list, init=False)
     warnings: list[str] = field(default_factory=list, init=False)

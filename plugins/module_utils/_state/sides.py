@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from .._model.documents import Json
 from .._model.marks import SIDE, suffixed
 from .._model.selectors import Labels
 from .._model.steps import CANARY
+from .._model.strategic import patched
 from .record import Record
 
 
 def side_name(record: Record, side: str) -> str:
     return suffixed(record.workload.name, side)
+
+
+def canary_template(record: Record) -> Json:
+    """The new version as the copy runs it."""
+    version = record.canary or record.stable
+    return patched(version, record.scope.canary_patch) if record.scope.canary_patch else version
 
 
 def side_labels(record: Record, side: str) -> Labels:

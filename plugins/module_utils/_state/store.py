@@ -45,8 +45,10 @@ def parse_own_record(config_map: Json) -> Record:
 
 
 def stored_form(record: Record) -> Json:
+    # An earlier version would make the pods without their twins.
+    number = marks.FORMAT if record.scope.twins else marks.FIRST_FORMAT
     # The run stands apart so that a wait can check its claim without parsing the rest.
-    return {"format": str(marks.FORMAT), "run": record.claim.run, "release": as_text(record)}
+    return {"format": str(number), "run": record.claim.run, "release": as_text(record)}
 
 
 def _our_keys(config_map: Json | None) -> Json:

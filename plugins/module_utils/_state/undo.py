@@ -71,7 +71,7 @@ def content(live: Json) -> Json:
 
 
 def to_annotation(release_id: str, groups: Groups) -> str:
-    return compact({"format": marks.FORMAT, "id": release_id, "topics": encode(groups)})
+    return compact({"format": marks.FIRST_FORMAT, "id": release_id, "topics": encode(groups)})
 
 
 def from_annotation(live: Json) -> tuple[str, Groups]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._cluster.client import Cluster
 from .._model.documents import Json, clone, dig, put
@@ -16,6 +16,7 @@ _KEDA_HPA_NAME = ("advanced", "horizontalPodAutoscalerConfig", "name")
 _KEDA_MARKERS = ("autoscaling.keda.sh/paused", "scaledobject.keda.sh/")
 _KEDA_PAUSED = "autoscaling.keda.sh/paused"
 _KEDA_PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
+_KEDA_LONGEST_NAME = 54  # it names its HPA keda-hpa-<name>
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,15 @@ class Autoscaler:
             return any(trigger.get("type") == "memory" for trigger in self.item["spec"].get("triggers") or [])
         metrics = self.item["spec"].get("metrics") or []
         return any(dig(m, source, "name") == "memory" for m in metrics for source in ("resource", "containerResource"))
+
+    @property
+    def measures_whole_load(self) -> bool:
+        """Whether it scales on something, such as a queue, that does not fall as other pods take the traffic."""
+        if self._keda:
+            return any(
+                each.get("type") not in ("cpu", "memory", "cron") for each in self.item["spec"].get("triggers") or []
+            )
+        return any(metric.get("type") in ("External", "Object") for metric in self.item["spec"].get("metrics") or [])
 
     @property
     def paused(self) -> bool:
@@ -86,6 +96,12 @@ class Autoscaler:
             for part, entries in untracked_metadata(self.item).items()
         }
         return {"metadata": metadata, "spec": spec}
+
+
+def clone_ref(original: Ref, side: str) -> Ref:
+    if original.kind == SCALED_OBJECT:
+        return replace(original, name=suffixed(original.name, side, _KEDA_LONGEST_NAME))
+    return replace(original, name=suffixed(original.name, side))
 
 
 def query_for(query: str, name: str, target: str) -> str:

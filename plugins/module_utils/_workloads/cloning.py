@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from .._model.documents import Json, clone, dig, put
 from .._model.kinds import Ref
-from .._model.metadata import untracked_metadata
-from .._model.selectors import Labels
+from .._model.metadata import service_metadata, untracked_metadata
+from .._model.selectors import Labels, turn_placement
 from .._model.templates import labels_of
 
-_SERVICE_FIELDS = ("sessionAffinity", "sessionAffinityConfig", "ipFamilies", "ipFamilyPolicy", "trafficDistribution")
+_SERVICE_FIELDS = (
+    *("sessionAffinity", "sessionAffinityConfig", "ipFamilies", "ipFamilyPolicy", "trafficDistribution"),
+    *("internalTrafficPolicy", "publishNotReadyAddresses"),
+)
 
 
 def clone_deployment(original: Json, template: Json, labels: Labels, replicas: int) -> Json:
@@ -16,6 +19,7 @@ def clone_deployment(original: Json, template: Json, labels: Labels, replicas: i
     spec = clone({**original["spec"], "template": template, "replicas": replicas})
     spec.pop("paused", None)
     put(spec, "template", "metadata", "labels", value={**labels_of(template), **labels})
+    turn_placement(spec["template"]["spec"], labels_of(template), labels_of(spec["template"]))
     spec["selector"] = clone_selector(spec["selector"], labels)
     return {"metadata": untracked_metadata(original), "spec": spec}
 
@@ -34,7 +38,7 @@ def clone_service(original: Json, selector: Labels, node_port: bool = False) -> 
     spec.update(selector=selector, type="NodePort" if node_port else "ClusterIP")
     if dig(original, "spec", "clusterIP") == "None":
         spec["clusterIP"] = "None"
-    return {"metadata": untracked_metadata(original), "spec": spec}
+    return {"metadata": service_metadata(original), "spec": spec}
 
 
 def clone_configuration(source: Json, mark: str, original: Ref) -> Json:

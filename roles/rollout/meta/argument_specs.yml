@@ -91,6 +91,9 @@ argument_specs:
       rollout_metadata:
         type: raw
         description: C(labels) and C(annotations) for all that a release creates.
+      rollout_canary_patch:
+        type: raw
+        description: A strategic-merge patch for the pod template of a Deployment's copy alone. It is never promoted.
       rollout_primary:
         type: raw
         description: Settings of the V(primary) strategy.

@@ -36,9 +36,9 @@ class FakeClock(Clock):
     def now(self) -> float:
         return START + self.monotonic()
 
-    def api_timestamp(self) -> str:
+    def api_timestamp(self, later: float = 0) -> str:
         """As Kubernetes writes one, in whole seconds."""
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now()))
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now() + later))
 
     def sleep(self, seconds: float) -> None:
         self._advance(seconds, until=lambda: False)

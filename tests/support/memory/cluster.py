@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from unittest import mock
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, transport
+from ansible_collections.progressive.delivery.plugins.module_utils._dependents import search
 from ansible_collections.progressive.delivery.plugins.module_utils._release import dry_run
 from ansible_collections.progressive.delivery.plugins.module_utils._state import waiter
 from tests.sandbox.node import status
@@ -26,7 +27,7 @@ from tests.support.memory.controllers.garbage import collect_garbage
 from tests.support.memory.controllers.kubelet import Kubelet, run_scheduler
 from tests.support.memory.controllers.network import run_endpoint_slices, run_gateway
 from tests.support.memory.controllers.stateful_sets import run_stateful_sets
-from tests.support.memory.resources import SERVED
+from tests.support.memory.resources import SERVED, resource
 from tests.support.memory.server import Server
 from tests.support.memory.store import Store, with_metadata
 
@@ -70,6 +71,7 @@ class MemoryCluster:
             mock.patch.multiple(transport, connect=connect_here, time=fake_time),
             mock.patch.object(client, "View", ThreadlessView),
             mock.patch.object(dry_run, "SIDE_BY_SIDE", 1),
+            mock.patch.object(search, "SIDE_BY_SIDE", 1),
             mock.patch.object(waiter, "time", fake_time),
             mock.patch.object(waiting, "time", fake_time),
             mock.patch.object(status, "timestamp", clock.api_timestamp),
@@ -85,6 +87,10 @@ class MemoryCluster:
             yield self._product.interceptor
         finally:
             self._product.interceptor = None
+
+    def serve(self, api_version: str, kind: str, namespaced: bool = True) -> None:
+        """As installing a CRD does."""
+        self._server.serve(resource(api_version, kind)._replace(namespaced=namespaced))
 
     def forbid(self, plural: str, *verbs: str) -> None:
         """Take these rights from the product, in its calls and in its access reviews."""

@@ -57,6 +57,10 @@ class Server:
         self._resources = {(entry.api_version, entry.plural): entry for entry in served}
         self._discovery = discovery(served)
 
+    def serve(self, added: Resource) -> None:
+        self._resources[added.api_version, added.plural] = added
+        self._discovery = discovery(list(self._resources.values()))
+
     def answer(self, call: Call, privileged: bool = False) -> dict:
         """Raises Failure. A privileged caller is forbidden nothing."""
         body = json.loads(call.body or "{}")

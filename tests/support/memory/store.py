@@ -81,7 +81,7 @@ class Store:
         elif not is_terminating(item):
             grace = item["spec"]["terminationGracePeriodSeconds"]
             self.put(
-                with_metadata(item, deletionTimestamp=self.clock.api_timestamp(), deletionGracePeriodSeconds=grace)
+                with_metadata(item, deletionTimestamp=self.clock.api_timestamp(grace), deletionGracePeriodSeconds=grace)
             )
 
     def remove(self, item: dict) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._errors import Drift
-from ..._model.documents import Json, dig, digest
+from ..._model.documents import Json, digest
 from ..._model.findings import Finding
 from ..._model.kinds import DEPLOYMENT, Ref
 from ..._model.marks import suffixed
@@ -17,7 +17,7 @@ from ..._state.record import ENDPOINTS
 from ..._state.release import Release
 from ..._state.sides import side_labels, side_name
 from .. import health
-from ..autoscalers import read_autoscaler
+from ..autoscalers import clone_ref, read_autoscaler
 from ..cloning import clone_deployment
 from . import status
 
@@ -64,13 +64,13 @@ class CanaryDeployment:
         record, current = self._release.record, self.read()
         if wanted and not status.size(current):
             self._release.unsettle(ENDPOINTS)
-        self._autoscale(wanted)
-        if current is None:
+        if current is None:  # before its scaler, which KEDA's webhook checks against it
             labels = side_labels(record, self._side)
             self._journal.ensure(self.ref, clone_deployment(original, template, labels, wanted))
             if (made := self.read()) and not self._cluster.check_mode:
                 record.copies_made[self._side] = _version_digest(made)
-        elif status.size(current) < wanted:
+        self._autoscale(wanted)
+        if current and status.size(current) < wanted:
             self._journal.ensure(self.ref, {"spec": {"replicas": wanted}})
 
     def enlarge(self, wanted: int) -> None:
@@ -92,7 +92,9 @@ class CanaryDeployment:
         scope = self._release.record.scope
         if scope.autoscaler is None or not scope.changed_labels:
             return None
-        return Ref(scope.autoscaler.kind, self.ref.namespace, suffixed(scope.autoscaler.name, self._side))
+        earlier = Ref(scope.autoscaler.kind, self.ref.namespace, suffixed(scope.autoscaler.name, self._side))
+        # Version 0.1.0 did not shorten it for KEDA.
+        return earlier if earlier in self._release.record.created else clone_ref(scope.autoscaler, self._side)
 
     def _autoscale(self, minimum: int) -> None:
         ref = self._autoscaler_ref()
@@ -107,15 +109,18 @@ def _version_digest(item: Json) -> str:
     return digest(with_restart_mark(item["spec"]["template"], {}))
 
 
-def labels_to_change(labels: Labels, must_miss: Sequence[Json], bystanders: Sequence[Json]) -> Labels:
-    """The fewest labels that take the pods out of `must_miss`, and of those the ones that disturb fewest others."""
+def labels_to_change(
+    labels: Labels, must_miss: Sequence[Json], bystanders: Sequence[Json], fixed: Sequence[Json] = ()
+) -> Labels:
+    """The labels that take the pods out of `must_miss`, and disturb fewest `fixed` selectors, then fewest others."""
     chosen: Labels = {}
 
     def changed(*keys: str) -> Labels:
         return {**labels, **{key: suffixed(labels[key], CANARY) for key in (*chosen, *keys)}}
 
-    def cost(key: str) -> tuple[int, int, str]:
-        disturbed = sum(selects(other, labels) != selects(other, changed(key)) for other in bystanders)
+    def cost(key: str) -> tuple[list[int], int, str]:
+        after = changed(key)
+        disturbed = [sum(selects(s, labels) != selects(s, after) for s in group) for group in (fixed, bystanders)]
         return disturbed, sum(selects(selector, changed(key)) for selector in must_miss), key
 
     while remaining := [selector for selector in must_miss if selects(selector, changed())]:
@@ -125,11 +130,3 @@ def labels_to_change(labels: Labels, must_miss: Sequence[Json], bystanders: Sequ
         key = min(useful, key=cost)
         chosen[key] = labels[key]
     return chosen
-
-
-def policy_selectors(policy: Json) -> Iterator[Json]:
-    """The pods that a NetworkPolicy applies to, and those that it lets in or out."""
-    yield dig(policy, "spec", "podSelector", default={})
-    for direction, peers in (("ingress", "from"), ("egress", "to")):
-        for rule in dig(policy, "spec", direction, default=[]):
-            yield from (peer["podSelector"] for peer in rule.get(peers) or [] if "podSelector" in peer)

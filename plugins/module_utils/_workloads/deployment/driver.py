@@ -18,7 +18,7 @@ from ..._model.steps import BASELINE, CANARY, STABLE, Amount, Batch, Step, Traff
 from ..._model.templates import images, is_new_version, replacing, restarted, same_version
 from ..._state.record import ABORTING, ENDPOINTS
 from ..._state.release import Release
-from ..._state.sides import side_selector
+from ..._state.sides import canary_template, side_selector
 from .. import health, pausing
 from ..base import TEMPLATE, Capabilities, Discovery, Side, TrafficControl, Workload
 from ..pins import busiest
@@ -43,7 +43,7 @@ class Deployment(Workload):
         )
 
     def plan(self, discovery: Discovery) -> None:
-        preflight.plan(self.cluster, self.record, discovery)
+        preflight.plan(self.release, discovery)
 
     def findings(self, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
         yield from preflight.findings(self.cluster, self.record, discovery, steps)
@@ -103,7 +103,7 @@ class Deployment(Workload):
         batch = self.record.batch
         if batch is None:
             return None
-        problem = self.canary_deployment.unready(self.record.canary or {})
+        problem = self.canary_deployment.unready(canary_template(self.record))
         return problem or (self.baseline_deployment.unready(self.record.stable) if batch.baseline else None)
 
     def stragglers(self) -> str | None:
@@ -160,7 +160,7 @@ class Deployment(Workload):
         if self.record.scope.autoscaler and pods < self.record.pods:
             self.record.whole_size = replicas  # the copy's surplus must not be taken for load
         self.record.batch, self.record.pods, self.record.counted = batch, pods, replicas
-        self.canary_deployment.grow(original, self.configuration.for_canary(self.record.canary or {}), pods)
+        self.canary_deployment.grow(original, self.configuration.for_canary(canary_template(self.record)), pods)
         if batch.baseline:
             self.baseline_deployment.grow(original, self._baseline_template(), pods)
 

@@ -5,41 +5,50 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._cluster.client import Cluster
+from ..._dependents.decisions import selectors_by_cost
+from ..._dependents.search import search
 from ..._model.documents import Json, condition, dig
 from ..._model.findings import EDIT, MANAGE, READ, UNHEALTHY, Finding, Permission, warning
-from ..._model.kinds import DEPLOYMENT, DISRUPTION_BUDGET, NETWORK_POLICY, POD, REPLICA_SET, SERVICE
+from ..._model.kinds import DEPLOYMENT, POD, REPLICA_SET
 from ..._model.scope import LABEL, REPLACE, SURGE
 from ..._model.selectors import Labels, of_labels, placement_selectors, selects
 from ..._model.steps import CANARY, Step
-from ..._model.templates import drains, labels_of
+from ..._model.templates import drains, labels_of, labels_read_by
 from ..._state.record import Record
-from ..._state.sides import side_labels
+from ..._state.release import Release
+from ..._state.sides import canary_template, side_labels
 from ..autoscalers import find_autoscaler, read_autoscaler
 from ..base import Discovery
-from . import canary, room, status
+from . import canary, canary_patch, room, status
 
 NO_NODES = "`nodes` chooses among a DaemonSet's nodes, and this is a Deployment. Take it out."
 
 
-def plan(cluster: Cluster, record: Record, discovery: Discovery) -> None:
+def plan(release: Release, discovery: Discovery) -> None:
+    cluster, record = release.cluster, release.record
     scope, asked = record.scope, discovery.asked
     scope.replicas = status.size(discovery.item)
     scope.autoscaler = find_autoscaler(cluster, record.workload)
     scope.strategy = asked.strategy or (SURGE if scope.routes else REPLACE)
     scope.isolation = (asked.isolation or LABEL) if scope.routes else None
     if scope.isolation == LABEL and not scope.changed_labels:  # Istio subsets have chosen theirs
-        others = [*bystanders(cluster, record.workload.namespace), *placement_selectors(record.stable)]
         must_miss = [
             discovery.item["spec"]["selector"],
             *(of_labels(s["spec"]["selector"]) for s in discovery.services),
         ]
-        scope.changed_labels = canary.labels_to_change(labels_of(record.stable), must_miss, others)
+        scope.changed_labels = choose_labels(release, record.stable, must_miss)
 
 
-def bystanders(cluster: Cluster, namespace: str) -> list[Json]:
-    """The selectors that a changed label may disturb."""
-    policies = [s for p in cluster.select(NETWORK_POLICY, namespace) for s in canary.policy_selectors(p)]
-    return policies + [dig(b, "spec", "selector", default={}) for b in cluster.select(DISRUPTION_BUDGET, namespace)]
+def choose_labels(release: Release, template: Json, must_miss: Sequence[Json], fixed: Sequence[Json] = ()) -> Labels:
+    """The labels that least depends on. `fixed` are further selectors that nothing could follow."""
+    found, labels = search(release.invocation, release.ref.namespace), labels_of(template)
+    followed, others = selectors_by_cost(
+        [each for each in found.dependents if each.ref != release.ref], found.namespace
+    )
+    read = [of_labels({key: labels[key]}) for key in labels_read_by(template) & labels.keys()]
+    return canary.labels_to_change(
+        labels, must_miss, [*followed, *placement_selectors(template)], [*others, *read, *fixed]
+    )
 
 
 def permissions(record: Record) -> list[Permission]:
@@ -56,7 +65,8 @@ def permissions(record: Record) -> list[Permission]:
 def findings(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
     with_copy = bool(record.scope.routes) or not discovery.skips_steps
     yield from state_findings(cluster, record, discovery.item, with_copy)
-    yield from _selection(cluster, record, discovery)
+    yield from _selection(record, discovery)
+    yield from canary_patch.findings(record, discovery)
     yield from room.findings(cluster, record, discovery, steps, with_copy)
     yield from _serving(cluster, record, discovery, steps)
     if any(step.batch.nodes for step in steps):
@@ -88,31 +98,14 @@ def state_findings(cluster: Cluster, record: Record, item: Json, with_copy: bool
         yield Finding(f"Stable is not healthy, so traffic could not safely return to it: {problem}.", word=UNHEALTHY)
 
 
-def _selection(cluster: Cluster, record: Record, discovery: Discovery) -> Iterator[Finding]:
-    """What selects the copy differently from the original."""
-    namespace, original = record.workload.namespace, labels_of(record.stable)
-    promoted = labels_of(record.canary or record.stable)
-    copy: Labels = {**promoted, **side_labels(record, CANARY)}
+def _selection(record: Record, discovery: Discovery) -> Iterator[Finding]:
+    """The other Services that would select the copy."""
+    copy: Labels = {**labels_of(canary_template(record)), **side_labels(record, CANARY)}
     canaries = [pair.canary for pair in record.scope.services]
     for service in discovery.other_services:
         name, selector = service["metadata"]["name"], dig(service, "spec", "selector")
         if selector and name not in canaries and selects(of_labels(selector), copy) and record.scope.routes:
             yield Finding(f"Service {name} would select the canary's pods. Name it as a `canary` in rollout_services.")
-    if not record.scope.changed_labels:
-        return
-    changed = ", ".join(f"{key}={copy[key]}" for key in record.scope.changed_labels)
-    pin = "" if any(route.ref.kind == SERVICE for route in record.scope.routes) else ", or use `rollout_isolation: pin`"
-    for policy in cluster.select(NETWORK_POLICY, namespace):
-        if any(selects(s, promoted) != selects(s, copy) for s in canary.policy_selectors(policy)):
-            yield Finding(
-                f"The copy changes the label {', '.join(record.scope.changed_labels)}, so NetworkPolicy "
-                f"{policy['metadata']['name']} would treat it differently. Let it select {changed} too{pin}.",
-                word="network_policy",
-            )
-    for budget in cluster.select(DISRUPTION_BUDGET, namespace):
-        selector = dig(budget, "spec", "selector", default={})
-        if selects(selector, original) and not selects(selector, copy):
-            yield warning(f"PodDisruptionBudget {budget['metadata']['name']} does not cover the canary's pods.")
 
 
 def _serving(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequence[Step]) -> Iterator[Finding]:
@@ -125,6 +118,11 @@ def _serving(cluster: Cluster, record: Record, discovery: Discovery, steps: Sequ
     if autoscaler and autoscaler.counts_memory and not scope.changed_labels:
         fix = "Scale on CPU, or unset the isolation" if scope.routes else "Scale on CPU, or add a route"
         yield Finding(f"{autoscaler.ref} would count the copy's memory and keep adding pods. {fix}.", word="autoscaler")
+    if autoscaler and autoscaler.measures_whole_load and scope.changed_labels and not scope.canary_is_original:
+        yield warning(
+            f"{autoscaler.ref} scales on a metric that is not the pods' own, and its clone asks the same. Each side "
+            "will be sized for the whole load."
+        )
     counts = [step.batch.pods.of(scope.replicas) for step in steps]
     serving_pods_go = scope.strategy == REPLACE or unrouted or counts != sorted(counts)
     if serving_pods_go and discovery.services and not drains(record.stable):
