@@ -98,3 +98,35 @@ def test_a_header_with_an_underscore_is_warned_of():
     release = Case("nginx").release()
     assert "nginx drops the header x_user" in release.warnings(match=[{"headers": {"x_user": "a"}}])
     assert release.warnings(match=MATCH) == ""
+
+
+def test_the_canary_ingress_says_of_its_hosts_what_the_original_says_and_claims_no_other():
+    case, dns = Case("nginx"), "external-dns.alpha.kubernetes.io/"
+    case.route["spec"]["tls"] = [
+        {"hosts": ["shop.test", "blog.test"], "secretName": "both"},
+        {"hosts": ["blog.test"], "secretName": "blog"},
+    ]
+    case.annotations.update({f"{dns}target": "lb.test", f"{dns}hostname": "x.test", "cert-manager.io/issuer": "ca"})
+    release = case.release()
+    release.set(weight=10)
+    (canary,) = release.routers[0].clones().values()
+    assert canary["spec"]["tls"] == [{"hosts": ["shop.test", "blog.test"], "secretName": "both"}]
+    assert [key for key in canary["metadata"]["annotations"] if not key.startswith(NGINX)] == [f"{dns}target"]
+    del canary["spec"]["tls"], canary["metadata"]["annotations"][f"{dns}target"]  # as version 0.1.0 made it
+    assert release.routers[0].carries(parse_traffic({"weight": 10}))
+
+
+def test_a_canary_service_that_a_plain_ingress_leads_to_is_refused():
+    case = Case("nginx")
+    add_ingress(case, "elsewhere", "preview.test", "web-canary", of="alb")
+    assert case.release(borrowed=True).refusals("shared_canary", weight=5) == ""
+    add_ingress(case, "preview", "preview.test", "web-canary")
+    assert "Ingress shop/preview leads to web-canary" in case.release(borrowed=True).refusals("shared_canary", weight=5)
+
+
+def test_a_match_that_traefik_would_apply_to_a_longer_path_is_warned_of():
+    case = Case("nginx")
+    case.add("traefik.io/v1alpha1", "Middleware")
+    release = case.release()
+    assert "matching requests for /other" in release.warnings(match=MATCH)
+    assert "/other" not in release.warnings(weight=5)

@@ -24,6 +24,7 @@ IGNORABLE = (
     "quota",
     "runtime_label",
     "service_managed",
+    "shared_canary",
     "stable_endpoint",
     UNHEALTHY,
     "unrouted_service",

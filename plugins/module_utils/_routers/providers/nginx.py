@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from ..._model.capacity import rolling_limit
 from ..._model.documents import Json, dig
 from ..._model.findings import UNHEALTHY, Finding, warning
-from ..._model.kinds import DEPLOYMENT, INGRESS, Ref
+from ..._model.kinds import DEPLOYMENT, INGRESS, Kind, Ref
 from ..._model.scope import PIN, REPLACE
 from ..._model.steps import CANARY, Traffic
 from ..._model.templates import annotations_of
@@ -22,11 +23,14 @@ from ..lookup import list_widely, ref_of
 from ..matching import allow_only, as_regex, without
 
 _CONTROLLER = "k8s.io/ingress-nginx"
+_OF_TRAEFIK = Kind("traefik.io/v1alpha1", "Middleware", "middlewares")
 _PREFIX = "nginx.ingress.kubernetes.io/"
 _BEHAVIOUR = "affinity-canary-behavior"
 _MATCH_KEYS = ("canary-by-header", "canary-by-header-value", "canary-by-header-pattern", "canary-by-cookie")
 # The controller takes every other setting from the main Ingress.
 _INHERITED = ("affinity", "session-cookie-", "load-balance", "upstream-hash-by", "use-regex", "service-upstream")
+# external-dns reads the hosts of every Ingress, so the canary must say the same of them. This one names further hosts.
+_DNS, _DNS_NAMES = "external-dns.", "/hostname"
 _PLAIN = re.compile(r"[A-Za-z0-9\-._~/:]+")  # the controller drops a name or value with anything else
 _NOT_IN_PATTERNS = re.compile(r"[^A-Za-z0-9\-._~/:^$\[\](){}*+?|&=\\]")
 
@@ -62,6 +66,9 @@ class Nginx(CloningRouter):
                 "Give `rollout_routes: []` to go by pod count."
             )
         yield from self._neighbour_findings(item)
+        yield from self._shared_canary_findings(item)
+        if any(traffic.match for traffic in plan) and self.cluster.serves(_OF_TRAEFIK):
+            yield from self._longer_path_findings(item)
         yield from self._default_backend_findings(item)
         yield from self._stable_findings()
 
@@ -80,6 +87,29 @@ class Nginx(CloningRouter):
                         f"{ref}: Ingress {theirs['metadata']['name']} is a canary of it already, and nginx allows one "
                         "for each Service and port. Remove it."
                     )
+
+    def _plain_ingresses(self, item: Json) -> list[Json]:
+        alike = (other for other in self.cluster.select(INGRESS, self.ref.namespace) if self._is_alike(item, other))
+        return [other for other in alike if not self._is_on(other, "canary")]
+
+    def _shared_canary_findings(self, item: Json) -> Iterator[Finding]:
+        """A backend is either a canary or a plain one, by the first Ingress that names it."""
+        ours = list(ingress.service_backends(self.idle(item)))
+        for other in self._plain_ingresses(item):
+            for name in sorted({backend["name"] for backend in ingress.service_backends(other) if backend in ours}):
+                yield Finding(
+                    f"{ref_of(INGRESS, other)} leads to {name}, so nginx would not take that Service for a canary. "
+                    "Give that Ingress another Service with the same selector.",
+                    word="shared_canary",
+                )
+
+    def _longer_path_findings(self, item: Json) -> Iterator[Finding]:
+        """Traefik is installed, but nothing shows whether it or nginx serves the class. So this is no refusal."""
+        moved = _places(self.idle(item))
+        others = {place for other in self._plain_ingresses(item) for place in _places(other)} - moved
+        for host, path in sorted(others, key=str):
+            if path and any(host == our_host and path.startswith(ours or "/") for our_host, ours in moved):
+                yield warning(f"{self.ref}: if Traefik serves it, matching requests for {path} go to the canary too.")
 
     def _default_backend_findings(self, item: Json) -> Iterator[Finding]:
         """A canary's default backend is joined to every backend of the server that has no host, whoever owns it."""
@@ -127,9 +157,10 @@ class Nginx(CloningRouter):
         return self._canary(item, Traffic())
 
     def essentials(self, body: Json) -> Json:
-        """Affinity changes with the release's direction, and not only with its traffic."""
+        """Affinity changes with the release's direction too. What is said of the hosts moves no traffic."""
         annotations = without(body["metadata"]["annotations"], self._prefix + _BEHAVIOUR)
-        return {**body, "metadata": {**body["metadata"], "annotations": annotations}}
+        routing = {key: value for key, value in annotations.items() if not key.startswith(_DNS)}
+        return {"metadata": {**body["metadata"], "annotations": routing}, "spec": without(body["spec"], "tls")}
 
     def weight(self) -> int:
         found = [self._annotation(managed_clone, "canary-weight") or "" for managed_clone in self.clones().values()]
@@ -156,6 +187,9 @@ class Nginx(CloningRouter):
     def _canary(self, item: Json, traffic: Traffic) -> Json:
         inherited = (ingress.CLASS_ANNOTATION, *(self._prefix + key for key in _INHERITED))
         annotations: Json = {key: value for key, value in annotations_of(item).items() if key.startswith(inherited)}
+        for key, value in annotations_of(item).items():
+            if key.startswith(_DNS) and not key.endswith(_DNS_NAMES):
+                annotations[key] = value
         ours = {**dict.fromkeys(_MATCH_KEYS), **_match_annotations(traffic.match)}
         ours.update({"canary": "true", "canary-weight": str(traffic.weight)})
         # `legacy` gives the canary's clients no pod affinity, and so lets them go when it is being emptied.
@@ -170,6 +204,8 @@ class Nginx(CloningRouter):
                 spec["rules"].append({**rule, "http": {"paths": moved}})
         if not ingress.rules_with_paths(item):
             spec["defaultBackend"] = self._redirected(dig(item, "spec", "defaultBackend"))
+        hosts = [rule.get("host", "") for rule in spec["rules"]]
+        spec["tls"] = [entry for entry in dig(item, "spec", "tls", default=[]) if _secures(entry, hosts)]
         metadata = {"labels": copied_labels(item), "annotations": annotations}
         return {"metadata": metadata, "spec": {key: value for key, value in spec.items() if value}}
 
@@ -184,6 +220,10 @@ def _places(item: Json, backends: Sequence[Json] | None = None) -> set[tuple[str
     paths = [(rule, path) for rule, of_host in ingress.rules_with_paths(item) for path in of_host]
     chosen = [(rule, path) for rule, path in paths if backends is None or dig(path, "backend", "service") in backends]
     return {(rule.get("host"), path.get("path")) for rule, path in chosen}
+
+
+def _secures(tls: Json, hosts: Sequence[str]) -> bool:
+    return not tls.get("hosts") or any(fnmatchcase(host, name) for host in hosts for name in tls["hosts"])
 
 
 def _is_hostless(item: Json) -> bool:
