@@ -11,7 +11,7 @@ import pytest
 from tests.support import manifests
 from tests.support.app import RECORD, App, ended
 from tests.support.direct import TaskFailed
-from tests.support.fault_proxy import Call
+from tests.support.fault_proxy import Answer, Call
 from tests.support.memory.app import MemoryApp
 from tests.support.outside_events import EVENTS
 from tests.support.policies import (
@@ -103,6 +103,16 @@ def test_the_plan_shows_each_twin_and_check_mode_makes_none(app):
         assert f"for the {side}: NetworkPolicy db-web-{side}-peer-twin, a twin of db" in output
         assert f"would create BackendTLSPolicy shop/web-{side}-twin" in output
     assert made_by_us(app) == {}
+
+
+@pytest.mark.parametrize("variables", [{}, PRIMARY], ids=["copy", "primary"])
+def test_a_twin_that_the_api_server_would_reject_is_refused_before_the_first_write(app, variables):
+    install(app)
+    with app.intercept() as proxy:
+        proxy.before = lambda call: Answer(422) if call.method == "POST" and "/networkpolicies" in call.path else None
+        result = ended(app.run("release", image="shop:v2", steps=[50], **variables), "refused")
+    assert "could not make NetworkPolicy shop/db-web-" in result["message"]
+    assert proxy.writes == []
 
 
 def test_twins_carry_the_users_metadata_and_not_the_originals_tracking(app):
