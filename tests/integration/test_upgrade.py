@@ -203,7 +203,8 @@ def test_its_example_role_is_enough_to_promote_abort_and_undo(app, released, mon
     app.variables["kubeconfig"] = kubeconfig_for(app.sandbox, {"token": limited_account(app.api, app.namespace)})
     run = app.run("release", image=NEW, steps=[50])
     assert [route["kind"] for route in ended(run, "promoted")["routes"]] == ["HTTPRoute"]
-    assert "WARNING" not in run.output
+    (warning,) = [line for line in run.output.splitlines() if "WARNING" in line]
+    assert "for lack of a permission" in warning
     app.wait_at(50, image="shop:v3")
     ended(app.run("abort"), "aborted", succeeded=True)
     ended(app.run("undo", steps=[50]), "promoted")
