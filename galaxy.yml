@@ -1,7 +1,7 @@
 ---
 namespace: progressive
 name: delivery
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Staged releases of ordinary Kubernetes workloads, with no controller and no CRD
 authors:

@@ -29,7 +29,8 @@ def race(sandbox, chosen, moment):
                 seen.update(route=app.get("HTTPRoute")["metadata"]["generation"], image=app.image())
 
         setattr(proxy, moment, abort_here)
-        release = app.run("release", image="shop:v2", steps=[50], kubeconfig=proxy.kubeconfig)
+        # The time-out of a call follows wait_timeout, and the held call must outlast the abort.
+        release = app.run("release", image="shop:v2", steps=[50], kubeconfig=proxy.kubeconfig, wait_timeout=120)
         if not seen:
             return False
         (abort,) = aborts
