@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -17,3 +18,4 @@ async def install_packages(prefix: Path, packages: list[str]) -> None:
 if __name__ == "__main__":
     lines = (line.partition("#")[0].strip() for line in sys.stdin)
     asyncio.run(install_packages(Path(sys.argv[1]).resolve(), list(filter(None, lines))))
+    os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
