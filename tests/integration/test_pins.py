@@ -10,7 +10,8 @@ from tests.support.workloads import NEW, OLD, await_counts, uids
 
 
 def test_a_deployment_under_a_network_policy_is_released_by_pin_and_its_pods_keep_every_label(app):
-    spec = {"podSelector": {"matchLabels": OWN_SELECTOR}}
+    # No twin can follow a negative selector.
+    spec = {"podSelector": {"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["web"]}]}}
     policy = manifests.resource("networking.k8s.io/v1", "NetworkPolicy", app.namespace, "web", spec=spec)
     app.install_web(policy, manifests.service(app.namespace, "internal", OWN_SELECTOR), replicas=2, labels={"a": "b"})
     assert "rollout_isolation: pin" in ended(app.run("release", image=NEW), "refused")["message"]
