@@ -56,5 +56,5 @@ def test_an_unexpected_error_shows_its_traceback_only_at_vvv(app):
         plain, verbose = (
             app.play("release", args, image="shop:v2", kubeconfig=proxy.kubeconfig) for args in ([], ["-vvv"])
         )
-    assert "Unexpected KeyError at client.py" in ended(plain, "failed")["message"]
-    assert ("Traceback" in plain.output, "in _group_versions" in verbose.output) == (False, True)
+    assert "Unexpected KeyError at resources.py" in ended(plain, "failed")["message"]
+    assert ("Traceback" in plain.output, "in _group_by_group" in verbose.output) == (False, True)
