@@ -11,7 +11,6 @@ import os
 import re
 import signal
 import socketserver
-import sys
 import time
 from pathlib import Path
 
@@ -101,15 +100,19 @@ class Connection(socketserver.StreamRequestHandler):
         return not last
 
 
+def end(code: int, last_words: str) -> None:
+    print(last_words, flush=True)
+    os._exit(code)  # sys.exit can segfault while a thread still serves a connection
+
+
 def end_if_told(words: dict[str, float], ready_for: float) -> None:
     if "exit" in words:
-        print(f"exiting with {words['exit']:.0f}, as told")
-        sys.exit(int(words["exit"]))
+        end(int(words["exit"]), f"exiting with {words['exit']:.0f}, as told")
     if "crashonce" in words and not (SCRATCH / "crashed").exists():
         (SCRATCH / "crashed").touch()
-        sys.exit("crashing once, as told")
+        end(1, "crashing once, as told")
     if "crash" in words or ready_for >= words.get("crashafter", float("inf")):
-        sys.exit("crashing, as told")
+        end(1, "crashing, as told")
 
 
 def fill_if_told(words: dict[str, float]) -> None:

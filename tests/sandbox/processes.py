@@ -87,7 +87,7 @@ class Processes:
                 command,
                 cwd=ROOT,
                 # Nothing is inherited, least of all a proxy setting. GOGC trades memory for CPU time.
-                env={"GOGC": "200", **(env or {})},
+                env={"GOGC": "400", **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
