@@ -4,7 +4,7 @@
   serial: "{{ query('progressive.delivery.rollout_fleet', 'waves') }}"
   connection: local
   gather_facts: false
-  strategy: free  # noqa: run-once[play]
+  strategy: "{{ lookup('progressive.delivery.rollout_fleet', 'strategy') }}"
   tasks:
     - name: Start no wave after a failure
       ansible.builtin.import_tasks: tasks/stop_after_failure.yml

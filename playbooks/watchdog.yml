@@ -3,7 +3,7 @@
   hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
   connection: local
   gather_facts: false
-  strategy: free  # noqa: run-once[play]
+  strategy: "{{ lookup('progressive.delivery.rollout_fleet', 'strategy') }}"
   tasks:
     - name: Abort the open releases that should not stay open
       ansible.builtin.import_role:

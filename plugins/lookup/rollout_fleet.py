@@ -14,7 +14,7 @@ description:
   - Reads the variables C(rollout_hosts) and C(rollout_serial), and fails if no host matches.
 options:
   _terms:
-    description: V(hosts) for a play's C(hosts), or V(waves) for its C(serial).
+    description: V(hosts) for a play's C(hosts), V(waves) for its C(serial), or V(strategy).
     required: true
 """
 
@@ -28,7 +28,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _raw:
-  description: Host patterns, or the number of hosts in each wave.
+  description: Host patterns, the number of hosts in each wave, or the strategy's name.
   type: list
   elements: raw
 """
@@ -54,8 +54,11 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             given = {name: plain(self._templar.template(variables.get(name)), name) for name in PLAY_VARIABLES}
             patterns = _patterns(given["rollout_hosts"])
             hosts = self._count(patterns, variables)
-            if values.choice(terms[0], "rollout_fleet", ("hosts", "waves")) == "hosts":
+            wanted = values.choice(terms[0], "rollout_fleet", ("hosts", "waves", "strategy"))
+            if wanted == "hosts":
                 return patterns
+            if wanted == "strategy":  # under `free`, Ansible names a task only when it ends, after its progress
+                return ["free" if hosts > 1 else "linear"]
             Run().keep_play_variables([name for name, value in given.items() if not values.unset(value)])
             return wave_sizes(given["rollout_serial"], hosts, int(variables["ansible_forks"]))
         except InvalidInput as error:

@@ -57,10 +57,20 @@ class NotServing(RolloutError):
     reason = "not_serving"
 
 
+class Held(RolloutError):
+    """The release may not advance now: it is paused, or no window is open. It stays as it is, and nothing failed."""
+
+    PAUSED, WINDOW = REASONS = ("paused", "window")
+
+
 class ClaimLost(RolloutError):
     """A newer run has the release, or this run's playbook has died. It stops without aborting."""
 
     reason = "claim_lost"
+
+
+class PlaybookGone(ClaimLost):
+    pass
 
 
 class RecordChanged(RolloutError):

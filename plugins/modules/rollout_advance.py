@@ -27,6 +27,9 @@ options:
   settle:
     description: As C(rollout_settle).
     type: raw
+  logs:
+    description: As C(rollout_logs).
+    type: raw
 """
 
 EXAMPLES = r"""
@@ -44,7 +47,7 @@ from ..module_utils._commands.module import Module, raw
 
 MODULE = Module(
     rollout_advance.run,
-    raw("event", "step", "error", "settle"),
+    raw("event", "step", "error", "settle", "logs"),
 )
 
 

@@ -59,6 +59,30 @@ options:
   report:
     description: As C(rollout_report).
     type: raw
+  to:
+    description: As C(rollout_to).
+    type: raw
+  policy:
+    description: As C(rollout_policy).
+    type: raw
+  windows:
+    description: As C(rollout_windows).
+    type: raw
+  freezes:
+    description: As C(rollout_freezes).
+    type: raw
+  notify:
+    description: As C(rollout_notify).
+    type: raw
+  on_wait:
+    description: As C(rollout_on_wait).
+    type: raw
+  on_cancel:
+    description: As C(rollout_on_cancel).
+    type: raw
+  logs:
+    description: As C(rollout_logs).
+    type: raw
 """
 
 EXAMPLES = r"""
@@ -81,6 +105,7 @@ MODULE = Module(
         **VERSION_OPTIONS,
         **raw("command", "steps", "pause", "checks", "providers", "on_failure", "until_step", "approve"),
         **raw("supersede", "abort_steps", "deadline", "primary", "hooks", "report"),
+        **raw("to", "policy", "windows", "freezes", "notify", "on_wait", "on_cancel", "logs"),
     },
 )
 

@@ -30,8 +30,12 @@ options:
   providers:
     description:
       - Where checks get their data. A map from a name to C(url) or C(service), C(headers), C(ca_cert) and
-        C(validate_certs). Never recorded or printed.
+        C(validate_certs), or to the C(secret) that holds them. Never printed.
     type: raw
+  step:
+    description: Private. The role's step, which is recorded once it has passed.
+    type: raw
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -83,7 +87,7 @@ checks:
 from ..module_utils._commands import rollout_check
 from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_check.run, raw("pause", "checks", "providers"))
+MODULE = Module(rollout_check.run, raw("pause", "checks", "providers", "step"))
 
 
 def main() -> None:

@@ -24,6 +24,9 @@ options:
   report:
     description: As C(rollout_report).
     type: raw
+  providers:
+    description: As C(rollout_providers).
+    type: raw
 """
 
 EXAMPLES = r"""
@@ -41,7 +44,7 @@ from ..module_utils._commands.module import Module, raw
 
 MODULE = Module(
     rollout_conclude.run,
-    raw("command", "plan", "report"),
+    raw("command", "plan", "report", "providers"),
     on_error=rollout_conclude.unreadable,
 )
 

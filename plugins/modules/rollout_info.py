@@ -14,6 +14,13 @@ extends_documentation_fragment:
   - progressive.delivery._options
 description:
   - Reads the latest release of one workload or, with no O(name), of every workload in the namespace.
+  - With O(namespace=*) it reads every namespace.
+options:
+  history:
+    description: Also return each workload's earlier releases, newest first.
+    type: raw
+    default: false
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -36,9 +43,9 @@ releases:
 """
 
 from ..module_utils._commands import rollout_info
-from ..module_utils._commands.module import Module
+from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_info.run, {})
+MODULE = Module(rollout_info.run, raw(history=False))
 
 
 def main() -> None:

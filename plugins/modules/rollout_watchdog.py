@@ -24,6 +24,12 @@ options:
   hooks:
     description: As C(rollout_hooks).
     type: raw
+  providers:
+    description: As C(rollout_providers).
+    type: raw
+  watch_for:
+    description: As C(rollout_watch_for).
+    type: raw
 """
 
 EXAMPLES = r"""
@@ -39,7 +45,7 @@ RETURN = r"""
 from ..module_utils._commands import rollout_watchdog
 from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_watchdog.run, raw("deadline", "report", "hooks"))
+MODULE = Module(rollout_watchdog.run, raw("deadline", "report", "hooks", "providers", "watch_for"))
 
 
 def main() -> None:

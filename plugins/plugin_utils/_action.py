@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import uuid
 from collections.abc import Collection
 from typing import Any, ClassVar
 
@@ -12,14 +13,15 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._cluster.clock import Clock
 from ..module_utils._commands.module import Module, failure, missing_library
 from ..module_utils._errors import InvalidInput, Refused
 from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
-from . import _files, _role_options
-from ._credentials import RunCredentials
+from . import _cancel, _files, _role_options
+from ._console import Console, console_for
+from ._local import run_here
+from ._memory import HostNotes
 from ._run import Run
 from ._warm_up import warm_up
 
@@ -27,6 +29,7 @@ from ._warm_up import warm_up
 _SECRET_OPTIONS = ("kubeconfig", "proxy_headers", "definition", "patch", "providers")
 
 warm_up()
+_cancel.catch_signals()
 
 
 class RolloutAction(ActionBase):  # type: ignore[misc]
@@ -39,17 +42,25 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         self.variables = task_vars or {}
         self.host = str(self.variables["inventory_hostname"])
         self.playbook_run = Run()
+        self.notes = HostNotes(self.playbook_run, self.host)
+        self.console = self._console()
+        self._own_task = _role_options.in_role(self.variables) and "target" in self._task.args
         try:
             given = {**self._from_the_role(), **self._task.args}
             options = {str(name): plain(value, str(name)) for name, value in given.items()}
             self.prepare(options)
         except Refused as error:
-            return {**failure(error), "changed": False}
-        session = self._session(options)
-        result = self._run_here(options, session) if self._is_local() else self._ship(options, session)
+            return self._failed({**failure(error), "changed": False})
+        session = self.session = self._session(options)
+        self.before_module(options)
+        result = self._run_here(options, session) if self.is_local() else self._ship(options, session)
+        self.console.end_wait()
+        if result.pop("playbook_gone", False):
+            _cancel.cancel(self.notes, "ansible-playbook was killed.")
+        if logs := result.pop("logs", None):
+            self.notes.add("logs", logs)
         for warning in result.pop("warning_messages", []):
-            if not self._task.no_log:
-                Display().warning(self._labelled(warning))
+            self.console.warn(warning)
         if (frames := result.pop("traceback", None)) and not self._task.no_log:
             Display().vvv(frames)
         overlay = result.pop("overlay", None)
@@ -59,14 +70,19 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
             self.playbook_run.keep_overlay(self.host, (overlay or {}) if continues else {})
         if not (self._task.diff and result.get("diff")):
             result.pop("diff", None)
-        return result if result.get("failed") else self.finish(options, result)
+        return self._failed(result) if result.get("failed") else self.finish(options, result)
 
     def prepare(self, options: Json) -> None:
         """Do to the options what only the controller can."""
+        if isinstance(options.get("error"), dict):
+            options["error"] = self.whole_error(options["error"])
         if not values.unset(source := options.pop("src", None)):
             if not values.unset(options.get("definition")):
                 raise InvalidInput("src and definition both give the manifests. Keep one.")
             options["definition"] = _files.read_text(self.find(source, "src"), "src")
+
+    def before_module(self, options: Json) -> None:
+        """The options are final, and the session has those that may hold secrets."""
 
     def finish(self, options: Json, result: Json) -> Json:
         return result
@@ -74,9 +90,27 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
     def find(self, name: Any, what: str) -> str:
         return _files.find(values.text(name, what), what, self.variables.get("ansible_search_path") or [])
 
-    def say(self, line: str) -> None:
-        if not self._task.no_log:
-            Display().display(self._labelled(line))
+    def whole_error(self, error: Json) -> Json:
+        return dict(self.notes.get("errors").get(error.get("key") or "", error))
+
+    def _failed(self, result: Json) -> Json:
+        """Ansible prints a failure twice. Within the role, its message is left for the run's result to give."""
+        if not (self._own_task and self.module.on_error is None and "reason" in result):
+            return result
+        key = uuid.uuid4().hex[:8]
+        self.notes.add("errors", {key: {name: result[name] for name in ("msg", "reason", "refused")}})
+        brief = {name: result[name] for name in ("failed", "changed", "reason", "refused")}
+        return {**brief, "key": key, "msg": "The run stops here. Its result, below, says why."}
+
+    def _console(self) -> Console:
+        fleet = len(self.variables.get("ansible_play_hosts_all") or ()) > 1
+        return console_for(
+            self.playbook_run,
+            label=self.host if fleet else "",
+            in_role=_role_options.in_role(self.variables),
+            check_mode=self._task.check_mode,
+            silent=bool(self._task.no_log),
+        )
 
     def _from_the_role(self) -> Json:
         if not _role_options.in_role(self.variables):
@@ -88,20 +122,20 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
             **{name: value for name, value in target.items() if name in self.module.argument_spec},
         }
 
-    def _labelled(self, line: str) -> str:
-        return f"[{self.host}] {line}" if len(self.variables.get("ansible_play_hosts_all") or ()) > 1 else line
-
     def _session(self, options: Json) -> Json:
         hidden = [name for name in _SECRET_OPTIONS if name in options and name in self.module.argument_spec]
         session: Json = {"run": self.playbook_run.token, "secret_options": {name: options.pop(name) for name in hidden}}
         session["job"] = str(self.variables.get("awx_job_id") or "")
+        if session["job"] and (awx := os.environ.get("AWX_HOST")):
+            session["job_link"] = f"{awx.rstrip('/')}/#/jobs/playbook/{session['job']}/output"
+        session["diff"] = bool(self._task.diff)
         if self._connection.transport == "local" and not self._task.async_val:
             session["playbook_pid"] = self.playbook_run.pid
         if self._task.check_mode:
             session["overlay"] = self.playbook_run.overlay(self.host)
         return session
 
-    def _is_local(self) -> bool:
+    def is_local(self) -> bool:
         interpreter = self._templar.template(self.variables.get("ansible_python_interpreter", sys.executable))
         elsewhere = self._connection.transport != "local" or self._connection.become or self._task.async_val
         return not elsewhere and interpreter == sys.executable and not missing_library()
@@ -110,22 +144,20 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         checked = ArgumentSpecValidator(self.module.argument_spec).validate(options)
         if checked.error_messages:
             return {"failed": True, "changed": False, "msg": "; ".join(checked.error_messages), "refused": True}
+        return run_here(
+            self.module,
+            checked.validated_parameters,
+            session,
+            self.environment(),
+            self._task.check_mode,
+            lambda event: self.console.show(event.as_json()),
+        )
+
+    def environment(self) -> Json:
+        """The task's `environment`, which never reaches os.environ."""
         environment: Json = {}
-        self._compute_environment_string(environment)  # the task's `environment` never reaches os.environ
-        before = dict(os.environ)
-        os.environ.update({str(key): str(value) for key, value in environment.items()})
-        try:
-            return self.module.execute(
-                checked.validated_parameters,
-                {**session, "credential_cache": RunCredentials(self.playbook_run)},
-                self._task.check_mode,
-                lambda event: self.say(str(event)),
-                Clock(),
-            )
-        finally:  # the items of a loop share this process
-            for key in environment.keys() - before.keys():
-                del os.environ[key]
-            os.environ.update(before)
+        self._compute_environment_string(environment)
+        return {str(key): str(value) for key, value in environment.items()}
 
     def _ship(self, options: Json, session: Json) -> Json:
         arguments = {**options, "session": json.dumps(session)}
@@ -136,6 +168,6 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
             if not background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
         for event in result.pop("events", []):
-            self.say(event["message"])
+            self.console.show(event)
         result.pop("invocation", None)
         return result

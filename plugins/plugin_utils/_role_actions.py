@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
+from ..module_utils._checks.providers.registry import is_reference, provider_entries
+from ..module_utils._cluster import credentials
+from ..module_utils._commands.next_command import next_command
 from ..module_utils._errors import InvalidInput
-from ..module_utils._model.documents import Json
-from . import _hooks, _variables
+from ..module_utils._input import request, values
+from ..module_utils._model.documents import Json, dig
+from ..module_utils._release.steps import ABORT
+from ..module_utils._state.record import ABORTED, PROMOTED
+from . import _cancel, _hooks, _variables
 from ._action import RolloutAction
+from ._carry import carried
 from ._report import files
+
+_CARRIED = "carried"
+_ENDING_HOOKS = {PROMOTED: "post_promote", ABORTED: "on_abort"}
 
 
 class OpeningAction(RolloutAction):
@@ -16,23 +28,61 @@ class OpeningAction(RolloutAction):
 
     def prepare(self, options: Json) -> None:
         _variables.check_names(self.variables)
+        self._urgent = options.get("command", request.WATCHDOG) in request.URGENT
         if stray := _variables.stray_words(self.variables):
-            self._object(options, stray.message, stray.refuses)
+            self._object(stray.message, stray.refuses)
         files.report_path(options.pop("report", None))
         self._hooks = _variables.hook_files(options.pop("hooks", None), self.find)
         for name, path in list(self._hooks.items()):
             if problem := _hooks.problem_with(path, self._task):
-                self._object(options, f"hooks: {name}: Ansible cannot load {path}. {problem}")
+                self._object(f"hooks: {name}: Ansible cannot load {path}. {problem}")
                 del self._hooks[name]
+        if self.variables.get("__rollout_prepared"):
+            self._hooks.pop("pre_release", None)
         options["hooks"] = list(self._hooks)
+        if self._urgent and not values.unset(options.pop("src", None)):
+            options["definition"] = "(not read)"
+        self._aborts_on_cancel = values.optional(values.one_of((request.KEEP, ABORT)), options, "on_cancel") == ABORT
+        if self._aborts_on_cancel and not self.is_local():
+            self._object("rollout_on_cancel=abort needs a local connection and the controller's Python. Use keep.")
         super().prepare(options)
 
+    def before_module(self, options: Json) -> None:
+        """From its first write on, a run may be cancelled."""
+        self._options = {**options, **self.session["secret_options"]}
+        self._writes = not self._task.check_mode and options.get("command") not in (None, request.PAUSE, request.WATCH)
+        if self._writes and self._aborts_on_cancel and self.is_local():
+            names = (*credentials.OPTIONS, "namespace", "name")
+            call = {"options": {name: self._options.get(name) for name in names}, "environment": self.environment()}
+            self.notes.add(_cancel.TOPIC, {"call": {**call, "session": {"job": self.session["job"]}}})
+
     def finish(self, options: Json, result: Json) -> Json:
+        if result.get("id"):
+            hooks = {name: path for name, path in self._hooks.items() if name != "pre_release"}
+            more = carried(self.variables, hooks, self._unprintable(), self._loader)
+            self.notes.add(_CARRIED, {"carried": more.arguments, "missing": more.missing})
+            commands = {
+                name: next_command(name, result["release"], self._options, more.arguments)
+                for name in ("release", ABORT)
+            }
+            if result["then"] == ABORT:
+                commands["release"] = commands[ABORT]
+            self.notes.add(_cancel.TOPIC, {"commands": commands} if self._writes else {})
         return {**result, "hooks": self._hooks}
 
-    def _object(self, options: Json, complaint: str, refuses: bool = True) -> None:
+    def _unprintable(self) -> list[str]:
+        kubeconfig = self._options.get("kubeconfig")
+        try:
+            has_url = not all(map(is_reference, provider_entries(self._options.get("providers")).values()))
+        except InvalidInput:  # an abort goes on all the same
+            has_url = False
+        return ["providers"] * has_url + ["kubeconfig"] * (
+            not values.unset(kubeconfig) and not credentials.is_path(kubeconfig)
+        )
+
+    def _object(self, complaint: str, refuses: bool = True) -> None:
         """Nothing stands in the way of an abort, or of the watchdog."""
-        if refuses and options.get("command", "abort") != "abort":
+        if refuses and not self._urgent:
             raise InvalidInput(complaint)
         self._display.warning(complaint)
 
@@ -40,23 +90,39 @@ class OpeningAction(RolloutAction):
 class ConcludingAction(RolloutAction):
     """Publishes the result as a fact, an AWX artifact and a report."""
 
+    def prepare(self, options: Json) -> None:
+        plan = options["plan"]
+        plan.update(self.notes.take(_CARRIED), logs=self.notes.take("logs"))
+        plan["errors"] = [self.whole_error(error) for error in plan.get("errors", [])]
+        self.notes.take(_cancel.TOPIC)
+
     def finish(self, options: Json, result: Json) -> Json:
-        releases = result["releases"]
-        with self.playbook_run.results() as results:
-            results.update(
-                {f"{self.host} {r['namespace']} {r['workload']}": {**r, "host": self.host} for r in releases}
-            )
+        releases, plan = result["releases"], options["plan"]
+        everything = self._report(releases, options.get("report"))
+        self.console.conclude(result, listing="releases" in plan and not plan["errors"])
+        facts = (
+            {"rollout_result": releases[0]}
+            if len(releases) == 1 or (releases and options["command"] == request.HISTORY)
+            else {}
+        )
+        # Artifacts of one name add up unless told not to.
+        stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
+        hooks = plan["hooks"] if plan.get("id") and options["command"] != request.WATCH else {}
+        ending = dig(hooks, _ENDING_HOOKS.get(releases[0]["phase"], "")) if hooks else None
+        more = {"notifies": "notify" in hooks, "ending_hook": ending or ""}
+        return {**result, **more, "ansible_facts": facts, "ansible_stats": stats}
+
+    def _report(self, releases: list[Json], report: object) -> list[Json]:
+        """Returns every host's results so far."""
+        places = Counter[str]()
+        with self.playbook_run.shared("results") as results:
+            for release in releases:
+                places[key := f"{self.host} {release['namespace']} {release['workload']}"] += 1
+                results[f"{key} {places[key]:04}"] = {**release, "host": self.host}
             everything = [results[key] for key in sorted(results)]
             try:
-                if path := files.report_path(options.get("report")):
+                if path := files.report_path(report):
                     files.write_report(path, everything)
             except (InvalidInput, OSError) as error:
                 self._display.warning(f"The report was not written. {error}")
-        if not result.get("unsuccessful"):
-            for line in result["summary"].splitlines():
-                self.say(line)
-        facts = {"rollout_result": releases[0]} if len(releases) == 1 else {}
-        # Artifacts of one name add up unless told not to.
-        stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
-        notifies = bool(options["plan"].get("id")) and "notify" in options["plan"]["hooks"]
-        return {**result, "notifies": notifies, "ansible_facts": facts, "ansible_stats": stats}
+        return everything

@@ -39,12 +39,12 @@ class Run:
         self._write("play", {"variables": names})
 
     @contextlib.contextmanager
-    def results(self) -> Iterator[Json]:
-        """Every host's results so far, locked while the caller adds to them and writes the report."""
-        with self.locked("results"):
-            results = self._read("results")
-            yield results
-            self._write("results", results)
+    def shared(self, name: str) -> Iterator[Json]:
+        """A map to which every host adds, locked while the caller has it."""
+        with self.locked(name):
+            entries = self._read(name)
+            yield entries
+            self._write(name, entries)
 
     @contextlib.contextmanager
     def locked(self, name: str) -> Iterator[None]:

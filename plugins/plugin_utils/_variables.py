@@ -16,11 +16,12 @@ NAMES = """
     namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
     tolerance start_grace metadata canary_patch primary deadline ignore reason report
+    to policy windows freezes notify on_wait on_cancel watch_for logs
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
 PLAY_VARIABLES = ("rollout_hosts", "rollout_serial")
 _OUTPUTS = ("rollout_result", "rollout_results", "rollout_step", "rollout_event")  # the last two are for hooks
-_HOOKS = ("pre_traffic", "post_step", "apply", "notify")
+_HOOKS = ("pre_release", "pre_traffic", "post_step", "apply", "post_promote", "on_abort", "notify")
 
 
 def check_names(variables: Mapping[str, Any]) -> None:

@@ -15,7 +15,6 @@ from ansible_collections.progressive.delivery.plugins.module_utils._commands.dri
 from ansible_collections.progressive.delivery.plugins.module_utils._commands.module import Module
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import RolloutError
 from ansible_collections.progressive.delivery.plugins.module_utils._release import sequence
-from ansible_collections.progressive.delivery.plugins.module_utils._release.begin import begin
 from ansible_collections.progressive.delivery.plugins.plugin_utils._role_options import CONNECTION
 
 PACKAGE = "ansible_collections.progressive.delivery.plugins"
@@ -76,28 +75,27 @@ class Modules:
         return result
 
     def _report(self, event) -> None:
-        self._on_event(event)
-        self.lines.append(str(event))
+        if event.name != "tick":
+            self._on_event(event)
+            self.lines.append(str(event))
 
 
 def run_direct(
     command: str, variables: dict, check_mode: bool = False, clock: Clock | None = None, on_event=None
 ) -> DirectRun:
-    """Run `release`, `undo`, `promote_full` or `abort`, with `rollout_*` variables but no hooks."""
+    """Run any playbook but `status`, `history` and `watchdog`, with `rollout_*` variables but no hooks."""
     options = {name.removeprefix("rollout_"): value for name, value in variables.items()}
     options.update(command=command, name=options.pop("workload", None))
     if unknown := options.keys() - module_named("rollout_begin").argument_spec.keys():
         raise TypeError(f"there is no variable {unknown}")
 
-    def first_move(context):
-        earlier = context.record.id
-        remaining = begin(context)
-        return remaining, rollout_begin.as_plan(context, remaining, earlier)
+    def first_move(invocation, given):
+        return {"returned": rollout_begin.plan_run(invocation, given)}
 
     modules = Modules(check_mode, clock, on_event, **options)
     later = {name: options.get(name) for name in (*CONNECTION, "name", "providers")}
     try:
-        remaining, plan = modules.task(first_move)
+        remaining, plan = modules.execute(Module(first_move, {}), options)["returned"]
     except TaskFailed as refusal:
         plan, errors = {}, [refusal]
     else:

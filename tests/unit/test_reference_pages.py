@@ -11,7 +11,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._dependents i
 from ansible_collections.progressive.delivery.plugins.module_utils._input import matches, steps, yaml_text
 from ansible_collections.progressive.delivery.plugins.module_utils._input.waves import wave_sizes
 from ansible_collections.progressive.delivery.plugins.module_utils._model.findings import IGNORABLE, MANAGE
-from ansible_collections.progressive.delivery.plugins.module_utils._release.results import blank
+from ansible_collections.progressive.delivery.plugins.module_utils._release.summary import blank
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import undrivable
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
 from ansible_collections.progressive.delivery.plugins.module_utils._state.record import MAX_HISTORY

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from ansible_collections.progressive.delivery.plugins.module_utils._commands.overview import overview, rough_duration
-from ansible_collections.progressive.delivery.plugins.module_utils._release.results import blank
+from ansible_collections.progressive.delivery.plugins.module_utils._release.summary import blank
 from ansible_collections.progressive.delivery.plugins.plugin_utils._report.html import as_html
 from ansible_collections.progressive.delivery.plugins.plugin_utils._report.markdown import as_markdown
 from ansible_collections.progressive.delivery.plugins.plugin_utils._report.timeline import Timeline

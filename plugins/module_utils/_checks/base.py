@@ -46,6 +46,14 @@ class Check(ABC):
     def permissions(self, target: AnalysisTarget) -> list[Permission]:
         return []
 
+    def side_effect(self) -> str | None:
+        """What it does beyond reading. Neither a policy nor the watchdog may do that."""
+        return None
+
+    def own_address(self) -> str | None:
+        """How it reaches past the providers, which a policy may not."""
+        return None
+
 
 class PeriodicCheck(Check):
     """A check that asks again at each interval, in a thread of its own."""

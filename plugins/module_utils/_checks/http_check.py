@@ -35,6 +35,7 @@ class HttpCheck(PeriodicCheck):
         what = f"{self.what}: http"
         settings = values.mapping(given[self.kind], what, _SETTINGS)
         self._endpoint = _endpoint(given, settings, providers, self.what)
+        self._has_address = bool(settings.keys() & {"url", "service"})
         self._request = _request(settings, what)
         if self._endpoint.service:
             endpoints.refuse_consumed_headers(self._request.headers, what)
@@ -52,6 +53,17 @@ class HttpCheck(PeriodicCheck):
 
     def permissions(self, target: AnalysisTarget) -> list[Permission]:
         return [proxy_permission(self._endpoint, self._request.method, target)] if self._endpoint.service else []
+
+    def side_effect(self) -> str | None:
+        if self._request.method != "GET":
+            return f"sends a {self._request.method}"
+        return None if self._request.body is None else "sends a body"
+
+    def own_address(self) -> str | None:
+        if self._has_address:
+            return "has an address of its own in place of a provider"
+        # A proxy may pass a request, with the provider's credentials, to whichever host a header names.
+        return "adds headers to a provider's url" if self._endpoint.url and self._request.headers else None
 
     def measure(self, target: AnalysisTarget) -> Measurement:
         reply = send(self._endpoint, Request(**target.fill(encode(self._request))), target, self.timeout)

@@ -75,6 +75,9 @@ class JobCheck(Check):
     def permissions(self, target: AnalysisTarget) -> list[Permission]:
         return [Permission(JOB, target.namespace, MANAGE)]
 
+    def side_effect(self) -> str:
+        return "runs a Job"
+
     def ref(self, release: Release) -> Ref:
         """A rerun finds the Job that a killed run has started."""
         mark = digest([release.record.id, release.record.step, self.name, self._definition], 6)

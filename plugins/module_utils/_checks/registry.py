@@ -21,11 +21,11 @@ _KINDS = {check.kind: check for check in CHECKS}
 _KEYS = {"name", *_KINDS, *(key for check in CHECKS for key in check.keys)}
 
 
-def parse_checks(entries: list[Any], providers: Providers) -> list[Check]:
-    """The checks of one step."""
+def parse_checks(entries: list[Any], providers: Providers, first: int = 1) -> list[Check]:
+    """The checks of one step. One with no name is called by its number, counted from `first`."""
     if len(entries) > MAX_CHECKS:
         raise InvalidInput(f"checks: a step may have {MAX_CHECKS}, and this one has {len(entries)}.")
-    checks = [_check(entry, number, providers) for number, entry in enumerate(entries, 1)]
+    checks = [_check(entry, number, providers) for number, entry in enumerate(entries, first)]
     names = [check.name for check in checks]
     for name in names:
         if names.count(name) > 1:

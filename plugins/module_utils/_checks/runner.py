@@ -51,8 +51,7 @@ class AnalysisRun:
         with self._lock:
             for state in self._states:
                 if state.failed:
-                    times = f" {state.failures} times" if state.failures > 1 else ""
-                    raise CheckFailed(f"Check {state.check.name} failed{times}: {state.latest.message}.")
+                    raise CheckFailed(state.failure())
 
     def tend_jobs(self) -> None:
         for state in self._states:
@@ -135,6 +134,10 @@ class CheckState:
         if measurement.reference is not None:
             entry["reference"] = _rounded(measurement.reference)
         self._keep(entry)
+
+    def failure(self) -> str:
+        times = f" {self.failures} times" if self.failures > 1 else ""
+        return f"Check {self.check.name} failed{times}: {self.latest.message}."
 
     def verdict(self, step: int) -> Json:
         check, latest = self.check, self.latest

@@ -68,6 +68,9 @@ class Cluster:
     def select_metadata(self, kind: Kind, namespace: str, selector: Json) -> list[Json]:
         return self._list(kind, namespace, {"labelSelector": as_query(selector)}, _METADATA_ONLY)[0]
 
+    def select_by_fields(self, kind: Kind, namespace: str, fields: str) -> list[Json]:
+        return self._list(kind, namespace, {"fieldSelector": fields})[0]
+
     def serves(self, kind: Kind) -> bool:
         """Discovery needs no permission, so this tells "not installed" from "forbidden"."""
         if kind.group and kind.api_version not in self._group_versions:

@@ -30,9 +30,11 @@ class Clock:
         """Sleep until the event is set, or for so long. Returns whether it is set."""
         return event.wait(seconds)
 
-    def timestamp(self) -> str:
-        moment = datetime.fromtimestamp(self.now() + self._server_offset(), timezone.utc)
-        return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    def moment(self, later: float = 0) -> datetime:
+        return datetime.fromtimestamp(self.now() + self._server_offset() + later, timezone.utc)
+
+    def timestamp(self, later: float = 0) -> str:
+        return self.moment(later).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     def age(self, timestamp: str) -> float:
         return self.now() + self._server_offset() - epoch_seconds(timestamp)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._input import values
 from .._model.documents import Json
-from .._release import finish, results, routing
+from .._release import finish, results, routing, summary
 from .._state.invocation import Invocation
 from .drivers import open_context
 
@@ -16,4 +16,4 @@ def run(invocation: Invocation, options: Json) -> Json:
         routing.give_services(context, pin_only=state == "pinned")
     elif context.record.open:
         finish.remove_services(context)
-    return {**results.brief(context), "services": results.services(context.record)}
+    return {**results.brief(context), "services": summary.services(context.record)}

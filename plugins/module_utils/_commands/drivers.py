@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._cluster.client import Cluster
 from .._errors import InvalidInput
 from .._input import values
-from .._input.request import ABORT
+from .._input.request import ABORT, EVERY_NAMESPACE
 from .._model.kinds import Kind, Ref
 from .._primary.driver import Primary
 from .._release import recover
@@ -34,7 +34,7 @@ def open_context(invocation: Invocation, ref: Ref | None = None) -> Context:
     if ref is None:
         if target.name is None:
             raise InvalidInput("No workload was named. Set rollout_workload, such as web or deployment/web.")
-        ref = Ref(_kind(invocation.cluster, target.kind), namespace_of(invocation), target.name)
+        ref = Ref(kind_named(invocation.cluster, target.kind), namespace_of(invocation), target.name)
     if not any(ref.kind in driver.kinds for driver in WORKLOADS):
         raise InvalidInput(
             f"The release of a {ref.kind.resource} needs a newer version of this collection. Upgrade it."
@@ -49,6 +49,8 @@ def open_context(invocation: Invocation, ref: Ref | None = None) -> Context:
 
 def namespace_of(invocation: Invocation) -> str:
     namespace = invocation.request.target.namespace or invocation.cluster.transport.connection.namespace
+    if namespace == EVERY_NAMESPACE:
+        raise InvalidInput("rollout_namespace=* is for status, history and watchdog. Name the workload's namespace.")
     if not namespace:
         raise InvalidInput("No namespace was given, and these credentials have no default one. Set rollout_namespace.")
     return namespace
@@ -60,7 +62,7 @@ def served_kinds(cluster: Cluster) -> list[Kind]:
     return list(dict.fromkeys(filter(None, first)))
 
 
-def _kind(cluster: Cluster, spelling: str) -> Kind:
+def kind_named(cluster: Cluster, spelling: str) -> Kind:
     for driver in WORKLOADS:
         names = {*driver.spellings}
         for kind in driver.kinds:

@@ -20,11 +20,12 @@ from .._cluster.client import Cluster
 from .._cluster.clock import Clock
 from .._cluster.credential_cache import CredentialCache
 from .._cluster.transport import Transport
-from .._errors import ClaimLost, RecordChanged, Refused, RolloutError
+from .._errors import ClaimLost, PlaybookGone, RecordChanged, Refused, RolloutError
 from .._input import values
 from .._input.request import Request, parse_request
 from .._model.documents import Json
-from .._state.events import Event
+from .._state import presence
+from .._state.events import Event, Tick
 from .._state.invocation import Invocation
 from .._state.waiter import NotYet
 
@@ -73,14 +74,14 @@ class Module:
         session, events = json.loads(module.params["session"] or "{}"), list[Event]()
         session["credential_cache"] = CredentialCache()  # a credential never leaves the host that it is issued on
         result = self.execute(module.params, session, module.check_mode, events.append, Clock())
-        module.exit_json(**result, events=[event.as_json() for event in events])
+        module.exit_json(**result, events=[event.as_json() for event in events if not isinstance(event, Tick)])
 
     def execute(
         self, options: Json, session: Json, check_mode: bool, on_event: Callable[[Event], None], clock: Clock
     ) -> Json:
         """`session` is what the action plugin knows about the run, and the options that may hold secrets."""
         options = {**options, **session.get("secret_options", {})}
-        for name, spec in self.argument_spec.items():
+        for name, spec in self.options.items():  # the request has the common ones' defaults, below a policy's
             if "default" in spec and values.unset(options.get(name)):
                 options[name] = spec["default"]
         invocation = None
@@ -90,6 +91,8 @@ class Module:
             result = self._run(invocation, options)
         except RolloutError as error:
             result = self._failure(options, error)
+            if isinstance(error, PlaybookGone):
+                result["playbook_gone"] = True
         except Exception as error:
             result = {**self._failure(options, _unexpected(error)), "traceback": _frames(error)}
         if invocation is None:
@@ -156,7 +159,11 @@ def _connect(
     clock.follow(lambda: transport.clock_offset)
     cluster = CheckModeCluster(transport, session.get("overlay", {})) if check_mode else Cluster(transport)
     run = session.get("run") or uuid.uuid4().hex[:16]
-    return Invocation(request, cluster, run, on_event, check_alive, clock, session.get("job", ""))
+    invocation = Invocation(request, cluster, run, on_event, check_alive, clock)
+    invocation.job, invocation.job_link = session.get("job", ""), session.get("job_link", "")
+    invocation.process = presence.name_of(session["playbook_pid"]) if "playbook_pid" in session else ""
+    invocation.shows_diff = session.get("diff", False)
+    return invocation
 
 
 def _liveness(playbook_pid: int | None) -> Callable[[], None]:
@@ -166,15 +173,10 @@ def _liveness(playbook_pid: int | None) -> Callable[[], None]:
     def check() -> None:
         # A worker's parent is the playbook itself. A shipped module's is a shell, which outlives it.
         if playbook_pid and (os.getppid() != parent or (parent != playbook_pid and not _running(playbook_pid))):
-            raise ClaimLost("ansible-playbook has ended, so this task stops.")
+            raise PlaybookGone("ansible-playbook has ended, so this task stops.")
 
     return check
 
 
 def _running(pid: int) -> bool:
-    if not Path("/proc/self").exists():
-        return True  # not Linux: the change of parent has to do
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
+    return bool(presence.name_of(pid)) or not Path("/proc/self").exists()  # not Linux: the change of parent has to do

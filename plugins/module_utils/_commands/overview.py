@@ -1,11 +1,14 @@
-"""The table that `status` prints."""
+"""The tables that `status` and `history` print."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
-from .._cluster.clock import Clock
+from .._cluster.clock import Clock, epoch_seconds
+from .._input.values import spelt_duration
 from .._model.documents import Json
+from .._release.results import INTERRUPTED
 from .._state.record import FAILED, KEPT, PROGRESSING, PROMOTED, WAITING
 
 # What needs a person comes first.
@@ -19,10 +22,49 @@ def overview(releases: list[Json], clock: Clock) -> str:
         return "No releases."
     releases = sorted(releases, key=_urgency)
     rows = [_HEADINGS, *(_row(release, clock) for release in releases)]
+    spread = len({release["namespace"] for release in releases}) > 1
+    if spread:
+        rows = [
+            (place, *row)
+            for place, row in zip(["NAMESPACE", *(each["namespace"] for each in releases)], rows, strict=True)
+        ]
+    notes = [
+        _note(f"{release['namespace']} " * spread + release["workload"], release)
+        for release in releases
+        if release["message"] and release["phase"] != PROMOTED
+    ]
+    return "\n".join([*_aligned(rows), *notes])
+
+
+def history_table(releases: list[Json], _clock: Clock) -> str:
+    if not releases:
+        return "No releases."
+    rows = [("ID", "PHASE", "STARTED (UTC)", "TOOK", "BY", "CHANGE"), *map(_history_row, releases)]
+    notes = [
+        _note(release["id"], release) for release in releases if release["message"] and release["phase"] != PROMOTED
+    ]
+    return "\n".join([*_aligned(rows), *notes])
+
+
+def _history_row(release: Json) -> tuple[str, ...]:
+    started, ended = release["started"], release["ended"]
+    return (
+        release["id"],
+        _phase(release),
+        started[:16].replace("T", " "),
+        spelt_duration(round(max(epoch_seconds(ended) - epoch_seconds(started), 0))) if ended else "-",
+        next((entry["user"] for entry in release["history"]), "") or "-",
+        release["change"],
+    )
+
+
+def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    notes = [_note(release) for release in releases if release["message"] and release["phase"] != PROMOTED]
-    return "\n".join([*lines, *notes])
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _phase(release: Json) -> str:
+    return INTERRUPTED if release["run"] == INTERRUPTED else str(release["phase"])
 
 
 def rough_duration(seconds: float) -> str:
@@ -33,18 +75,23 @@ def rough_duration(seconds: float) -> str:
     return f"{max(seconds, 0):.0f}s"
 
 
-def _urgency(release: Json) -> tuple[int, str]:
-    return _OPEN.index(release["phase"]) if release["phase"] in _OPEN else len(_OPEN), release["workload"]
+def _urgency(release: Json) -> tuple[int, str, str]:
+    return (
+        _OPEN.index(release["phase"]) if release["phase"] in _OPEN else len(_OPEN),
+        release["namespace"],
+        release["workload"],
+    )
 
 
 def _row(release: Json, clock: Clock) -> tuple[str, ...]:
     is_open, weight, history = release["phase"] in _OPEN, release["weight"], release["history"]
     asked = f" (asked {weight['requested']}%)" if weight["requested"] != weight["effective"] else ""
+    left = f" ({spelt_duration(release['pause_left'])} left)" if release["pause_left"] else ""
     verdicts = Counter(check["verdict"].replace("_", " ") for check in release["checks"])
     return (
         release["workload"],
-        release["phase"],
-        f"{release['step']}/{release['steps']}" if release["steps"] else "-",
+        _phase(release),
+        f"{release['step']}/{release['steps']}{left}" if release["steps"] else "-",
         f"{weight['effective']}%{asked}" if is_open else "-",
         _side(release["stable"]),
         _side(release["canary"]) if is_open else "-",
@@ -62,6 +109,6 @@ def _side(side: Json) -> str:
     return f"{side['ready']}/{side['pods']} {name}{at}{digest.rpartition(':')[2][:7]}{more}"
 
 
-def _note(release: Json) -> str:
+def _note(title: str, release: Json) -> str:
     message = " ".join(release["message"].split())
-    return f"{release['workload']}: {message[:_LONGEST_NOTE]}{'...' if len(message) > _LONGEST_NOTE else ''}"
+    return f"{title}: {message[:_LONGEST_NOTE]}{'...' if len(message) > _LONGEST_NOTE else ''}"

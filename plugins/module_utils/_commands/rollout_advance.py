@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from .._input import values
 from .._model.documents import Json
-from .._release import finish, pods, results, steps
+from .._release import evidence, finish, pods, results, rules, steps
 from .._release.context import Context
 from .._state.events import Promoting
 from .._state.invocation import Invocation
+from .._state.record import ABORTING, WAITING
 from .drivers import open_context
 from .rollout_begin import as_variable
 
@@ -36,7 +37,17 @@ def _apply(context: Context, _options: Json) -> Json:
 
 
 def _failed(context: Context, options: Json) -> Json:
-    return {"aborting": finish.abort_after_failure(context, *results.cause([options["error"]]))}
+    aborting = finish.abort_after_failure(context, *results.cause([options["error"]]))
+    return {"aborting": aborting, "logs": evidence.logs(context) if aborting else {}}
+
+
+def _cancelled(context: Context, options: Json) -> Json:
+    """A new run does this for the one that was cancelled, and so fences whatever that still has under way."""
+    record = context.record
+    if record.advancing and record.claim.run == options["error"]["run"] and record.phase != WAITING:
+        rules.record_abort(context, "cancelled", options["error"]["msg"])
+        finish.shift_back(context)
+    return {"aborting": record.stage == ABORTING}
 
 
 def _keep(context: Context, _options: Json) -> Json:
@@ -44,4 +55,11 @@ def _keep(context: Context, _options: Json) -> Json:
     return {}
 
 
-_EVENTS = {"passed": _passed, "promote": _promote, "apply": _apply, "failed": _failed, "keep": _keep}
+_EVENTS = {
+    "passed": _passed,
+    "promote": _promote,
+    "apply": _apply,
+    "failed": _failed,
+    "keep": _keep,
+    "cancelled": _cancelled,
+}

@@ -2,79 +2,99 @@
 
 from __future__ import annotations
 
-import shlex
-
-from .._cluster.credentials import is_path
-from .._errors import ClaimLost, NotServing, RolloutError
-from .._input import values
+from .._errors import ClaimLost, Held, NotServing, RolloutError
+from .._input import request
 from .._model.documents import Json, dig
-from .._release import results
+from .._release import notify, results
+from .._release.context import Context
+from .._release.steps import ABORT, NOTHING, PREPARE
+from .._release.summary import blank
 from .._state.events import Failed
 from .._state.invocation import Invocation
-from .._state.record import ABORTED, FAILED, KEPT, PROMOTED, REFUSED, UNCHANGED, WAITING
+from .._state.record import ABORTED, FAILED, KEPT, PROGRESSING, PROMOTED, REFUSED, UNCHANGED, WAITING
 from .drivers import open_context
-from .overview import overview
+from .next_command import next_command
+from .overview import history_table, overview
 
 
 def run(invocation: Invocation, options: Json) -> Json:
-    plan = options["plan"]
-    errors = plan.get("errors", [])
-    if "releases" in plan and not errors:  # status and watchdog, which may cover many
+    plan, command = options["plan"], options["command"]
+    if "releases" in plan and not plan.get("errors"):  # status, history and watchdog, which may cover many
+        table = history_table if command == request.HISTORY else overview
         return {
             "releases": plan["releases"],
-            "summary": overview(plan["releases"], invocation.clock),
+            "summary": table(plan["releases"], invocation.clock),
             "unsuccessful": False,
         }
-    if not plan.get("release"):
+    if not plan.get("release") or plan["then"] == PREPARE:
         return unreadable(options, "")
     context = open_context(invocation)
     record = context.record
+    errors = [error for error in plan.get("errors", []) if error.get("reason") not in Held.REASONS]
     if errors and record.open and record.phase != KEPT and record.claim.run == invocation.run:
         context.transition(Failed(*results.cause(errors)))
-    result = results.describe(context)
-    if plan["then"] == "nothing":
-        result.update(
-            phase=UNCHANGED, reason="", message="Nothing to release." if plan.get("changed") else "Nothing to do."
-        )
-    elif invocation.run in record.claim.replaced and errors:
-        result.update(reason=ClaimLost.reason, message=results.cause(errors[-1:])[1])
-    elif errors and record.phase not in (ABORTED, KEPT) and record.reason != NotServing.reason:
-        result["reason"], result["message"] = results.cause(errors)
-    elif options["command"] == "abort" and record.phase == PROMOTED:
-        result["message"] += " It was too late to abort; progressive.delivery.undo goes back."
-    if invocation.cluster.check_mode and not errors:
-        result.update(
-            phase=UNCHANGED, reason="check_mode", message=f"Check mode. A real run would end as {result['phase']}."
-        )
-    unasked_abort = plan["then"] == "abort" and options["command"] != "abort"
-    gate = record.steps[record.gate - 1].name if record.gate else None
-    conclusion = _conclusion(options, result, bool(errors) or unasked_abort, gate, record.open)
-    if result["phase"] == WAITING and (record.hooks or record.checks or any(step.checks for step in record.steps)):
-        conclusion["summary"] += (
-            "\nAdd this release's rollout_providers and rollout_hooks, if any: they are not recorded."
-        )
+    result = _result(context, plan, command, errors)
+    gate = record.steps[record.gate - 1].name if record.gate and record.gate not in record.approved else None
+    unsuccessful = bool(errors) or _fell_short(context, plan, command, result)
+    conclusion = _conclusion(options, result, unsuccessful, gate, record.open)
+    if result["phase"] == WAITING and (missing := plan.get("missing")):
+        conclusion["summary"] += f"\nAdd this run's {' and '.join(missing)}: what may be secret is never printed."
+    at_work = record.claim.run == invocation.run or (command == request.PAUSE and plan.get("changed"))
+    if plan["id"] and at_work and command != request.WATCH:
+        event = notify.WAIT if result["phase"] == WAITING else notify.END
+        notify.send(context, event, result, plan["audience"], conclusion["next"])
     return conclusion
 
 
 def unreadable(options: Json, problem: str | RolloutError) -> Json:
     """The result from what the run already knows, because it was refused or the cluster cannot be read."""
     errors = [*dig(options, "plan", "errors", default=[]), *([{"msg": str(problem)}] if problem else [])]
-    known = dig(options, "plan", "release")
-    result = dict(known or results.blank(str(options.get("namespace") or ""), str(options.get("name") or "")))
+    unopened = dig(options, "plan", "then") == PREPARE
+    known = None if unopened else dig(options, "plan", "release")
+    result = dict(known or blank(str(options.get("namespace") or ""), str(options.get("name") or "")))
     reason, message = results.cause(errors if known else errors[:1])
-    result.update(phase=FAILED if known or not errors[0].get("refused") else REFUSED, reason=reason, message=message)
+    refused = not known and (unopened or errors[0].get("refused"))
+    result.update(phase=REFUSED if refused else FAILED, reason=reason, message=message)
     return _conclusion(options, result, True, None, is_open=bool(result["id"]))
+
+
+def _result(context: Context, plan: Json, command: str, errors: list[Json]) -> Json:
+    record = context.record
+    result = results.status(context) if command == request.WATCH else results.describe(context)
+    for failure in result["failures"]:
+        failure["logs"] = dig(plan, "logs", failure["name"], default=[])
+    if plan["then"] == NOTHING:
+        message = "Nothing to release." if plan.get("changed") else "Nothing to do."
+        result.update(phase=UNCHANGED, reason="", message=message, failures=[])
+    elif context.invocation.run in record.claim.replaced and errors:
+        result.update(reason=ClaimLost.reason, message=results.cause(errors[-1:])[1])
+    elif errors and record.phase not in (ABORTED, KEPT) and record.reason != NotServing.reason:
+        result["reason"], result["message"] = results.cause(errors)
+    elif command == request.ABORT and record.phase == PROMOTED:
+        result["message"] += " It was too late to abort; progressive.delivery.undo goes back."
+    if context.cluster.check_mode and not errors and command != request.WATCH:
+        message = f"Check mode. A real run would end as {result['phase']}."
+        result.update(phase=UNCHANGED, reason="check_mode", message=message, history=[], ended="")
+    return result
+
+
+def _fell_short(context: Context, plan: Json, command: str, result: Json) -> bool:
+    """With no task failed: whether the outcome is other than what was asked for."""
+    if result["phase"] == WAITING:
+        return plan["on_wait"] == "fail" and command != request.PAUSE
+    if command == request.WATCH:
+        return result["phase"] not in (PROMOTED, UNCHANGED)
+    asked_to_abort = command == request.ABORT or (command == request.ROLLBACK and not context.record.goes_back)
+    return plan["then"] == ABORT and not asked_to_abort
 
 
 def _conclusion(options: Json, result: Json, unsuccessful: bool, gate: str | None, is_open: bool) -> Json:
     """A run that stops early says what to run next."""
-    variables = {"namespace": result["namespace"], "workload": result["workload"], "id": result["id"]}
-    variables.update({key: options[key] for key in ("context", "kubeconfig") if is_path(options.get(key))})
-    if result["phase"] == WAITING and gate:
-        variables["approve"] = gate if gate.isalnum() else result["step"]
-    arguments = "".join(f" -e {shlex.quote(f'rollout_{k}={v}')}" for k, v in variables.items() if not values.unset(v))
-    playbook = {WAITING: "release", KEPT: "abort", FAILED: "abort"}.get(result["phase"]) if is_open else None
-    summary = f"{result['phase']}: {result['message']}"
-    if playbook and result["reason"] != ClaimLost.reason:
-        summary += f"\nNext: ansible-playbook progressive.delivery.{playbook}{arguments}"
-    return {"releases": [result], "summary": summary, "unsuccessful": unsuccessful}
+    summary, command = f"{result['phase']}: {result['message']}", ""
+    playbook = {WAITING: "release", PROGRESSING: "release", KEPT: "abort", FAILED: "abort"}.get(result["phase"])
+    if playbook and is_open and result["reason"] != ClaimLost.reason:
+        playbook = request.RESUME if result["reason"] == Held.PAUSED else playbook
+        approve = (gate if gate.isalnum() else result["step"]) if gate and result["reason"] == "approval" else None
+        command = next_command(playbook, result, options, dig(options, "plan", "carried", default=[]), approve)
+        summary += f"\nNext: {command}"
+    return {"releases": [result], "summary": summary, "next": command, "unsuccessful": unsuccessful}

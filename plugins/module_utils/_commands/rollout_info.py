@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .._errors import ApiError, Refused
+from .._input import values
+from .._input.request import EVERY_NAMESPACE
 from .._model import marks
 from .._model.documents import Json
 from .._model.kinds import CONFIG_MAP, Ref
@@ -14,22 +16,24 @@ from .._release import recover, results, start
 from .._release.context import Context
 from .._state.invocation import Invocation
 from .._state.store import parse_own_record, record_ref
-from .drivers import namespace_of, open_context, served_kinds
+from .drivers import kind_named, namespace_of, open_context, served_kinds
 
 T = TypeVar("T")
 
 
-def run(invocation: Invocation, _options: Json) -> Json:
-    releases, problems = for_each_release(invocation, results.status)
+def run(invocation: Invocation, options: Json) -> Json:
+    whole = values.boolean(options["history"], "history")
+    found, problems = for_each_release(invocation, results.history if whole else lambda one: [results.status(one)])
     invocation.releases.clear()  # a record that was rebuilt to be shown is not stored
     for problem in problems:
         invocation.warn(problem)
-    return {"releases": releases}
+    return {"releases": [release for each in found for release in each]}
 
 
 def for_each_release(invocation: Invocation, act: Callable[[Context], T]) -> tuple[list[T], list[str]]:
     """Act on the named workload, or on each one that has had a release. Then one's trouble does not stop the others."""
-    if invocation.request.target.name:
+    target = invocation.request.target
+    if target.name and target.namespace != EVERY_NAMESPACE:
         context = open_context(invocation)
         if not (context.record.id or recover.take_up_lost(context)):
             start.read_workload(context)  # a misspelt name should not look like a quiet workload
@@ -46,7 +50,8 @@ def for_each_release(invocation: Invocation, act: Callable[[Context], T]) -> tup
 
 
 def _released(invocation: Invocation, problems: list[str]) -> list[Ref]:
-    cluster, namespace, wanted = invocation.cluster, namespace_of(invocation), invocation.request.target.id
+    cluster, target, wanted = invocation.cluster, invocation.request.target, invocation.request.target.id
+    namespace = "" if target.namespace == EVERY_NAMESPACE else namespace_of(invocation)
     stored, found = cluster.select(CONFIG_MAP, namespace, of_labels({marks.RECORD: "true"})), []
     for item in stored:
         try:
@@ -54,6 +59,10 @@ def _released(invocation: Invocation, problems: list[str]) -> list[Ref]:
                 found.append(record.workload)
         except Refused as error:
             problems.append(str(error))
-    recorded = [item["metadata"]["name"] for item in stored]
+    recorded = [Ref(CONFIG_MAP, item["metadata"]["namespace"], item["metadata"]["name"]) for item in stored]
     marked = [] if wanted else recover.marked_workloads(cluster, namespace, served_kinds(cluster))
-    return found + [ref for ref in marked if record_ref(ref).name not in recorded]
+    found += [ref for ref in marked if record_ref(ref) not in recorded]
+    if target.name:
+        named = kind_named(cluster, target.kind).resource
+        return [ref for ref in found if (ref.kind.resource, ref.name) == (named, target.name)]
+    return found

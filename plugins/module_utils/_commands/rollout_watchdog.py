@@ -1,27 +1,60 @@
-"""The rollout_watchdog module: one look at open releases. It claims a release only to abort it."""
+"""The rollout_watchdog module: looks at open releases. It claims a release only to abort it."""
 
 from __future__ import annotations
 
 from .._model.documents import Json
 from .._release import pins, results
 from .._release.context import Context
-from .._release.watchdog import must_end
+from .._release.judging import Judge
+from .._release.watchdog import Judges, judge_of, must_end
+from .._state.events import Tick
 from .._state.invocation import Invocation
 from .rollout_info import for_each_release
 
+_BETWEEN_LOOKS = 5.0
+
 
 def run(invocation: Invocation, _options: Json) -> Json:
-    to_finish, left_alone = [], []
+    clock, length, judges = invocation.clock, invocation.request.run.watch_for, Judges()
+    started, to_finish = clock.monotonic(), list[Json]()
+    while True:
+        left_alone, problems = _look(invocation, judges, to_finish)
+        at_work = [judge for _result, judge in left_alone if judge]
+        waited = clock.monotonic() - started
+        # A long look must not hold up the clean-up of an abort for nothing.
+        done = waited >= length or bool(to_finish and not left_alone)
+        if done and not any(judge.undecided for judge in at_work):
+            break
+        invocation.report(Tick("the watch", f"open releases: {len(left_alone)}", waited, length or None))
+        due = [judge.next_look - clock.monotonic() for judge in at_work]
+        clock.sleep(max(min(_BETWEEN_LOOKS, *due, *([] if done else [length - waited])), 0))
+        invocation.check_alive()
+        invocation.cluster.forget()
+    for result, judge in left_alone:
+        for doubt in judge.doubts() if judge else ():
+            invocation.warn(f"Release {result['id']} in {result['namespace']}: {doubt}")
+        result["checks"] = judge.verdicts(result["checks"]) if judge else result["checks"]
+    return {"to_finish": to_finish, "releases": [result for result, _judge in left_alone], "problems": problems}
 
-    def visit(context: Context) -> None:
+
+def _look(
+    invocation: Invocation, judges: Judges, to_finish: list[Json]
+) -> tuple[list[tuple[Json, Judge | None]], list[str]]:
+    def visit(context: Context) -> tuple[Json, Judge | None] | None:
+        target = {"namespace": context.ref.namespace, "name": context.title, "id": context.record.id}
+        if target in to_finish:
+            return None
         pins.repair(context)
         if not context.record.open:
             context.choose_strategy(None)
         context.workload.repair()
-        if context.record.open and must_end(context):
-            to_finish.append({"name": context.title, "id": context.record.id})
+        if context.record.open and must_end(context, judges):
+            to_finish.append(target)
         elif context.record.open:
-            left_alone.append(results.describe(context))
+            return results.status(context), judge_of(context, judges)
+        return None
 
-    _visited, problems = for_each_release(invocation, visit)
-    return {"to_finish": to_finish, "releases": left_alone, "problems": problems}
+    visited, problems = for_each_release(invocation, visit)
+    while invocation.releases:  # the next look reads them afresh
+        invocation.releases.pop().flush()
+    return [each for each in visited if each], problems

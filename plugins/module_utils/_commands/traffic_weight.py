@@ -6,7 +6,7 @@ from .._errors import InvalidInput
 from .._input import values
 from .._input.steps import parse_traffic
 from .._model.documents import Json
-from .._release import results, routing
+from .._release import results, routing, summary
 from .._state.invocation import Invocation
 from .drivers import open_context
 
@@ -19,4 +19,4 @@ def run(invocation: Invocation, options: Json) -> Json:
     if context.record.open or traffic.diverted:
         routing.send_traffic(context, traffic)
     weight = {"requested": traffic.weight, "effective": context.traffic.weight() if context.record.open else 0}
-    return {**results.brief(context), "weight": weight, "routes": results.routes(context.record)}
+    return {**results.brief(context), "weight": weight, "routes": summary.routes(context.record)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from operator import eq
@@ -9,23 +10,33 @@ from typing import Any
 
 from .._errors import InvalidInput
 from .._model.documents import Json
-from .._model.findings import IGNORABLE
+from .._model.findings import IGNORABLE, WINDOW
+from .._model.schedule import Schedule
 from .._model.scope import LABEL, PIN, PRIMARY, REPLACE, SURGE
 from .._model.steps import Amount, Pause, Step
 from . import values
 from .canary_patch import parse_canary_patch
 from .metadata import parse_metadata
+from .schedule import parse_schedule
 from .steps import parse_abort_steps, parse_steps
 from .version import Version, parse_version
 
 RELEASE, UNDO, PROMOTE_FULL, ABORT = "release", "undo", "promote_full", "abort"
-_COMMANDS = (RELEASE, UNDO, PROMOTE_FULL, ABORT, "status", "watchdog")
+PAUSE, RESUME, RETRY, ROLLBACK, WATCH = "pause", "resume", "retry", "rollback", "watch"
+STATUS, HISTORY, WATCHDOG = "status", "history", "watchdog"
+_FOLLOW_A_PLAN = (RELEASE, UNDO, PROMOTE_FULL, RESUME, RETRY)
+# A mistake in something that these have no use for must not stand in their way.
+URGENT = (ABORT, ROLLBACK, PAUSE, WATCH, WATCHDOG)
+_COMMANDS = (*_FOLLOW_A_PLAN, *URGENT, STATUS, HISTORY)
 KEEP = "keep"
+EVERY_NAMESPACE = "*"
+VARIABLES, RECORDED = "the variables", "the record"  # where a setting came from, if not from a policy
+MAX_LOG_LINES = 500
 
 _PLAN = ("steps", "pause", "checks", "abort_steps", "deadline")
-# An abort has no use for these, and a mistake in one must not stand in its way.
-_IDLE_IN_ABORT = (
-    *("image", "patch", "definition", "primary", "steps", "pause", "checks", "deadline"),
+_VERSION = ("image", "patch", "definition")
+_IDLE_WHEN_URGENT = (
+    *(*_VERSION, "primary", "steps", "pause", "checks", "deadline", "windows", "freezes"),
     *("until_step", "approve", "supersede", "canary_patch"),
 )
 _LONGEST_REASON = 500
@@ -66,7 +77,7 @@ class NamedRoute:
 
 @dataclass(frozen=True)
 class ScopeOptions:
-    """What a release acts on, and how. Discovery chooses whatever is unset."""
+    """What a release acts on, and how. Discovery chooses whatever is unset. The record keeps it, for `retry`."""
 
     strategy: str | None = None
     isolation: str | None = None
@@ -93,6 +104,13 @@ class RunOptions:
     reason: str = ""
     wait: bool = True
     wait_timeout: float = 600
+    to: str | None = None  # the version to go back to: a release's id, or -1, -2 and so on
+    ignores_window: bool = False
+    version_left_out: bool = False  # one was given to a command that takes none
+    on_wait: str = "succeed"
+    on_cancel: str = KEEP
+    logs: int = 0
+    watch_for: float = 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,6 +122,10 @@ class Request:
     plan: Plan = field(default_factory=Plan)
     scope: ScopeOptions = field(default_factory=ScopeOptions)
     run: RunOptions = field(default_factory=RunOptions)
+    schedule: Schedule = field(default_factory=Schedule)
+    notify: list[str] = field(default_factory=list)  # names of providers
+    sources: dict[str, str] = field(default_factory=dict)  # by setting, where it came from
+    lasting: Json = field(default_factory=dict)  # the options that later runs of the release need not repeat
     # The packages that own these give them their meaning: _cluster, _checks and _primary.
     connection: Json = field(default_factory=dict)
     providers: Any = None
@@ -112,15 +134,18 @@ class Request:
 
 def parse_request(options: Json, connection_options: Collection[str] = ()) -> Request:
     command = values.optional(values.one_of(_COMMANDS), options, "command")
-    if command == ABORT:
-        options = {name: value for name, value in options.items() if name not in _IDLE_IN_ABORT}
+    version_left_out = command in URGENT and not all(values.unset(options.get(name)) for name in _VERSION)
+    if command in URGENT and command != WATCHDOG:
+        options = {name: value for name, value in options.items() if name not in _IDLE_WHEN_URGENT}
     primary = values.optional(values.mapping, options, "primary") or {}
     return Request(
         target=_target(options),
         version=parse_version(options),
-        plan=_plan(options, has_steps=command in (RELEASE, UNDO, PROMOTE_FULL)),
+        plan=_plan(options, has_steps=command in _FOLLOW_A_PLAN),
         scope=parse_scope_options(options),
-        run=_run_options(options, command),
+        run=replace(_run_options(options, command), version_left_out=version_left_out),
+        schedule=parse_schedule(options),
+        notify=[values.text(name, "notify") for name in values.optional(values.listed, options, "notify") or []],
         connection={name: options.get(name) for name in connection_options},
         providers=options.get("providers"),
         primary={key: value for key, value in primary.items() if not values.unset(value)},
@@ -128,19 +153,24 @@ def parse_request(options: Json, connection_options: Collection[str] = ()) -> Re
 
 
 def parse_scope_options(options: Json) -> ScopeOptions:
-    ignore = values.optional(values.listed, options, "ignore") or []
     return ScopeOptions(
         strategy=values.optional(values.one_of((SURGE, REPLACE, PRIMARY)), options, "strategy"),
         isolation=values.optional(values.one_of((LABEL, PIN)), options, "isolation"),
         services=values.optional(_services, options, "services"),
         routes=values.optional(_routes, options, "routes"),
-        ignore=[values.choice(word, "ignore", IGNORABLE) for word in ignore],
+        ignore=[word for word in _ignored(options) if word != WINDOW],
         settle=values.optional(values.duration, options, "settle"),
         tolerance=values.optional(values.amount, options, "tolerance"),
         start_grace=values.optional(values.duration, options, "start_grace"),
         metadata=values.optional(parse_metadata, options, "metadata"),
         canary_patch=values.optional(parse_canary_patch, options, "canary_patch"),
     )
+
+
+def _ignored(options: Json) -> list[str]:
+    return [
+        values.choice(word, "ignore", IGNORABLE) for word in values.optional(values.listed, options, "ignore") or []
+    ]
 
 
 def _target(options: Json) -> Target:
@@ -150,9 +180,13 @@ def _target(options: Json) -> Target:
     return Target(
         name=values.object_name(name, "workload") if named else None,
         kind=(kind.strip() or values.optional(values.text, options, "kind") or Target.kind).lower(),
-        namespace=values.optional(values.object_name, options, "namespace"),
+        namespace=values.optional(_namespace, options, "namespace"),
         id=values.optional(values.text, options, "id"),
     )
+
+
+def _namespace(value: Any, what: str) -> str:
+    return EVERY_NAMESPACE if str(value).strip() == EVERY_NAMESPACE else values.object_name(value, what)
 
 
 def _plan(options: Json, has_steps: bool) -> Plan:
@@ -173,6 +207,16 @@ def _run_options(options: Json, command: str | None) -> RunOptions:
     wait_timeout = values.optional(values.duration, options, "wait_timeout")
     if wait_timeout == 0:
         raise InvalidInput("wait_timeout: 0 would fail every wait. Give a duration such as 10m.")
+    if (
+        (ignores_window := WINDOW in _ignored(options))
+        and values.unset(options.get("reason"))
+        and command not in URGENT
+    ):
+        raise InvalidInput("rollout_ignore=window is recorded with its reason. Give one in rollout_reason.")
+    if (logs := values.optional(values.count, options, "logs") or 0) > MAX_LOG_LINES:
+        raise InvalidInput(f"logs: the limit is {MAX_LOG_LINES} lines.")
+    if (to := values.optional(_destination, options, "to")) and command in (RELEASE, PROMOTE_FULL, RESUME, RETRY):
+        raise InvalidInput(f"rollout_to is for undo and rollback, and {command} does not go back. Unset it.")
     return RunOptions(
         command=command,
         until_step=values.optional(values.text, options, "until_step"),
@@ -183,7 +227,23 @@ def _run_options(options: Json, command: str | None) -> RunOptions:
         reason=str(options.get("reason") or "")[:_LONGEST_REASON],
         wait=values.optional(values.boolean, options, "wait") is not False,
         wait_timeout=wait_timeout or RunOptions.wait_timeout,
+        to=to,
+        ignores_window=ignores_window,
+        on_wait=values.optional(values.one_of(("succeed", "fail")), options, "on_wait") or RunOptions.on_wait,
+        on_cancel=values.optional(values.one_of((KEEP, ABORT)), options, "on_cancel") or KEEP,
+        logs=logs,
+        watch_for=values.optional(values.duration, options, "watch_for") or 0,
     )
+
+
+def _destination(value: Any, what: str) -> str:
+    to = values.text(value, what).lower().replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    if not re.fullmatch(r"-[1-9]\d{0,5}|[a-z0-9][-a-z0-9.]*-\d+", to):
+        raise InvalidInput(
+            f"{what}: expected a release's id from progressive.delivery.history, or -2 for the version that ran "
+            f"two promotions ago. Got {values.shown(value)}."
+        )
+    return to
 
 
 def _services(value: Any, what: str) -> dict[str, str | None]:

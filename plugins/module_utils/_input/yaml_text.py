@@ -51,6 +51,17 @@ def load_documents(source: str, what: str, manifests: bool = False) -> list[Any]
     return list(plain([document for document in documents if document is not None], what))
 
 
+def as_yaml(value: Any) -> str:
+    """Text of several lines stays so, which lets a diff show the line that changed."""
+
+    class Dumper(yaml.SafeDumper):
+        def text(self, text: str) -> Any:
+            return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+    Dumper.add_representer(str, Dumper.text)
+    return str(yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=120))
+
+
 def load_value(source: str | bytes, what: str) -> Any:
     documents = load_documents(text_of(source, what) if isinstance(source, bytes) else source, what)
     if len(documents) != 1:

@@ -8,6 +8,8 @@ from .kinds import Kind
 
 UNHEALTHY = "unhealthy"  # once accepted, an abort does not wait for stable pods either
 
+WINDOW = "window"  # accepted for one run, unlike the others
+
 # The words of `rollout_ignore`.
 IGNORABLE = (
     "autoscaler",
@@ -28,6 +30,7 @@ IGNORABLE = (
     "stable_endpoint",
     UNHEALTHY,
     "unrouted_service",
+    WINDOW,
 )
 
 

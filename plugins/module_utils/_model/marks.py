@@ -25,6 +25,7 @@ COPY_OF = PREFIX + "copy-of"  # annotation on a twin, or a copy of a ConfigMap o
 BACKUP_OF = PREFIX + "backup-of"  # the same on a backup
 TO_CREATE = PREFIX + "to-create"  # annotation on a copy that has no original yet: the metadata to give that
 TRACK = PREFIX + "track"  # the user's annotation on a ConfigMap or Secret: "false" keeps it out of releases
+POLICY = PREFIX + "policy"  # the user's annotation on a workload: the ConfigMap with its policy
 SETTINGS = PREFIX + "primary"  # annotation on a primary: how it was set up
 COPIES = PREFIX + "copies"  # annotation on a primary's pods: the originals of the configuration that they use
 

@@ -49,6 +49,10 @@ def is_synced(item: Json) -> bool:
     )
 
 
+def helm_release(item: Json) -> str | None:
+    return annotations_of(item).get(_HELM_RELEASE)
+
+
 def may_be_synced(item: Json) -> bool:
     """Whether it has the label that Argo CD tracks by, and nothing shows that another tool put it there."""
     return (

@@ -8,14 +8,12 @@ from .._checks.base import Check
 from .._checks.counters import CountingCheck
 from .._checks.job import JobCheck
 from .._checks.measurements import PASS, NoData, Unusable
-from .._checks.providers.registry import parse_providers
 from .._checks.registry import parse_checks
 from .._checks.runner import AnalysisRun, CheckFailed, combined
 from .._checks.sources import source_for
 from .._checks.target import AnalysisTarget
 from .._cluster.access import missing_permissions
 from .._errors import InvalidInput, PodsUnhealthy, Refused, ReleaseFailed, Timeout
-from .._input.request import Request
 from .._input.values import spelt_duration
 from .._model.documents import Json, dig
 from .._model.findings import Finding, warning
@@ -24,29 +22,29 @@ from .._model.steps import BASELINE, CANARY, STABLE, Step
 from .._model.templates import labels_of
 from .._state.events import ChecksPassed, Notice
 from .._state.record import Record
-from . import pods, rules, start
+from . import holds, pods, providers, rules, start
 from .context import Context
 from .discovery import selects_pods
 from .preflight import judge
 from .rules import guarded
 
 
-def validate(request: Request) -> None:
-    """All that can be told without a cluster."""
-    providers = parse_providers(request.providers)
-    for step in request.plan.steps:
-        parse_checks([*request.plan.checks, *step.checks], providers)
+def validate(context: Context) -> None:
+    """All that can be told of the request's checks with no release open."""
+    plan, known = context.request.plan, providers.for_checks(context, fresh=True)
+    for step in plan.steps:
+        parse_checks([*plan.checks, *step.checks], known)
 
 
 def preflight(context: Context) -> None:
     """Refuse unless the checks of every remaining step can run."""
-    record, providers = context.record, parse_providers(context.request.providers)
+    record, known = context.record, providers.for_checks(context)
     findings: list[Finding] = []
     tried: list[tuple[Json, bool]] = []
     remaining = record.steps[record.passed :] if record.scope.replicas else []
     for step in remaining:
         entries = [*record.checks, *step.checks]
-        for entry, check in zip(entries, parse_checks(entries, providers), strict=True):
+        for entry, check in zip(entries, parse_checks(entries, known), strict=True):
             if (entry, step.batch.baseline) not in tried:
                 tried.append((entry, step.batch.baseline))
                 findings += _findings(check, _target_of(context, step.batch.baseline))
@@ -55,13 +53,14 @@ def preflight(context: Context) -> None:
 
 
 def verify_step(context: Context, seconds: float, entries: list[Json]) -> None:
-    verify(context, seconds, parse_checks(entries, parse_providers(context.request.providers)))
+    verify(context, seconds, parse_checks(entries, providers.for_checks(context)) if entries else [])
 
 
 @guarded
 def verify(context: Context, seconds: float, checks: list[Check]) -> list[Json]:
     """Watch for so long, and return the checks' verdicts. Raises CheckFailed, with the verdicts, if one fails."""
     target = _target(context, checks)
+    holds.require_unpaused(context)
     for check in checks:
         try:
             check.require(target)
@@ -102,10 +101,11 @@ class _Pause:
     def _wait(self) -> None:
         patience = self._context.request.run.wait_timeout
         longest = max([self._seconds, *(check.initial_delay for check in self._checks)])
-        self._refresh_pods()
+        _list_pods(self._context, self._target, self._checks)
+        self._context.lease.announce_pause(self._seconds)
         self._run.start()
         try:
-            self._context.waiter.until("the pause", self._pending, longest + patience, self._run.alarm)
+            self._context.waiter.until("the pause", self._pending, longest + patience, self._run.alarm, self._seconds)
         except Timeout as error:
             if self._unhealthy or not (undecided := self._run.summary(undecided_only=True)):
                 raise PodsUnhealthy(str(error)) from None
@@ -120,7 +120,7 @@ class _Pause:
         if context.record.open:
             pods.follow_scaling(context)
             self._unhealthy = context.watch.judge_batch()
-            self._refresh_pods()
+            _list_pods(context, self._target, self._checks)
         self._run.tend_jobs()
         # In this order, so that a failure which arrives in between is not taken for the end of the doubt.
         undecided = self._run.summary(undecided_only=True)
@@ -133,11 +133,18 @@ class _Pause:
             context.watch.look()  # the waiter looks only while it waits, and a pause may have no length
         return undecided or None
 
-    def _refresh_pods(self) -> None:
-        used = {name for check in self._checks for name in check.placeholders}
-        for side in self._target.pods if self._context.record.open else ():
-            if f"{side}_pods" in used or side == BASELINE:
-                self._target.pods[side] = [pod["metadata"]["name"] for pod in self._context.workload.pods(side)]
+
+def live_target(context: Context, checks: list[Check]) -> AnalysisTarget:
+    target = _target(context, checks)
+    _list_pods(context, target, checks)
+    return target
+
+
+def _list_pods(context: Context, target: AnalysisTarget, checks: list[Check]) -> None:
+    used = {name for check in checks for name in check.placeholders}
+    for side in target.pods if context.record.open else ():
+        if f"{side}_pods" in used or side == BASELINE:
+            target.pods[side] = [pod["metadata"]["name"] for pod in context.workload.pods(side)]
 
 
 def _ran_in_this_step(record: Record, check: Check) -> bool:

@@ -1,4 +1,4 @@
-"""The configuration that belongs to a version: from the user's manifests, or for `undo` from the backups."""
+"""The configuration that belongs to a version."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from .._model.kinds import CONFIG_MAP, SECRET, Kind, Ref
 from .._model.references import references
 from .._model.templates import annotations_of, asks_for_restart, labels_of, restarted, same_version
 from .._state.record import Record, Staged, Touched
-from .._workloads import backups
 from .._workloads.base import Workload
 from . import ignored
 from .context import Context
@@ -65,13 +64,6 @@ def stage(context: Context, version: Version | None) -> None:
         workload.configuration.stage(wanted(workload, record.canary or {}, version))
         if not workload.capabilities.stages_configuration:
             workload.configuration.create_absent()
-
-
-def previous(context: Context) -> list[Json] | None:
-    """What the last promotion replaced, as manifests. A release that is ending no longer needs them."""
-    if context.record.open and context.record.promoted:
-        return None
-    return backups.as_manifests(context) or None
 
 
 def _remains(context: Context) -> dict[Ref, dict[str, str]]:

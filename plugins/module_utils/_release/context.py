@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from .._cluster.check_mode import CheckModeCluster
 from .._errors import InvalidInput, Refused
+from .._model.documents import Json
 from .._model.kinds import Ref
 from .._state.invocation import Invocation
 from .._state.record import Record
 from .._state.release import Release
 from .._state.waiter import Waiter
 from .._workloads.base import Workload
+from . import holds, past
 from .services import CanaryServices
 from .traffic import TrafficManager
 from .watch import Watch
@@ -34,6 +36,8 @@ class Context(Release):
         self.all_drivers, self._drivers = drivers, [driver for driver in drivers if ref.kind in driver.kinds]
         self.wanted_id = self.request.target.id
         self.recovered = False  # this task has rebuilt the record, and no run is at work on it
+        self.proposal: Json | None = None  # the result of a release that is yet to start
+        self.stops_at_pause = False  # this task takes the release forward
         self.workload = (self._driver_for(self.record.scope.strategy) or self._drivers[0])(self)
         self.bind_scope()
 
@@ -45,6 +49,8 @@ class Context(Release):
     def look(self, thorough: bool) -> None:
         super().look(thorough)
         self.watch.look(thorough)
+        if self.stops_at_pause:
+            holds.require_unpaused(self)
 
     def require_wanted_release(self) -> None:
         record = self.record
@@ -66,6 +72,7 @@ class Context(Release):
 
     def start(self, record: Record) -> None:
         """Take this as the record from now on. It is stored by the next save."""
+        past.put_away(self, record)
         self.lease.record = record
         self.bind_scope()
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._errors import Refused
-from .._input.request import PROMOTE_FULL, ScopeOptions
+from .._input.request import PROMOTE_FULL, ROLLBACK, ScopeOptions
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import POD, SERVICE, Ref
@@ -25,13 +25,14 @@ from .._workloads.pods import is_ready
 from .context import Context
 
 LEAST_SETTLE = 3
+_WITHOUT_STEPS = (PROMOTE_FULL, ROLLBACK)
 
 
 def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[Step]) -> Discovery:
     """Fill in the record's scope, and return what was read on the way."""
     record, workload = context.record, context.workload
     recreates = dig(item, "spec", "strategy", "type") == "Recreate" and SURGE in workload.strategies
-    in_one_go = recreates and context.request.run.command == PROMOTE_FULL
+    in_one_go = recreates and context.request.run.command in _WITHOUT_STEPS
     if in_one_go:  # to move its traffic would take a copy, and so two versions at once
         asked = replace(asked, routes=[], isolation=None)
     found = read_services(context, item, asked)
@@ -61,7 +62,7 @@ def read_services(context: Context, item: Json, asked: ScopeOptions) -> Discover
     canaries = {*(asked.services or {}).values(), *(pair.canary for pair in context.record.scope.services)}
     selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
     others = [service for service in everything if service not in selecting]
-    return Discovery(item, selecting, others, asked, skips_steps=context.request.run.command == PROMOTE_FULL)
+    return Discovery(item, selecting, others, asked, skips_steps=context.request.run.command in _WITHOUT_STEPS)
 
 
 def pods_sharing_traffic(context: Context) -> int:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import NoReturn
 
 from .._dependents import twins
-from .._errors import ClaimLost, NotServing
+from .._errors import ClaimLost, Held, NotServing
 from .._model.findings import UNHEALTHY
 from .._model.kinds import SERVICE, Ref
 from .._model.steps import Traffic
 from .._model.templates import images
 from .._state import events
 from .._state.record import ABORTING, FINALISING
-from . import last_look, pins, rediscovery, rules
+from . import evidence, last_look, pins, rediscovery, rules
 from .context import Context
 from .rules import guarded
 
@@ -23,6 +23,8 @@ def begin_abort(context: Context, reason: str, message: str) -> None:
     """Record the abort, which takes the release over, and take the traffic off the new pods."""
     rules.record_abort(context, reason, message)
     shift_back(context)
+    if context.record.stage == ABORTING:
+        evidence.gather(context)
 
 
 def abandon_if_gone(context: Context) -> None:
@@ -41,10 +43,13 @@ def abort_after_failure(context: Context, reason: str, message: str) -> bool:
     """For a failure that no move judged, such as a hook's or a refusal. Returns whether the release is aborting."""
     if reason == ClaimLost.reason:
         raise ClaimLost(message)
+    if reason in Held.REASONS:
+        return False
     if context.record.open:
         rules.record_abort(context, reason, message)
     if context.record.stage == ABORTING:
         context.traffic.shift_back()
+        evidence.gather(context)
     return context.record.stage == ABORTING
 
 

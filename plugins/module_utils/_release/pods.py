@@ -9,7 +9,7 @@ from .._input.version import Version
 from .._model.steps import BASELINE, Batch
 from .._state import events
 from .._state.record import ENDPOINTS, FINALISING, STEPPING
-from . import dependents, pins, preflight, rediscovery, rules, start
+from . import dependents, holds, pins, preflight, rediscovery, rules, start
 from .context import Context
 from .rules import guarded
 
@@ -34,6 +34,8 @@ def run_batch(
     record, workload = context.record, context.workload
     rules.require_advancing(record)
     workload.check_batch(batch)
+    goes_further = record.batch is None or batch.pods != record.batch.pods or batch.baseline > record.batch.baseline
+    holds.require_free(context) if goes_further else holds.require_unpaused(context)
     if shrink or not workload.capabilities.runs_sides_apart:
         rules.require_traffic_off_before_shrinking(record, workload, batch)
     if batch.baseline and BASELINE not in record.scope.sides:  # a module brings its steps one by one
@@ -80,6 +82,7 @@ def prepare_promotion(context: Context) -> None:
     record, workload = context.record, context.workload
     rules.require_advancing(record)
     if not record.rolled:
+        holds.require_free(context)
         rules.require_traffic_off_before_rolling(record, workload)
         begin_promotion(context, events.Promoting())
         if record.batch and not workload.capabilities.runs_sides_apart and workload.resized():

@@ -69,22 +69,22 @@ def recover(context: Context) -> bool:
 
 
 def marked_workloads(cluster: Cluster, namespace: str, kinds: list[Kind]) -> list[Ref]:
-    """The workloads of a namespace, deleted ones too, that carry our marks or have objects of ours."""
+    """The workloads, deleted ones too, that carry our marks or have objects of ours. "" is every namespace."""
     temporary = [(marks.OWNER, "Exists"), (marks.PERSISTENT, "DoesNotExist")]
     ours = {"matchExpressions": [{"key": key, "operator": operator} for key, operator in temporary]}
     made = [item for kind in (DEPLOYMENT, SERVICE) for item in _visible(cluster, kind, namespace, ours)]
-    made += [item for _ref, item in own_twins(cluster, namespace, ours)]
-    owners, found = {labels_of(item)[marks.OWNER] for item in made}, []
+    made += [item for _ref, item in (own_twins(cluster, namespace, ours) if namespace else ())]
+    owners, found = {(item["metadata"]["namespace"], labels_of(item)[marks.OWNER]) for item in made}, []
     for kind in kinds:
         for item in _visible(cluster, kind, namespace, {}):
-            ref = Ref(kind, namespace, item["metadata"]["name"])
-            if marks.owner_of(ref) in owners or (
+            ref = Ref(kind, item["metadata"]["namespace"], item["metadata"]["name"])
+            if (ref.namespace, marks.owner_of(ref)) in owners or (
                 marks.UNDO in annotations_of(item) and marks.OWNER not in labels_of(item)
             ):
                 found.append(ref)
-    for owner in sorted(owners - set(map(marks.owner_of, found))):
+    for place, owner in sorted(owners - {(ref.namespace, marks.owner_of(ref)) for ref in found}):
         names = (owner.rsplit("-", cuts)[0] for cuts in (2, 1))  # the label is the name and one or two words
-        guesses = (Ref(kind, namespace, name) for name in names for kind in kinds)
+        guesses = (Ref(kind, place, name) for name in names for kind in kinds)
         found += [ref for ref in guesses if marks.owner_of(ref) == owner][:1]
     return found
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import math
+
+from .._errors import Held
 from .._model.codec import encode
 from .._model.documents import Json
 from .._model.templates import images
-from .._state.record import FAILED, PROMOTED, UNCHANGED, Record
+from .._state.presence import SILENCE, Heartbeat
+from .._state.record import FAILED, PROGRESSING, PROMOTED, UNCHANGED, WAITING
 from .._workloads.base import Side
+from . import holds
 from .context import Context
 from .last_look import runs_instead
+from .summary import blank, planned_weight, summary
 
-
-def blank(namespace: str = "", workload: str = "") -> Json:
-    """Every key of a result, for when nothing could be read."""
-    side = {"images": {}, "pods": 0, "ready": 0}
-    return {
-        **{"id": "", "namespace": namespace, "workload": workload, "phase": UNCHANGED, "reason": "", "message": ""},
-        **{"step": 0, "steps": 0, "weight": {"requested": 0, "effective": 0}, "stable": side, "canary": dict(side)},
-        **{"services": [], "routes": [], "checks": [], "history": []},
-    }
+LIVE, INTERRUPTED = "live", "interrupted"
+_BRIEF = ("id", "phase", "reason", "message", "change", "started", "ended")
 
 
 def brief(context: Context) -> Json:
@@ -27,20 +26,6 @@ def brief(context: Context) -> Json:
     if record.open or context.wanted_id or context.history.grown:
         return {"id": record.id, "phase": record.phase}
     return {"id": "", "phase": UNCHANGED}
-
-
-def services(record: Record) -> list[Json]:
-    return [{"name": pair.name, "canary": pair.canary} for pair in record.scope.services]
-
-
-def routes(record: Record) -> list[Json]:
-    return [
-        {
-            **{"kind": route.ref.kind.name, "namespace": route.ref.namespace, "name": route.ref.name},
-            **{"router": route.router, "confirmed_by": record.confirmed_by.get(str(route.ref))},
-        }
-        for route in record.scope.routes
-    ]
 
 
 def sides(context: Context) -> Json:
@@ -55,20 +40,39 @@ def sides(context: Context) -> Json:
 
 def describe(context: Context) -> Json:
     record = context.record
-    requested = record.traffic.weight
-    if record.advancing and not record.scope.routes and record.step:
-        requested = record.steps[record.step - 1].traffic_for(record.counted).weight
+    weight = {"requested": planned_weight(record), "effective": context.traffic.weight() if record.open else 0}
+    earlier = [{key: release.result.get(key, "") for key in _BRIEF} for release in context.archived()]
     return {
-        **blank(context.ref.namespace, context.title),
-        **{"id": record.id, "phase": record.phase, "reason": record.reason, "message": record.message},
-        **{"step": record.step, "steps": len(record.steps)},
-        "weight": {"requested": requested, "effective": context.traffic.weight() if record.open else 0},
+        **summary(record, context.title),
+        "weight": weight,
         **sides(context),
-        "services": services(record),
-        "routes": routes(record),
-        "checks": record.verdicts,
-        "history": encode([entry for entry in record.history if entry.id == record.id]),
+        **presence(context),
+        "earlier": earlier,
     }
+
+
+def history(context: Context) -> list[Json]:
+    """Newest first."""
+    latest = [{**(status if context.record.open else describe)(context), "earlier": []}]
+    return [*latest * bool(context.record.id), *({**blank(), **release.result} for release in context.archived())]
+
+
+def presence(context: Context) -> Json:
+    """Whether a run is at work on the release. A pause shows at once, even before that run has seen it."""
+    record, clock, heartbeat = context.record, context.clock, context.lease.store.heartbeat
+    if message := holds.paused(context):
+        return {"phase": WAITING, "reason": Held.PAUSED, "message": message, "run": "", "pause_left": None}
+    if record.phase != PROGRESSING or context.recovered:
+        return {"run": "", "pause_left": None}
+    latest = record.history[-1].time if record.history else record.started
+    # A hook writes no heartbeat while it runs, and version 0.1.0 none at all.
+    beats = heartbeat is not None and heartbeat.time >= latest
+    heartbeat = heartbeat if heartbeat and beats else Heartbeat(latest)
+    silence = SILENCE if beats and not record.hooks else context.request.run.wait_timeout
+    if not (context.lease.held or heartbeat.is_live(clock, silence)):
+        return {"run": INTERRUPTED, "pause_left": None}
+    left = -clock.age(heartbeat.pause_ends) if heartbeat.pause_ends else 0
+    return {"run": LIVE, "pause_left": math.ceil(left) if left > 0 else None}
 
 
 def status(context: Context) -> Json:
@@ -77,6 +81,10 @@ def status(context: Context) -> Json:
     if context.recovered:
         message = f"The record of release {record.id} was lost. Run progressive.delivery.abort."
         return {**result, "phase": FAILED, "message": message, "history": []}
+    if result["run"] == INTERRUPTED:
+        way = "release goes on, and abort goes back" if record.advancing else "abort finishes it"
+        message = f"{record.message} Its run was interrupted, and nothing is watching: {way}.".strip()
+        return {**result, "reason": record.reason or INTERRUPTED, "message": message}
     if record.phase == PROMOTED:
         item = context.cluster.get(context.workload.ref)
         other = runs_instead(record, context.workload.version_in(item)) if item else "nothing"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._errors import Refused, ReleaseFailed
-from .._input.request import Plan
+from .._errors import Held, Refused, ReleaseFailed
+from .._input.request import RECORDED, VARIABLES, Plan
 from .._input.steps import step_number
 from .._input.version import Version
 from .._model.steps import Pause
 from .._state import events
 from .._state.record import ABORTING, PROMOTING, STEPPING, WAITING, Record
-from . import analysis, configuration, dependents, preflight, rediscovery, rules, start
+from . import analysis, configuration, dependents, holds, preflight, rediscovery, rules, start
 from .context import Context
 from .steps import ABORT, AT_APPROVAL, WAIT, Remaining, remaining_steps, report_plan
 
@@ -29,16 +29,26 @@ def resume(context: Context, version: Version | None) -> Remaining:
     if record.canary is None:
         raise Refused(f"Release {record.id} was opened by modules and has no new version. Abort it first.")
     _require_same_plan(context)
+    if holds.paused(context):
+        if context.request.run.approve:
+            context.invocation.warn("The release is paused, so the approval is not taken. Give it to resume.")
+        return Remaining(WAIT)
     rules.accept_ignored(context)
     _approve(context)
     remaining = remaining_steps(context)
+    only_a_shut_gate = all(step.at_gate and step.stop == AT_APPROVAL for step in remaining.steps)
+    at_rest = record.phase == WAITING and record.reason not in Held.REASONS
+    goes_on = not (at_rest and remaining.then == WAIT and only_a_shut_gate)
+    if goes_on:  # a run that only looks in must not take the release over
+        start.remember_settings(context)
+        holds.take_schedule(context)
+        if hold_outside_schedule(context):
+            return Remaining(WAIT)
     _require_means(context)
     try:
         rediscovery.require_same_scope(context)
     except ReleaseFailed:
         return Remaining(ABORT)
-    only_a_shut_gate = all(step.at_gate and step.stop == AT_APPROVAL for step in remaining.steps)
-    goes_on = not (record.phase == WAITING and remaining.then == WAIT and only_a_shut_gate)
     if goes_on and record.stage == STEPPING:
         preflight.judge(context, dependents.plan_again(context), record.scope.ignore)
     configuration.stage(context, version)
@@ -51,11 +61,18 @@ def resume(context: Context, version: Version | None) -> Remaining:
     return remaining
 
 
+def hold_outside_schedule(context: Context) -> bool:
+    objection = holds.outside_schedule(context)
+    if objection and (context.record.reason, context.record.message) != (Held.WINDOW, objection):
+        context.transition(events.Held(Held.WINDOW, objection))
+    return bool(objection)
+
+
 def remember_hooks(context: Context) -> None:
     context.record.hooks = [name for name in _HOOKS_NEEDED_IN[STEPPING] if name in context.request.run.hooks]
 
 
-def require_hooks(context: Context, stage: str) -> None:
+def require_hooks(context: Context, stage: str = STEPPING) -> None:
     """Without them a run would skip a smoke test, or write a workload that only its owner may write."""
     needed = [name for name in context.record.hooks if name in _HOOKS_NEEDED_IN.get(stage, ())]
     if missing := [name for name in needed if name not in context.request.run.hooks]:
@@ -70,6 +87,7 @@ def _require_same_plan(context: Context) -> None:
     record, plan = context.record, context.request.plan
     differing = start.conflicts(record, context.request.scope)
     differing += [name for name in plan.given if not _is_recorded(record, plan, name)]
+    differing = [name for name in differing if context.request.sources.get(name, VARIABLES) in (VARIABLES, RECORDED)]
     if not differing:
         return
     names = " and ".join(f"rollout_{name}" for name in differing)
@@ -109,7 +127,7 @@ def _approve(context: Context) -> None:
 
 
 def _require_means(context: Context) -> None:
-    """Providers and hooks are not in the record. A run that lacks one is refused, and the release stays as it is."""
+    """Hooks and providers with a url are not recorded. A run that lacks one is refused, and changes nothing."""
     record = context.record
     if record.gate and record.gate not in record.approved:
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._errors import Refused
 from .._model.findings import Finding
 from .._model.steps import Traffic
-from . import pins, pods, preflight, rules, start
+from . import holds, pins, pods, preflight, rules, start
 from .context import Context
 from .rules import guarded
 
@@ -31,6 +31,7 @@ def send_traffic(context: Context, traffic: Traffic) -> None:
         raise Refused(f"No route leads to {context.ref}, so traffic follows pod counts. Use batch_partition.")
     preflight.judge(context, _new_findings(context, traffic), [*record.scope.ignore, *context.request.scope.ignore])
     if traffic.exceeds(record.traffic) and not record.rolled:
+        holds.require_free(context)
         pods.await_batch(context)
     context.traffic.move(traffic)
 

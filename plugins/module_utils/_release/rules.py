@@ -10,11 +10,12 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from .._errors import ApiError, OutOfOrder, Refused, ReleaseFailed, SideDown
+from .._errors import ApiError, Held, OutOfOrder, Refused, ReleaseFailed, SideDown
 from .._model.steps import BASELINE, Batch, Traffic
-from .._state.events import Aborting
-from .._state.record import ABORTED, ABORTING, PROMOTING, Record
+from .._state import events
+from .._state.record import ABORTED, ABORTING, PROMOTING, WAITING, Record
 from .._workloads.base import Workload
+from . import progress
 
 if TYPE_CHECKING:
     from .context import Context
@@ -48,6 +49,10 @@ def guarded(
             except ReleaseFailed as failure:
                 _abort_on(context, failure)
                 raise
+            except Held as hold:
+                if context.lease.held and context.record.phase != WAITING:
+                    context.transition(events.Held(hold.reason, str(hold)))
+                raise
 
     return run
 
@@ -56,7 +61,7 @@ def record_abort(context: Context, reason: str, message: str) -> None:
     """An abort is recorded before anything else, so that no retried `release` can reverse it."""
     accept_ignored(context)
     if context.record.advancing:
-        context.transition(Aborting(reason, message))
+        context.transition(events.Aborting(reason, message))
     context.lease.save()
 
 
@@ -69,6 +74,7 @@ def accept_ignored(context: Context) -> None:
 
 def _abort_on(context: Context, failure: ReleaseFailed) -> None:
     if context.record.advancing:
+        progress.report_step(context, "failed")
         try:
             record_abort(context, failure.reason, str(failure))
             context.traffic.shift_back()

@@ -55,6 +55,10 @@ def follow(task: Task, remaining: Remaining, on_failure: str) -> list[RolloutErr
 
 
 def take_step(task: Task, step: PlannedStep) -> None:
+    if step.only_grows:
+        shift(task, step)
+        task(verify_and_record, step)
+        return
     if not step.at_gate:
         shift(task, step)
     task(analysis.verify_step, step.pause, step.checks)
@@ -65,8 +69,19 @@ def take_step(task: Task, step: PlannedStep) -> None:
     task(steps.record_step, step.number, step.name, step.stop)
 
 
+def verify_and_record(context: Context, step: PlannedStep) -> None:
+    analysis.verify_step(context, step.pause, step.checks)
+    steps.record_step(context, step.number, step.name, step.stop)
+
+
 def shift(task: Task, step: PlannedStep) -> None:
     """Grow, ready, route, confirm, settle, shrink."""
+    if step.only_grows:
+        task(pods.run_batch, step.batch, shrink=not step.first, await_pods=step.await_pods)
+        if step.first:
+            task(routing.give_services)
+        task(routing.send_traffic, step.traffic)
+        return
     to_do = task(pods.run_batch, step.batch, shrink=False, await_pods=step.await_pods)
     if to_do.needs_services:
         task(routing.give_services)

@@ -7,7 +7,7 @@ from functools import partial
 
 from .._cluster.access import unless_forbidden
 from .._errors import Refused
-from .._input.request import Plan, ScopeOptions
+from .._input.request import ROLLBACK, UNDO, Plan, ScopeOptions
 from .._input.version import Version
 from .._model.codec import carry_unknown
 from .._model.documents import Json, digest
@@ -15,7 +15,7 @@ from .._model.marks import suffixed
 from .._model.templates import images
 from .._state import events, lifecycle
 from .._state.record import PROMOTED, Record
-from . import configuration, rules, versions
+from . import configuration, holds, progress, providers, rules, summary, versions
 from .context import Context
 from .discovery import discover
 from .preflight import await_observed_generation, preflight, preflight_version
@@ -84,18 +84,31 @@ def propose(context: Context, version: Version | None) -> bool:
     record = draft(context, item, version, plan)
     if version and versions.already_runs(context, record, version):
         return False
+    record.asked, record.goes_back = context.request.scope, context.request.run.command in (UNDO, ROLLBACK)
+    if context.request.run.command == ROLLBACK:
+        record.rollback = context.request.run.to or ""
+    if not record.goes_back:
+        holds.refuse_outside_schedule(context)
     context.start(record)
+    remember_settings(context)
+    if context.invocation.shows_diff and version:
+        progress.report_change(context, configuration.wanted(context.workload, record.canary or {}, version))
     preflight(context, discover(context, item, asked, plan.steps), plan.steps, version)
     record.scope.open_ended = [name for name in ("services", "routes") if getattr(asked, name) is None]
     return True
 
 
+def remember_settings(context: Context) -> None:
+    """What later tasks and runs need of this one's."""
+    record, request = context.record, context.request
+    record.lasting, record.notify = request.lasting, request.notify
+    record.providers = providers.references(request.providers)
+
+
 def announce(context: Context, version: Version | None) -> None:
     record = context.record
-    old, new = images(record.stable), images(record.canary or record.stable)
-    changes = [f"{old.get(name, 'nothing')} -> {image}" for name, image in new.items() if old.get(name) != image]
-    changes += [f"new data in {staged.original}" for staged in record.configuration]
-    context.note(events.Started(record.id, context.ref, ", ".join(changes) or "same images"))
+    context.note(events.Started(record.id, context.ref, summary.change(record)))
+    holds.take_schedule(context)
     configuration.stage(context, version)
 
 

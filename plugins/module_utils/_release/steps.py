@@ -9,17 +9,18 @@ from .._input.request import KEEP
 from .._input.steps import step_number
 from .._model import capacity
 from .._model.documents import Json
+from .._model.scope import LABEL, SURGE
 from .._model.steps import Batch, Step, Traffic
-from .._model.templates import images
 from .._state import events
-from .._state.record import FINALISING, STEPPING, Record
-from . import dependents, pods, rules
+from .._state.record import FINALISING, STEPPING, WAITING, Record
+from . import dependents, holds, pods, progress, rules
 from .context import Context
 from .discovery import pods_sharing_traffic
 from .rules import guarded
 
 # What follows a run's steps.
 NOTHING, WAIT, PROMOTE, ABORT = "nothing", "wait", "promote", "abort"
+PREPARE = "prepare"  # nothing has been written, and the run begins again after the pre_release hook
 # Why a run stops at a step.
 AT_APPROVAL, AT_UNTIL_STEP = "approval", "until_step"
 
@@ -35,6 +36,8 @@ class PlannedStep:
     checks: list[Json] = field(default_factory=list)
     stop: str = ""
     at_gate: bool = False  # an earlier run brought the pods and the traffic here
+    only_grows: bool = False  # it takes no pod away and runs no hook, so fewer tasks will do
+    first: bool = False  # of its run, which has yet to make sure of the Services
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,12 @@ def record_step(context: Context, number: int, name: str, stop: str) -> None:
     rules.require_advancing(record)
     if stop == AT_APPROVAL:
         # This run may have only looked in, while another approved the step and went on.
-        if record.gate != number and number not in record.approved and record.stage == STEPPING:
+        news = record.gate != number or (context.lease.held and record.phase != WAITING)
+        if news and number not in record.approved and record.stage == STEPPING:
+            progress.report_step(context, "awaits approval")
             context.transition(events.GateReached(number, name))
         return
+    progress.report_step(context, "passed")
     context.transition(events.StepPassed(number, name))
     if stop:
         context.transition(events.Stopped(name))
@@ -82,14 +88,14 @@ def plan_promotion(context: Context, event: events.Promoting) -> list[PlannedSte
     if context.record.stage == FINALISING:
         return []
     rules.require_advancing(context.record)
+    holds.require_free(context)
     pods.begin_promotion(context, event)
     return _planned(context, context.workload.promotion())
 
 
 def report_plan(context: Context) -> None:
     record, scope, report = context.record, context.record.scope, context.invocation.report
-    routes = ", ".join(str(route.ref) for route in scope.routes) or "pod counts (no route)"
-    report(events.Planned(context.ref, ", ".join(images(record.canary or {}).values()), scope.strategy, routes))
+    progress.report_heading(context)
     others = 0 if scope.routes else pods_sharing_traffic(context)
     for number, step in enumerate(record.steps if scope.replicas else (), 1):
         traffic = step.traffic_for(scope.replicas)
@@ -113,11 +119,21 @@ def report_plan(context: Context) -> None:
 def _planned(context: Context, steps: list[Step]) -> list[PlannedStep]:
     """traffic_weight waits for the pods itself before it raises a weight."""
     replicas, weight = context.workload.replicas(), context.record.traffic.weight
-    hook_needs_pods = "pre_traffic" in context.request.run.hooks
-    planned = []
+    record, hooks = context.record, context.request.run.hooks
+    plain = (
+        record.scope.strategy == SURGE
+        and record.scope.isolation == LABEL
+        and not {"pre_traffic", "post_step"} & {*hooks}
+    )
+    plain = plain and (record.stage == STEPPING or not context.services.due())
+    pods, planned = record.pods, list[PlannedStep]()
     for step in steps:
         traffic = step.traffic_for(replicas)
-        planned.append(PlannedStep(step.name, step.batch, traffic, hook_needs_pods or traffic.weight <= weight))
+        plain = plain and not step.batch.baseline and step.batch.pods.of(replicas) >= max(pods, 1)
+        await_pods = "pre_traffic" in hooks or traffic.weight <= weight
+        first = not planned and record.stage == STEPPING
+        planned.append(PlannedStep(step.name, step.batch, traffic, await_pods, only_grows=plain, first=first))
+        pods = step.batch.pods.of(replicas)
         weight = max(weight, traffic.weight)  # a step at its gate does not set its weight again
     return planned
 
@@ -133,4 +149,5 @@ def _numbered(record: Record, planned: PlannedStep, number: int, until: int | No
         checks=[] if shut and at_gate else [*record.checks, *step.checks],
         stop=AT_APPROVAL if shut else AT_UNTIL_STEP if number == until else "",
         at_gate=at_gate,
+        only_grows=planned.only_grows and not record.gate,
     )

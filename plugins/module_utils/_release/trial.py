@@ -12,6 +12,7 @@ from .._cluster.check_mode import TrialCluster
 from .._errors import OutOfOrder
 from .._input.version import Version
 from .._model.codec import encode
+from .._model.schedule import Schedule
 from .._model.steps import Amount, Batch, Step, Traffic
 from .._state.events import Promoting
 from .._state.record import Claim
@@ -31,7 +32,11 @@ def trial_of(context: Context, cluster: TrialCluster) -> Context:
     """The same release as it is in memory, silent, and with a record of its own."""
     silent = replace(context.invocation, cluster=cluster, report=lambda _event: None)
     trial = Context(silent, context.ref, [type(context.workload)])
-    trial.start(replace(copy.deepcopy(context.record), claim=Claim(silent.run), history=[]))
+    trial.lease.record = replace(
+        copy.deepcopy(context.record), claim=Claim(silent.run), history=[], schedule=Schedule()
+    )
+    trial.lease.store.lift_pause()
+    trial.bind_scope()
     return trial
 
 

@@ -6,14 +6,17 @@ from .._errors import PodsUnhealthy, ReleaseFailed, Timeout
 from .._input.values import spelt_duration
 from .._state.events import Failed
 from .._state.record import FAILED, KEPT, PROGRESSING
-from . import finish, rediscovery
+from . import finish, rediscovery, results
 from .context import Context
+from .judging import Judge
 from .rules import guarded
 
 _SECOND_LOOK = 2  # seconds
 
+Judges = dict[tuple[str, str, int], Judge]  # by namespace, release and step
 
-def must_end(context: Context) -> bool:
+
+def must_end(context: Context, judges: Judges) -> bool:
     """If it must, and was going forward, its abort is on record and its traffic shifted back."""
     record, clock = context.record, context.clock
     deadline = record.deadline if context.request.plan.deadline is None else context.request.plan.deadline
@@ -22,7 +25,7 @@ def must_end(context: Context) -> bool:
         return missed is not None
     if record.advancing:
         try:
-            _judge(context, missed)
+            _judge(context, missed, judges)
             return False
         except ReleaseFailed:
             pass
@@ -51,7 +54,7 @@ def _only_the_canary_serves(context: Context) -> bool:
 
 
 @guarded
-def _judge(context: Context, missed_deadline: float | None) -> None:
+def _judge(context: Context, missed_deadline: float | None, judges: Judges) -> None:
     if missed_deadline is not None:
         raise Timeout(f"The release is past its deadline of {spelt_duration(missed_deadline)}.", "deadline")
     try:
@@ -65,6 +68,15 @@ def _judge(context: Context, missed_deadline: float | None) -> None:
         context.lease.check()
         _look(context)
     rediscovery.require_same_scope(context)
+    record = context.record
+    if record.pods and not record.rolled and results.presence(context)["run"] != results.LIVE:
+        key = (context.ref.namespace, record.id, record.step)
+        judges[key] = judges.get(key) or Judge(context)
+        judges[key].look(context)
+
+
+def judge_of(context: Context, judges: Judges) -> Judge | None:
+    return judges.get((context.ref.namespace, context.record.id, context.record.step))
 
 
 def _look(context: Context) -> None:

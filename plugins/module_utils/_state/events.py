@@ -74,6 +74,13 @@ class Stopped(Event):
 
 
 @dataclass(frozen=True)
+class Held(Event):
+    name, text = "waiting", "{message}"
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Promoting(Event):
     name, stored = "promoting", ("skips_steps",)
     after_steps: bool = False
@@ -185,6 +192,24 @@ class ChecksPassed(Event):
     summary: str
 
 
+@dataclass(frozen=True)
+class Paused(Event):
+    name, text = "paused", "{message}"
+    message: str
+
+
+@dataclass(frozen=True)
+class PauseLifted(Event):
+    name, text = "pause_lifted", "the pause is lifted. {message}"
+    message: str
+
+
+@dataclass(frozen=True)
+class WindowIgnored(Event):
+    name, text = "window_ignored", "going on all the same: {objection}"
+    objection: str
+
+
 # Progress, which is shown and not stored.
 
 
@@ -195,6 +220,23 @@ class Planned(Event):
     version: str
     strategy: str
     routes: str
+    change: str
+
+
+@dataclass(frozen=True)
+class SettingsPlanned(Event):
+    name = "settings_planned"
+    by_source: dict[str, list[str]]
+
+    def __str__(self) -> str:
+        parts = [f"{', '.join(names)} from {source}" for source, names in self.by_source.items()]
+        return f"  settings: {'; '.join([*parts, 'the rest by default']) if parts else 'all by default'}"
+
+
+@dataclass(frozen=True)
+class ChangePlanned(Event):
+    name, text = "change_planned", "{diff}"
+    diff: str
 
 
 @dataclass(frozen=True)
@@ -248,6 +290,36 @@ class Waiting(Event):
     what: str
     status: str
     seconds: float
+
+
+@dataclass(frozen=True)
+class Tick(Event):
+    """A wait goes on. It comes twice a second, for a live display."""
+
+    name = "tick"
+    what: str
+    status: str
+    seconds: float
+    length: float | None  # where that is known
+
+
+@dataclass(frozen=True)
+class StepTaken(Event):
+    name = "step_taken"
+    number: int
+    steps: int
+    step: str
+    outcome: str  # passed, failed or awaits approval
+    pods: int
+    weight: int
+    checks: list[str]
+    seconds: float
+
+    def __str__(self) -> str:
+        name = "" if self.step == str(self.number) else f" ({self.step})"
+        state = [f"{self.pods} new pod{'s' * (self.pods != 1)}", f"weight {self.weight}%", *self.checks]
+        took = spelt_duration(round(self.seconds))
+        return f"step {self.number}/{self.steps}{name} {self.outcome} after {took}: {', '.join(state)}"
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ class Invocation:
     check_alive: Callable[[], None]
     clock: Clock
     job: str = ""  # AWX's
+    job_link: str = ""
+    process: str = ""  # ansible-playbook's, as `presence` names it
+    shows_diff: bool = False
     searches: dict[str, object] = field(default_factory=dict)  # for dependents, by namespace; its dry runs share them
     actions: list[Json] = field(default_factory=list, init=False)
     diffs: list[Json] = field(default_factory=list, init=False)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from .._cluster.access import user_name
 from .._errors import ApiError
 from .._model import marks
 from .._model.documents import Json
 from .._model.kinds import Ref
+from . import presence
 from .history import History
 from .invocation import Invocation, is_ours
-from .record import ABORTING, Claim
+from .record import ABORTING, Claim, Record
 from .store import Store, replaced, stored_form
 
 _REMEMBERED_RUNS = 50
@@ -21,6 +24,7 @@ class Lease:
         self.store = Store(invocation.cluster, workload, invocation.run)
         self.record = self.store.load()
         self._saved = stored_form(self.record)
+        self._pause_ends = ""
 
     @property
     def held(self) -> bool:
@@ -36,6 +40,11 @@ class Lease:
         """Raise if another run has claimed the record since we read it. A deleted one is written again."""
         if not self.store.check(fresh) and self.record.open:
             self._store()
+
+    def look_at(self, stored: Json, record: Record) -> None:
+        """For a run that only follows another: take the record as it is now."""
+        self.store.take(stored)
+        self.record, self._saved = record, stored_form(record)
 
     def check_not_replaced(self) -> None:
         """Raise if another run has taken over from this one since an earlier task."""
@@ -66,8 +75,22 @@ class Lease:
         if stored_form(self.record) != self._saved:
             self.save()
 
-    def _store(self) -> bool:
-        written = self.store.save(self.record, self.metadata)
+    def beat(self) -> None:
+        """Show that this run is alive, if no write has done so lately."""
+        last = self.store.heartbeat
+        if self.held and self.record.open and last and self._invocation.clock.age(last.time) >= presence.INTERVAL:
+            with contextlib.suppress(ApiError):  # the wait itself will tell of a lasting fault
+                self._store(always=True)
+
+    def announce_pause(self, seconds: float) -> None:
+        """Let `status` tell how much of it is left."""
+        if self.held and self.record.open and seconds >= presence.LEAST_PAUSE:
+            self._pause_ends = self._invocation.clock.timestamp(seconds)
+            self._store(always=True)
+
+    def _store(self, always: bool = False) -> bool:
+        heartbeat = presence.Heartbeat(self._invocation.clock.timestamp(), self._invocation.process, self._pause_ends)
+        written = self.store.save(self.record, self.metadata, heartbeat, always)
         self._saved = stored_form(self.record)
         if self._history.grown:
             self._invocation.acted("record", self.store.ref)

@@ -46,7 +46,7 @@ class Transition:
     needs: str | None = None  # a flag of the record that must be set
 
 
-def _cause(_record: Record, event: events.Aborting | events.Failed | events.Disproved) -> Json:
+def _cause(_record: Record, event: events.Aborting | events.Failed | events.Disproved | events.Held) -> Json:
     return {"reason": event.reason, "message": event.message[:_LONGEST_MESSAGE]}
 
 
@@ -63,6 +63,7 @@ LIFECYCLE: dict[type[events.Event], Transition] = {
     events.Stopped: Transition(
         _ADVANCING, None, WAITING, lambda _, event: {"reason": "until_step", "message": str(event)}
     ),
+    events.Held: Transition(_ADVANCING, None, WAITING, _cause),
     # The promotion. It can be aborted until the traffic begins to return to the workload.
     events.Promoting: Transition((STEPPING,), PROMOTING, PROGRESSING, lambda *_: {"gate": 0, **_NO_REASON}),
     events.Rolling: Transition((PROMOTING,), sets=lambda *_: {"rolled": True}),

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .._input.request import ScopeOptions
 from .._model.capacity import Swaps
 from .._model.documents import Json
 from .._model.kinds import Ref
+from .._model.schedule import Schedule
 from .._model.scope import Scope
 from .._model.steps import Amount, Batch, Pause, Step, Traffic
 from .undo import Groups
@@ -94,6 +96,7 @@ class Record:
     configuration: list[Staged] = field(default_factory=list)
     previous_configuration: list[Staged] = field(default_factory=list)
     retired_configuration: list[Staged] = field(default_factory=list)
+    expired_backups: list[Ref] = field(default_factory=list)  # of releases that have dropped out of the archive
     copies_made: dict[str, str] = field(default_factory=dict)  # by side, a digest of its template as admitted
     started_before: list[str] = field(default_factory=list)  # digests of the stable pods that ran before the new data
     old_pods_cleared: bool = False  # an abort has taken the new data back, and found that none of them had read it
@@ -108,6 +111,16 @@ class Record:
     abort_steps: list[Amount] = field(default_factory=list)
     deadline: float | None = None
     pause: Pause | None = None  # of the steps that name none
+    asked: ScopeOptions | None = None  # what the scope was discovered from
+    goes_back: bool = False  # `undo` or `rollback` opened it
+    rollback: str | None = None  # the rollout_to, "" if unset, of a rollback that opened or aborted it
+
+    # What each run brings up to date.
+    lasting: Json = field(default_factory=dict)  # variables of an earlier run that a later one need not repeat
+    providers: Json = field(default_factory=dict)  # those that are only a Secret's or a Service's name
+    notify: list[str] = field(default_factory=list)
+    schedule: Schedule = field(default_factory=Schedule)
+    unscheduled_run: str = ""  # the run that was told to ignore the schedule
 
     # The progress. Steps are numbered from 1.
     step: int = 0
@@ -115,6 +128,7 @@ class Record:
     gate: int = 0  # the step whose approval is awaited
     approved: list[int] = field(default_factory=list)
     verdicts: list[Json] = field(default_factory=list)
+    failures: list[Json] = field(default_factory=list)  # the last state and Events of failed pods and Jobs
     batch: Batch | None = None
     pods: int = 0  # what the batch came to
     counted: int = 0  # the replicas that it was counted from

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 
 from .._errors import RolloutError
+from .._input.request import Request
 from .._input.values import spelt_duration
 from .._model.kinds import Ref
-from . import lifecycle
+from . import archive, lifecycle
 from .events import Event
 from .history import History
 from .invocation import Invocation
@@ -20,7 +21,7 @@ from .waiter import Waiter
 class Release:
     def __init__(self, invocation: Invocation, workload: Ref, waiter: Waiter | None = None) -> None:
         """Releases that share a waiter are all watched in each wait of any of them."""
-        self.invocation, self.request = invocation, invocation.request
+        self.invocation = invocation
         self.cluster, self.clock = invocation.cluster, invocation.clock
         self.history = History(invocation)
         self.lease = Lease(invocation, workload, self.history)
@@ -32,12 +33,23 @@ class Release:
         invocation.releases.append(self)
 
     @property
+    def request(self) -> Request:
+        return self.invocation.request
+
+    @property
     def record(self) -> Record:
         return self.lease.record
+
+    def archived(self) -> list[archive.PastRelease]:
+        """A damaged archive costs the past, and must not stand in the way of an abort."""
+        if (releases := archive.unpack(self.lease.store.archive)) is None:
+            self.invocation.warn(f"The key archive of {self.lease.store.ref} is damaged, so earlier releases are lost.")
+        return releases or []
 
     def look(self, thorough: bool) -> None:
         if thorough:
             self.lease.check()
+            self.lease.beat()
 
     # Telling.
 
@@ -87,5 +99,6 @@ class Release:
             f"routers to take up the new {what}",
             lambda: f"{spelt_duration(seconds)} to settle" if clock.monotonic() < end else None,
             timeout=seconds + self.request.run.wait_timeout,
+            length=end - clock.monotonic(),
         )
         del record.unsettled[what]

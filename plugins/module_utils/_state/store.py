@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
+from typing import TypeVar
 
 from .._cluster.client import Cluster
 from .._errors import ApiError, ClaimLost, RecordChanged, Refused
@@ -11,9 +13,13 @@ from .._model.codec import as_text, decode
 from .._model.documents import Json, dig, merged
 from .._model.kinds import CONFIG_MAP, Ref
 from .._model.templates import labels_of
+from .presence import Heartbeat
 from .record import Record
 
+T = TypeVar("T")
+
 MAX_BYTES = 1_000_000  # a ConfigMap holds 1 MiB
+_HEARTBEAT, _ARCHIVE, _PAUSE = "heartbeat", "archive", "pause"
 
 
 def record_ref(workload: Ref) -> Ref:
@@ -52,8 +58,16 @@ def stored_form(record: Record) -> Json:
 
 
 def _our_keys(config_map: Json | None) -> Json:
-    """A later version may keep more beside them, which a save leaves alone."""
-    return {key: dig(config_map, "data", key) for key in ("format", "run", "release")}
+    """Those that only the run with the claim may write. A later version may keep more, which a save leaves alone."""
+    return {key: dig(config_map, "data", key) for key in ("run", "release")}
+
+
+@dataclass(frozen=True)
+class PauseRequest:
+    """It lies beside the record, so that writing it takes the release from nobody."""
+
+    id: str
+    message: str
 
 
 class Store:
@@ -61,29 +75,37 @@ class Store:
         self.ref = record_ref(workload)
         self._cluster, self._workload, self._run = cluster, workload, run
         self._seen: Json | None = None
+        self._deleted: Json | None = None  # as it was last seen
+        self._unsaved: dict[str, str | None] = {}  # the keys beside the record that the next save changes
 
     def load(self) -> Record:
         self._seen = self._cluster.fetch(self.ref)
         return parse_own_record(self._seen) if self._seen else Record(self._workload)
 
-    def save(self, record: Record, metadata: Json) -> bool:
+    def take(self, stored: Json) -> None:
+        self._seen = stored
+
+    def save(self, record: Record, metadata: Json, heartbeat: Heartbeat, always: bool = False) -> bool:
         """Whether there was anything to write. A write that lands also proves that the claim is still ours."""
         data = stored_form(record)
-        while len(data["release"]) > MAX_BYTES and record.history:
+        while len(data["release"]) + len(self.archive) > MAX_BYTES and record.history:
             del record.history[: len(record.history) // 2 + 1]
             data = stored_form(record)
-        changed = _our_keys(self._seen) != data
-        while _our_keys(self._seen) != data:
+        beat = {_HEARTBEAT: as_text(heartbeat)}
+        changed = False
+        while not self._holds(wanted := self._wanted(record, data | beat if always else data)):
+            changed = True
             try:
-                self._seen = self._write(data, metadata)
+                self._seen = self._write(wanted | beat, metadata)
             except ApiError as error:
                 if error.status != 409 and not (error.status == 404 and self._seen):
                     raise
                 current = self._cluster.fetch(self.ref)
                 # Our own write may have landed with its answer lost. A deleted record is written again.
-                if current and _our_keys(current) not in (data, _our_keys(self._seen)):
+                if current and _our_keys(current) not in (_our_keys({"data": data}), _our_keys(self._seen)):
                     raise self._overtaken(current) from None
-                self._seen = current
+                self._deleted, self._seen = self._seen, current
+        self._unsaved = {}
         return changed
 
     def check(self, fresh: bool = False) -> bool:
@@ -92,22 +114,77 @@ class Store:
         if current and dig(current, "data", "run") != dig(self._seen, "data", "run"):
             raise self._overtaken(current)
         if deleted := bool(self._seen and not current):
-            self._seen = None  # so that the next save writes it again
+            self._deleted, self._seen = self._seen, None  # so that the next save writes it again
+        elif _our_keys(current) == _our_keys(self._seen):
+            self._seen = current  # which may have a pause by now
         return not deleted
+
+    # The keys beside the record.
+
+    @property
+    def heartbeat(self) -> Heartbeat | None:
+        return self._decoded(Heartbeat, _HEARTBEAT)
+
+    @property
+    def archive(self) -> str:
+        return self._beside(_ARCHIVE) or ""
+
+    @archive.setter
+    def archive(self, packed: str) -> None:
+        self._unsaved[_ARCHIVE] = packed
+
+    def pause_of(self, record: Record) -> PauseRequest | None:
+        pause = self._decoded(PauseRequest, _PAUSE)
+        return pause if pause and pause.id == record.id and record.advancing else None
+
+    def ask_for_pause(self, pause: PauseRequest) -> None:
+        """It lands only on the record as it was read, so the workload has not begun to roll since."""
+        try:
+            self._seen = self._write({"format": str(marks.FORMAT), _PAUSE: as_text(pause)}, {})
+        except ApiError as error:
+            if error.status in (404, 409):
+                raise self._contended() from None
+            raise
+
+    def lift_pause(self) -> None:
+        self._unsaved[_PAUSE] = None
+
+    def _beside(self, key: str) -> str | None:
+        return self._unsaved.get(key, dig(self._seen or self._deleted, "data", key))
+
+    def _decoded(self, shape: type[T], key: str) -> T | None:
+        try:
+            return decode(shape, json.loads(self._beside(key) or "null"))
+        except (ValueError, TypeError):
+            return None  # the next save replaces it
+
+    def _wanted(self, record: Record, data: Json) -> Json:
+        if self.pause_of(record) is None:
+            return {**data, **self._unsaved, **({_PAUSE: None} if self._beside(_PAUSE) else {})}
+        if record.rolled:  # the pause came first, and the task that starts again will see it
+            raise self._contended()
+        return {**data, **self._unsaved, "format": str(marks.FORMAT)}  # an earlier version would ignore the pause
+
+    def _holds(self, data: Json) -> bool:
+        return all(dig(self._seen, "data", key) == text for key, text in data.items())
 
     def _write(self, data: Json, users_metadata: Json) -> Json:
         if self._seen:
             metadata = {**users_metadata, "resourceVersion": self._seen["metadata"]["resourceVersion"]}
             return self._cluster.patch(self.ref, {"metadata": metadata, "data": data})
         ours = {"name": self.ref.name, "namespace": self.ref.namespace, "labels": {marks.RECORD: "true"}}
+        data = merged(dig(self._deleted, "data", default={}), data)
         body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": merged(users_metadata, ours), "data": data}
         return self._cluster.create(self.ref, body)
+
+    def _contended(self) -> RecordChanged:
+        return RecordChanged(f"Other runs keep changing the release of {self._workload}. Try again.")
 
     def _overtaken(self, current: Json) -> Exception:
         record = parse_record(current)
         if self._run in record.claim.replaced and dig(self._seen, "data", "run") == self._run:
             return replaced(record)
-        return RecordChanged(f"Other runs keep changing the release of {self._workload}. Try again.")
+        return self._contended()
 
 
 def replaced(record: Record) -> ClaimLost:

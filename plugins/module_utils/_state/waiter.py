@@ -9,13 +9,14 @@ from typing import Protocol
 
 from .._errors import Timeout
 from .._input.values import spelt_duration
-from .events import Waiting
+from .events import Tick, Waiting
 from .invocation import Invocation
 
 _TICK = 0.25
 _BRIEF = 2.0
 _REPEAT_PROGRESS = 15.0
 _QUIET_PROGRESS = 1.0
+_BETWEEN_TICKS = 0.45
 
 # What is still missing, for the user to read, or None when the wait is over.
 Pending = Callable[[], "str | None"]
@@ -36,32 +37,37 @@ class Watched(Protocol):
 class Waiter:
     def __init__(self, invocation: Invocation) -> None:
         self._invocation, self._cluster, self._clock = invocation, invocation.cluster, invocation.clock
-        self._options = invocation.request.run
         self._watched: list[Watched] = []
 
     def watch(self, release: Watched) -> None:
         self._watched.append(release)
 
     def until(
-        self, what: str, pending: Pending, timeout: float | None = None, alarm: threading.Event | None = None
+        self,
+        what: str,
+        pending: Pending,
+        timeout: float | None = None,
+        alarm: threading.Event | None = None,
+        length: float | None = None,
     ) -> None:
         """Block until nothing is pending. `pending` reads from watches, and may raise to end the wait.
 
-        Another thread sets `alarm` when `pending` must be asked at once.
+        Another thread sets `alarm` when `pending` must be asked at once. `length` is how long it should take.
         """
         if self._cluster.check_mode:
             return
-        timeout = self._options.wait_timeout if timeout is None else timeout
-        started, progress = self._clock.monotonic(), _Progress(self._invocation, what)
+        options = self._invocation.request.run
+        timeout = options.wait_timeout if timeout is None else timeout
+        started, progress = self._clock.monotonic(), _Progress(self._invocation, what, length)
         # Most waits are soon over. Until then, watches on the pods, the routes and the lease cost more than they tell.
-        brief = min(_BRIEF, timeout / 2) if self._options.wait and not alarm else 0
+        brief = min(_BRIEF, timeout / 2) if options.wait and not alarm else 0
         with self._cluster.watching():
             while True:
                 work = time.thread_time()
                 if (status := self._look(pending, thorough=self._clock.monotonic() >= started + brief)) is None:
                     return
                 work = time.thread_time() - work
-                if not self._options.wait:
+                if not options.wait:
                     raise NotYet(f"{what}: {status}")
                 self._invocation.check_alive()
                 waited = self._clock.monotonic() - started
@@ -90,11 +96,15 @@ class Waiter:
 class _Progress:
     """Tells of a wait when it begins, soon after its status changes, and now and then."""
 
-    def __init__(self, invocation: Invocation, what: str) -> None:
-        self._invocation, self._what = invocation, what
+    def __init__(self, invocation: Invocation, what: str, length: float | None) -> None:
+        self._invocation, self._what, self._length = invocation, what, length
+        self._next_tick = 0.0
         self._last: Waiting | None = None
 
     def report(self, status: str, waited: float) -> None:
+        if waited >= self._next_tick:
+            self._next_tick = waited + _BETWEEN_TICKS
+            self._invocation.report(Tick(self._what, status, waited, self._length))
         last = self._last
         if last is None or waited - last.seconds > (_REPEAT_PROGRESS if status == last.status else _QUIET_PROGRESS):
             self._last = Waiting(self._what, status, waited)

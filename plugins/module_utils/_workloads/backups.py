@@ -1,4 +1,4 @@
-"""The backups of ConfigMaps and Secrets that a promotion leaves for `undo`, until the next one."""
+"""The backups of ConfigMaps and Secrets that a promotion leaves for going back, for as long as the archive has it."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from .._model.documents import Json
 from .._model.findings import Permission
 from .._model.kinds import Ref
 from .._model.references import references
+from .._model.templates import labels_of
+from .._state import archive
 from .._state.invocation import is_ours
 from .._state.record import Staged
 from .._state.release import Release
@@ -29,6 +31,12 @@ def ref_for(release: Release, ref: Ref, suffix: str) -> Ref:
     return replace(ref, name=marks.suffixed(f"{ref.name}-{release.ref.name}", suffix))
 
 
+def clear_name(release: Release, backup: Ref) -> None:
+    """After a record was deleted the numbers start again, and one of its backups may have this name."""
+    if marks.PERSISTENT in labels_of(release.cluster.get(backup) or {}):
+        release.journal.delete(backup)
+
+
 def back_up_retired(release: Release, serving: Callable[[Ref], Ref]) -> None:
     """What only the old version uses is likely to be pruned, as an object with a hash in its name is."""
     record, namespace = release.record, release.ref.namespace
@@ -42,24 +50,26 @@ def back_up_retired(release: Release, serving: Callable[[Ref], Ref]) -> None:
 
 
 def rotate(release: Release) -> None:
-    """After a promotion its backups take the place of the last one's."""
+    """A promotion keeps its backups, and deletes those that no release in the archive needs any more."""
     record = release.record
     kept = [staged for staged in (*record.configuration, *record.retired_configuration) if staged.backup]
     current = [staged.backup for staged in kept]
     for backup in filter(None, current):
         if backup in record.created:
             release.journal.keep(backup)
-    for staged in record.previous_configuration:
-        if staged.backup and staged.backup not in current:
-            _discard(release, staged.backup)
-    record.previous_configuration = kept
+    needed = [*current, *archive.backups_of(release.archived())]
+    superseded = filter(None, (staged.backup for staged in record.previous_configuration))
+    for backup in dict.fromkeys([*record.expired_backups, *superseded]):
+        if backup not in needed:
+            _discard(release, backup)
+    record.previous_configuration, record.expired_backups = kept, []
 
 
-def as_manifests(release: Release) -> list[Json]:
-    """What the last promotion replaced, and what it retired where that has gone since."""
+def as_manifests(release: Release, replaced: list[Staged]) -> list[Json]:
+    """What promotions replaced, and what they retired where that has gone since."""
     record, manifests = release.record, []
     being_restored = [staged.original for staged in record.configuration if record.open]
-    for staged in record.previous_configuration:
+    for staged in replaced:
         if staged.retired and staged.original not in being_restored and not is_absent(release.cluster, staged.original):
             continue
         if (backup := old_data(release, staged)) is None:
@@ -91,6 +101,7 @@ def _back_up(release: Release, ref: Ref, serving: Callable[[Ref], Ref]) -> str |
         return None
     backup = ref_for(release, ref, f"backup-{release.record.number}")
     try:
+        clear_name(release, backup)
         release.journal.ensure(backup, clone_configuration(item, marks.BACKUP_OF, ref))
     except ApiError as error:
         if error.status not in (400, 403, 422):

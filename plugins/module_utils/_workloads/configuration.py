@@ -118,6 +118,8 @@ class Configuration:
                 )
         for staged in missing:
             old, new = self._cluster.get(staged.serving), wanted[staged.original]
+            if staged.backup:
+                backups.clear_name(self._release, staged.backup)
             if staged.backup and old and self._cluster.get(staged.backup) is None:
                 self._journal.ensure(staged.backup, clone_configuration(old, marks.BACKUP_OF, staged.original))
             copy = clone_configuration(new, marks.COPY_OF, staged.original)
@@ -156,7 +158,7 @@ class Configuration:
             self._journal.return_ownership(staged.serving)
 
     def close(self) -> None:
-        """After a promotion its backups take the place of the last one's. Nothing outlives an abort."""
+        """A promotion keeps its backups. Nothing outlives an abort."""
         record = self._record
         if record.stage != FINALISING:
             for staged in record.configuration:

@@ -38,7 +38,7 @@ def whereabouts(release: Json) -> str:
 def change(release: Json) -> str:
     """After a promotion stable is the new version too, so only the history has the old one."""
     changes = (entry["details"].get("change") for entry in release["history"] if entry["event"] == "started")
-    return str(next(changes, None) or ", ".join(release["canary"]["images"].values()))
+    return str(next(changes, None) or release["change"] or ", ".join(release["canary"]["images"].values()))
 
 
 def why(release: Json) -> str:
@@ -82,6 +82,7 @@ def checks(release: Json) -> Table:
 def decisions(release: Json) -> Table:
     """What people asked for, as opposed to what the release then did by itself."""
     asked = {"started": "started the release", "approved": "approved step {step}"}
+    asked.update(pause_lifted="lifted the pause", window_ignored="ignored the windows and freezes")
     rows: list[tuple[str, ...]] = []
     for entry in release["history"]:
         act = asked.get(entry["event"], "").format(step=entry["step"])
@@ -95,6 +96,29 @@ def decisions(release: Json) -> Table:
                 who += f" (AWX job {entry['job']})"
             rows.append((_moment(entry["time"]), who, act, entry["reason"]))
     return Table("Approvals and decisions", ("Time (UTC)", "Who", "What", "Reason"), rows)
+
+
+def earlier(release: Json) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (each["id"], each["phase"], _moment(each["started"]), each["change"], each["message"] if each["reason"] else "")
+        for each in release["earlier"]
+    ]
+    return Table("Earlier releases", ("Release", "Phase", "Started (UTC)", "Change", "Why"), rows)
+
+
+def failures(release: Json) -> list[tuple[str, list[str]]]:
+    """For each failed pod or Job, a title and its lines."""
+    return [
+        (
+            f"{each['kind']} {each['name']}",
+            [
+                each["state"],
+                *(f"Event: {event}" for event in each["events"]),
+                *(f"Log: {line}" for line in each["logs"]),
+            ],
+        )
+        for each in release["failures"]
+    ]
 
 
 def history(release: Json) -> Table:

@@ -48,7 +48,9 @@ def _release(release: Json) -> str:
         f"<dl>{''.join(tiles)}</dl>" if tiles else "",
         _charts(release) if len(release["history"]) > 1 else "",
     ]
-    for table in (facts.decisions(release), facts.checks(release)):
+    if failures := [_tag("h3", title) + _tag("pre", "\n".join(lines)) for title, lines in facts.failures(release)]:
+        parts.append(f"<section>{_tag('h2', 'What failed')}{''.join(failures)}</section>")
+    for table in (facts.decisions(release), facts.checks(release), facts.earlier(release)):
         if table.rows:
             parts.append(f"<section>{_tag('h2', table.title)}{_table(table)}</section>")
     if history.rows:
@@ -80,6 +82,6 @@ def _table(table: Table) -> str:
 
 
 def _cell(heading: str, text: str) -> str:
-    if heading == "Verdict":
+    if heading in ("Verdict", "Phase"):
         return f"<td>{_badge(text)}</td>"
     return _tag("td", text, "short" if len(text) <= _SHORT else "")

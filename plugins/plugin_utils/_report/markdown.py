@@ -22,6 +22,8 @@ def _blocks(release: Json) -> list[str]:
     blocks = [f"## {_text(facts.title(release))}: {release['phase']}", f"> {_text(facts.why(release))}"]
     about = {"Where": facts.whereabouts(release), "Version": facts.change(release), **facts.figures(release)}
     blocks.append("\n".join(f"- **{name}:** {_text(value)}" for name, value in about.items() if value))
+    for title, lines in facts.failures(release):
+        blocks += [f"### {_text(title)}", "\n".join(f"- {_text(line)}" for line in lines)]
     for table in (facts.checks(release), facts.decisions(release)):
         if table.rows:
             blocks += [f"### {table.title}", _table(table)]

@@ -39,6 +39,9 @@ table { width: 100%; margin-top: 6px; border-collapse: collapse; font-size: 13px
 th, td { padding: 5px 18px 5px 0; text-align: left; vertical-align: top }
 td { border-top: 1px solid var(--rule) }
 th, td.short { white-space: nowrap }
+section h3 + pre { margin: 0; padding: 8px 12px; border-left: 3px solid var(--rule); font-size: 12px;
+  white-space: pre-wrap }
+section > h3 { margin-left: 0 }
 .charts { min-width: 720px }
 svg { display: block; width: 100% }
 text { fill: var(--faint); font-size: 11px }

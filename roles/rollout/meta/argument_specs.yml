@@ -5,14 +5,14 @@ argument_specs:
     short_description: Release a new version of a Kubernetes workload in stages
     description:
       - The other entry points are C(release), which is the same as this one, C(promote_full), C(abort), C(undo),
-        C(status) and C(watchdog). All take these variables.
+        C(pause), C(resume), C(retry), C(rollback), C(status), C(history), C(watch) and C(watchdog). All take these variables.
     options:
       rollout_namespace:
         type: raw
         description: The workload's namespace. The default is the kubeconfig context's.
       rollout_workload:
         type: raw
-        description: The workload as kubectl spells it, such as V(web) or V(sts/db). Only C(status) and C(watchdog) do without.
+        description: The workload as kubectl spells it, such as V(web) or V(sts/db). The commands that list do without.
       rollout_kubeconfig:
         type: raw
         description: The path of a kubeconfig, or its content as a map.
@@ -54,10 +54,10 @@ argument_specs:
         description: Checks to run in every pause.
       rollout_providers:
         type: raw
-        description: Where checks get their data, by name. Never recorded or printed.
+        description: Where checks get their data and notifications go, by name. Credentials are never recorded or printed.
       rollout_hooks:
         type: raw
-        description: Task files for C(pre_traffic), C(post_step), C(apply) and C(notify).
+        description: Task files for C(pre_release), C(pre_traffic), C(post_step), C(apply), C(post_promote), C(on_abort) and C(notify).
       rollout_settle:
         type: raw
         description: The time that routers need to take up a change.
@@ -109,3 +109,30 @@ argument_specs:
       rollout_report:
         type: raw
         description: A file for the result, ending in C(.json), C(.md) or C(.html).
+      rollout_to:
+        type: raw
+        description: For C(undo) and C(rollback), a release's id, or V(-2) for the version that ran two promotions ago.
+      rollout_policy:
+        type: raw
+        description: The ConfigMap whose key C(policy.yml) holds default variables, or V(none).
+      rollout_windows:
+        type: raw
+        description: When a release may start or advance.
+      rollout_freezes:
+        type: raw
+        description: The days on which it may not.
+      rollout_notify:
+        type: raw
+        description: The names of the providers that get a message when a release starts, waits or ends.
+      rollout_on_wait:
+        type: raw
+        description: V(succeed) or V(fail), for a run that ends as waiting.
+      rollout_on_cancel:
+        type: raw
+        description: V(keep), or V(abort) to take the traffic off when the run is cancelled.
+      rollout_watch_for:
+        type: raw
+        description: How long one C(watchdog) run keeps judging.
+      rollout_logs:
+        type: raw
+        description: How many last log lines of a failed pod go into the result.

@@ -5,17 +5,18 @@
     command: "{{ __rollout_command }}"
     plan: "{{ __rollout_plan }}"
     report: "{{ rollout_report }}"
+    providers: "{{ rollout_providers if __rollout_plan.audience.notify | default([]) else '' }}"
   module_defaults:
     group/progressive.delivery.k8s: {}
   register: __rollout_conclusion
 
-- name: conclude | Tell of the wait or the end
-  ansible.builtin.include_tasks: notify.yml
-  vars:
-    rollout_event: "{{ 'wait' if rollout_result.phase == 'waiting' else 'end' }}"
-  when: __rollout_conclusion.notifies
+- name: conclude | Run the last hooks
+  ansible.builtin.include_tasks: end.yml
+  when: __rollout_conclusion.notifies or __rollout_conclusion.ending_hook != ''
 
 - name: conclude | Fail if the release did
   ansible.builtin.fail:
     msg: "{{ __rollout_conclusion.summary }}"
+  vars:
+    __rollout_told: true
   when: __rollout_conclusion.unsuccessful

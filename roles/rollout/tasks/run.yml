@@ -11,12 +11,9 @@
         command: "{{ __rollout_command }}"
       register: __rollout_plan
 
-    - name: run | Tell of the start
-      ansible.builtin.include_tasks: notify.yml
-      vars:
-        rollout_event: start
-        rollout_result: "{{ __rollout_plan.release }}"
-      when: __rollout_plan.started and 'notify' in __rollout_plan.hooks
+    - name: run | Run the hooks of a release that starts
+      ansible.builtin.include_tasks: start.yml
+      when: __rollout_plan.then == 'prepare' or (__rollout_plan.started and 'notify' in __rollout_plan.hooks)
 
     - name: run | Follow the plan
       block:

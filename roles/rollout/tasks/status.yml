@@ -1,11 +1,12 @@
 ---
 - name: status | Show releases
   vars:
-    __rollout_command: status
+    __rollout_command: "{{ __rollout_listing | default('status') }}"
   block:
     - name: status | Read the records
       progressive.delivery.rollout_info:
         target: "{{ __rollout_named }}"
+        history: "{{ __rollout_command == 'history' }}"
       module_defaults:
         group/progressive.delivery.k8s: {}
       register: __rollout_plan

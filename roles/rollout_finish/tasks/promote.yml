@@ -8,7 +8,7 @@
 - name: promote | Move all the traffic to the new pods
   ansible.builtin.include_role:
     name: progressive.delivery.rollout_step
-    tasks_from: shift
+    tasks_from: "{{ rollout_step.tasks_from }}"
   loop: "{{ __rollout_finish_promotion.steps }}"
   loop_control:
     loop_var: rollout_step

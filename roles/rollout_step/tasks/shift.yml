@@ -21,14 +21,8 @@
     rollout_result: "{{ __rollout_plan.release }}"
   when: "'pre_traffic' in __rollout_plan.hooks and rollout_step.number > 0 and not ansible_check_mode"
 
-- name: shift | Send them traffic once they are ready
-  progressive.delivery.traffic_weight:
-    target: "{{ __rollout_plan.target }}"
-    weight: "{{ rollout_step.weight }}"
-    match: "{{ rollout_step.match }}"
-    mirror: "{{ rollout_step.mirror }}"
-    sticky: "{{ rollout_step.sticky }}"
-    destinations: "{{ rollout_step.destinations }}"
+- name: shift | Send them traffic
+  ansible.builtin.import_tasks: route.yml
 
 - name: shift | Remove the pods that are no longer needed
   progressive.delivery.batch_partition:

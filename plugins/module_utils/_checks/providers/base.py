@@ -41,7 +41,7 @@ def choose(providers: Providers, name: Any, what: str) -> Provider:
     if values.unset(name) and len(providers) == 1:
         return next(iter(providers.values()))
     if not providers:
-        raise InvalidInput(f"{what} needs rollout_providers. They are never recorded, so give them on every run.")
+        raise InvalidInput(f"{what} needs rollout_providers. Give them on every run, or keep them in a Secret.")
     if values.unset(name):
         raise InvalidInput(f"{what}: name its provider, since there are several: {', '.join(providers)}.")
     if str(name) not in providers:

@@ -1,0 +1,98 @@
+"""A release's providers: the run's own, and those that the record names by a Secret or a Service."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Collection
+
+from .._checks.endpoints import secret_map
+from .._checks.providers.base import Providers
+from .._checks.providers.channels import Channel
+from .._checks.providers.registry import is_reference, parse_channel, parse_providers, provider_entries
+from .._cluster.access import Forbidden, unless_forbidden
+from .._errors import InvalidInput, Refused
+from .._input import values
+from .._input.yaml_text import text_of
+from .._model.documents import Json
+from .._model.kinds import SECRET, Ref
+from .._state.release import Release
+
+_OWN_NAMESPACE = "${namespace}"
+
+
+class Unreadable(InvalidInput):
+    """A provider's Secret is missing or forbidden."""
+
+
+def for_checks(release: Release, fresh: bool = False) -> Providers:
+    """A channel's Secret is not read, so that its loss fails no check. `fresh` is for a release that is yet to open."""
+    entries, channels = _entries(release, fresh), release.request.notify if fresh else release.record.notify
+    return parse_providers(
+        {
+            name: _resolved(release, name, entry)
+            for name, entry in entries.items()
+            if not _is_channel(name, entry, channels)
+        }
+    )
+
+
+def channel(release: Release, name: str, recorded: Json) -> Channel:
+    entries = {**recorded, **provider_entries(release.request.providers)}
+    if name not in entries:
+        known = values.did_you_mean(name, entries) if entries else "Define it there, with a type such as slack."
+        raise InvalidInput(f"notify: rollout_providers has no {values.shown(name)}. {known}")
+    return parse_channel(_resolved(release, name, entries[name]), f"provider {name}")
+
+
+def check_channels(release: Release) -> None:
+    """A wrong name is bad input. A Secret that is gone only costs the messages."""
+    for name in release.request.notify:
+        try:
+            channel(release, name, {})
+        except Unreadable as problem:
+            release.invocation.warn(f"No notification can be sent. {problem}")
+
+
+def references(providers: object) -> Json:
+    """The entries that hold no credential and no address outside the cluster, and so may be recorded."""
+    return {name: entry for name, entry in provider_entries(providers).items() if is_reference(entry)}
+
+
+def require_own_namespace(entry: Json, namespace: str, what: str) -> None:
+    """Whoever may write in one namespace must not reach others with the runner's permissions."""
+    if "service" in entry and str(entry["service"]).strip().partition("/")[0] not in (namespace, _OWN_NAMESPACE):
+        raise InvalidInput(
+            f"{what}: its service must be in the namespace {namespace}. For another, use a Secret with a url."
+        )
+
+
+def _entries(release: Release, fresh: bool) -> Json:
+    recorded = release.record.providers if release.record.open and not fresh else {}
+    return {**recorded, **provider_entries(release.request.providers)}
+
+
+def _is_channel(name: str, entry: Json, channels: Collection[str]) -> bool:
+    return name in channels and "secret" in entry
+
+
+def _resolved(release: Release, name: str, entry: Json) -> Json:
+    if "secret" not in entry:
+        return entry
+    what, namespace = f"provider {name}", release.ref.namespace
+    if others := sorted(entry.keys() - {"secret"}):  # no address may meet another's credentials
+        raise InvalidInput(f"{what}: the Secret holds all its keys, so move {values.shown(others[0])} there.")
+    ref = Ref(SECRET, namespace, values.object_name(entry["secret"], f"{what}: secret"))
+    secret = unless_forbidden(lambda: release.cluster.get(ref))
+    if isinstance(secret, Forbidden):
+        raise Unreadable(f"{what}: this account may not get {ref}. Grant that.")
+    if secret is None:
+        raise Unreadable(f"{what}: {ref} does not exist. Create it, with the provider's keys, such as url.")
+    try:
+        texts = {key: text_of(base64.b64decode(value), key) for key, value in (secret.get("data") or {}).items()}
+    except Refused:
+        raise InvalidInput(f"{what}: a value in {ref} is not text. It must hold only the provider's keys.") from None
+    given = secret_map({key.lower().replace("-", "_"): text.lstrip("\ufeff") for key, text in texts.items()}, what)
+    require_own_namespace(given, namespace, what)
+    if "-----BEGIN" not in given.get("ca_cert", "-----BEGIN"):
+        raise InvalidInput(f"{what}: ca_cert in {ref} must be the certificate's text. It cannot name a file.")
+    return given

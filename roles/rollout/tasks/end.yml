@@ -1,0 +1,10 @@
+---
+- name: end | Tell of the wait or the end
+  ansible.builtin.include_tasks: notify.yml
+  vars:
+    rollout_event: "{{ 'wait' if rollout_result.phase == 'waiting' else 'end' }}"
+  when: __rollout_conclusion.notifies
+
+- name: end | Run the post_promote or the on_abort hook
+  ansible.builtin.include_tasks: "{{ __rollout_conclusion.ending_hook }}"
+  when: __rollout_conclusion.ending_hook != ''
