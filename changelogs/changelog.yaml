@@ -8,14 +8,37 @@ releases:
   0.2.0:
     release_date: "2026-12-29"
     changes:
-      release_summary: A result is checked before it is reported, and what applies to stable applies to the canary.
+      release_summary: >-
+        Commands, policy and output for daily work and for incidents. A result is checked before it is reported, and
+        what applies to stable applies to the canary.
       major_changes:
+        - New playbooks are `pause`, `resume`, `retry`, `rollback`, `history` and `watch`. A paused release's record is
+          format 2.
+        - The record keeps 20 earlier releases, and `rollout_to` goes back to any of them. Backups of ConfigMaps and
+          Secrets now stay until their release drops out of that history.
+        - A policy ConfigMap holds a workload's default variables. One named `rollout-policy` applies to its namespace
+          unless `rollout_policy` is `none`.
+        - A provider may come from a Secret. Providers by `secret` or `service` are recorded with the release.
+        - The watchdog runs the recorded checks of releases that wait or were interrupted, for `rollout_watch_for`.
+        - "`rollout_windows` and `rollout_freezes` say when a release may start or advance."
+        - "`rollout_notify` sends messages to Slack, Teams, Google Chat, Discord or a webhook."
+        - The stdout callback `timeline` shows a release as one line for each step.
         - Every wait watches each side that has traffic, and a last look must agree with `promoted` or `aborted`.
         - The preflight sends a release's writes to the API server as dry runs, and checks ports and prerequisites.
         - Policies that select the workload or name its Service get twins for the canary. While a release has twins its
           record is format 2, which 0.1.0 refuses.
         - The cluster, user and namespace are chosen as kubectl chooses them.
       minor_changes:
+        - New hooks are `pre_release`, `post_promote` and `on_abort`.
+        - A cancelled run prints its next command, and with `rollout_on_cancel=abort` takes the traffic off.
+          `rollout_on_wait=fail` fails a run that ends as `waiting`.
+        - "`status` and `watchdog` take `rollout_namespace=*`. `status` shows the time left in a pause, and whether a run
+          was interrupted."
+        - Results gain `change`, `started`, `ended`, `run`, `pause_left`, `earlier` and `failures`. The last has the state
+          and Events of failed pods, and with `rollout_logs` their last log lines.
+        - "`--check --diff` opens with a diff of the pod template and the configuration."
+        - The manual has a tutorial, guides, troubleshooting and a glossary. The examples gain a policy, a CronJob for the
+          watchdog, and AWX job templates for the new playbooks.
         - New variables are `rollout_start_grace`, `rollout_metadata` and `rollout_canary_patch`.
         - The example Roles have new rules. Without them a run warns once and goes on, unless the canary would escape
           an access policy.

@@ -64,6 +64,19 @@ items:
         resources: [services/proxy]
         verbs: [get, create]
 
+      # Providers from a Secret. Add resourceNames to allow only those Secrets.
+      - apiGroups: [""]
+        resources: [secrets]
+        verbs: [get]
+
+      # What explains a failed pod: its Events, and with rollout_logs its log.
+      - apiGroups: [""]
+        resources: [events]
+        verbs: [list]
+      - apiGroups: [""]
+        resources: [pods/log]
+        verbs: [get]
+
       # Twins of other projects' policies. Where none applies to the workload, `list` is enough.
       - apiGroups: [cilium.io]
         resources: [ciliumnetworkpolicies]

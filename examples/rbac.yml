@@ -26,13 +26,13 @@ items:
     metadata:
       name: rollout
     rules:
-      # The record, and Events.
+      # The record and the policy, and Events. Those of a failed pod are listed to explain it.
       - apiGroups: [""]
         resources: [configmaps]
         verbs: [get, list, watch, create, patch]
       - apiGroups: [""]
         resources: [events]
-        verbs: [create]
+        verbs: [create, list]
 
       # A Deployment and its copy.
       - apiGroups: [apps]

@@ -61,4 +61,5 @@
         extra_data:
           rollout_namespace: "{{ item }}"
           rollout_deadline: "{{ watchdog_deadline }}"
+          rollout_watch_for: "{{ watchdog_watch_for }}"
       loop: "{{ watched_namespaces }}"

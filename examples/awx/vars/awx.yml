@@ -7,6 +7,14 @@ image_question: {variable: rollout_image, question_name: New image, type: text, 
 pause_question: {variable: rollout_pause, question_name: Pause of each step, type: text, required: false, default: 5m}
 reason_question: {variable: rollout_reason, question_name: Reason, type: text, required: false}
 target_survey: ["{{ namespace_question }}", "{{ workload_question }}", "{{ reason_question }}"]
+to_question:
+  variable: rollout_to
+  question_name: Version to go back to
+  question_description: A release's id from the history, or -2. Leave it empty for the previous version.
+  type: text
+  required: false
+going_back_survey: ["{{ namespace_question }}", "{{ workload_question }}", "{{ to_question }}", "{{ reason_question }}"]
+reading_survey: ["{{ namespace_question }}", "{{ workload_question }}"]
 
 job_templates:
   - name: Rollout - release
@@ -21,7 +29,13 @@ job_templates:
       - "{{ reason_question }}"
   - {name: Rollout - promote in full, playbook: promote_full.yml, survey: "{{ target_survey }}"}
   - {name: Rollout - abort, playbook: abort.yml, survey: "{{ target_survey }}"}
-  - {name: Rollout - undo, playbook: undo.yml, survey: "{{ target_survey }}"}
+  - {name: Rollout - pause, playbook: pause.yml, survey: "{{ target_survey }}"}
+  - {name: Rollout - resume, playbook: resume.yml, survey: "{{ target_survey }}"}
+  - {name: Rollout - retry, playbook: retry.yml, survey: "{{ target_survey }}"}
+  - {name: Rollout - undo, playbook: undo.yml, survey: "{{ going_back_survey }}"}
+  - {name: Rollout - rollback, playbook: rollback.yml, survey: "{{ going_back_survey }}"}
+  - {name: Rollout - history, playbook: history.yml, survey: "{{ reading_survey }}"}
+  - {name: Rollout - watch, playbook: watch.yml, survey: "{{ reading_survey }}"}
   - {name: Rollout - status, playbook: status.yml, survey: ["{{ namespace_question }}"]}
   - {name: Rollout - watchdog, playbook: watchdog.yml}
   - {name: Rollout - workflow start, playbook: workflow_start.yml}
@@ -51,3 +65,4 @@ workflow_nodes:
 # Cancelling a whole workflow runs no further node. The watchdog ends what that leaves open.
 watchdog_rrule: DTSTART:20250101T000000Z RRULE:FREQ=MINUTELY;INTERVAL=5
 watchdog_deadline: 6h
+watchdog_watch_for: 4m

@@ -1,0 +1,3 @@
+---
+- name: Run the pause playbook
+  ansible.builtin.import_playbook: progressive.delivery.pause

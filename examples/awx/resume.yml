@@ -1,0 +1,3 @@
+---
+- name: Run the resume playbook
+  ansible.builtin.import_playbook: progressive.delivery.resume

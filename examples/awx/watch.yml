@@ -1,0 +1,3 @@
+---
+- name: Run the watch playbook
+  ansible.builtin.import_playbook: progressive.delivery.watch
