@@ -49,12 +49,14 @@ def test_an_abort_leaves_the_old_value_and_undo_brings_it_back_with_the_old_imag
     ended(app.run("undo"), "promoted")
     await_seen(app, {"web": "blue"})
     assert (app.image(), app.get("Secret", "keys")["data"]) == ("shop:v1", {"token": encoded(OLD_TOKEN)})
-    assert ours(app) == {"ConfigMap/settings-backup-4", "Secret/keys-backup-4"}
+    assert ours(app) == {
+        f"{name}-backup-{number}" for name in ("ConfigMap/settings", "Secret/keys") for number in (2, 4)
+    }
 
     app.api.delete("Secret", app.namespace, "keys-backup-4")
     assert "keys-backup-4 is gone" in ended(app.run("undo"), "refused")["message"]
     ended(app.run("promote_full", image="shop:v4"), "promoted")
-    assert ours(app) == set()
+    assert ours(app) == {"ConfigMap/settings-backup-2", "Secret/keys-backup-2", "ConfigMap/settings-backup-4"}
 
 
 def test_an_absent_optional_secret_is_quiet_and_a_required_one_or_a_failed_read_stops_before_any_write(app):

@@ -61,7 +61,9 @@ def test_status_and_the_watchdog_find_a_release_by_its_marks(app, kind, name):
     (release,) = call("rollout_info")["releases"]
     assert (release["id"], release["phase"], release["reason"]) == (waiting["id"], "failed", "recovered")
     assert app.versions() == before
-    assert call("rollout_watchdog")["to_finish"] == [{"name": f"{kind}/web", "id": waiting["id"]}]
+    assert call("rollout_watchdog")["to_finish"] == [
+        {"namespace": app.namespace, "name": f"{kind}/web", "id": waiting["id"]}
+    ]
 
 
 @pytest.mark.parametrize("gone", [["Deployment"], ["Deployment", "Service", "HTTPRoute"]], ids=str)

@@ -126,7 +126,7 @@ def test_undo_brings_back_what_was_pruned_after_the_promotion(app, install, spel
         ended(app.run("undo"), "promoted")
         assert colours(app) == {colour}
         prune(app, pruned)
-    assert len([name for name in ours(app) if "backup" in name]) == 1
+    assert len([name for name in ours(app) if "backup" in name]) == 3  # one for each promotion
 
 
 @pytest.mark.parametrize("spelling", ["deployment", "statefulset"])

@@ -24,10 +24,14 @@ def test_a_canary_that_is_evicted_for_its_own_storage_is_aborted(app, tag):
     assert "evicted for passing its own storage limit" in result["message"]
 
 
-def test_the_first_crash_of_a_pod_that_has_served_is_quoted(app):
+def test_the_first_crash_of_a_pod_that_has_served_is_quoted_with_its_events_and_its_log(app):
     install(app, workload(app.namespace, replicas=1))
-    result = ended(app.run("release", image=image("v2-crashafter5"), steps=[50], pause=60), "aborted")
-    assert "exit code 1 (Error)" in result["message"]
+    run = app.play("release", image=image("v2-crashafter5"), steps=[50], pause=60, logs=5)
+    assert "exit code 1 (Error)" in ended(run, "aborted")["message"]
+    (failure,) = run.result["failures"]
+    assert any(event.startswith("Normal Started") for event in failure["events"])
+    assert (failure["logs"], "crashing, as told" in run.output) == (["crashing, as told"], True)
+    assert "as told" not in str(app.record())
 
 
 @pytest.mark.parametrize("word", ["crashonce", "pullafter2"])
@@ -45,6 +49,7 @@ def test_a_job_check_is_judged_by_its_pod(app, tag, cause):
     check = {"name": "smoke", "job": {"definition": {"spec": job(app.namespace, tag)["spec"]}}}
     result = ended(app.run("release", image=image("v2"), steps=[50], checks=[check], start_grace=5), "aborted")
     assert any(words in result["message"] for words in cause.split("|")), result["message"]
+    assert [failure["kind"] for failure in result["failures"]] == ["Job", "Pod"]
 
 
 def test_no_pod_that_has_read_rejected_data_gets_traffic_back(app):

@@ -14,7 +14,9 @@ PATCH_TYPES = {
     "json": "application/json-patch+json",
     "strategic": "application/strategic-merge-patch+json",
 }
-DISCOVERY_FORMAT = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+DISCOVERY_FORMAT = ",".join(  # Kubernetes 1.29 has only the beta
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
+)
 # A bare kind name means the one in these groups, if there is one: "StatefulSet" is not Kruise's.
 PREFERRED_GROUPS = ("", "apps")
 SNAPSHOT_BUILT_INS = (

@@ -47,7 +47,7 @@ def _failed_pods(context: Context) -> list[tuple[str, Json]]:
 
 
 def _failed_jobs(context: Context) -> list[tuple[str, Json]]:
-    if not any(verdict["kind"] == "job" and verdict["verdict"] == "fail" for verdict in context.record.verdicts):
+    if not any(verdict["kind"] == "job" and verdict["verdict"] != "pass" for verdict in context.record.verdicts):
         return []
     found = []
     for job in filter(None, (context.cluster.get(ref) for ref in context.record.created if ref.kind == JOB)):

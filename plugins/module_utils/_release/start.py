@@ -102,7 +102,7 @@ def remember_settings(context: Context) -> None:
     """What later tasks and runs need of this one's."""
     record, request = context.record, context.request
     record.lasting, record.notify = request.lasting, request.notify
-    record.providers = providers.references(request.providers)
+    record.providers = {**record.providers, **providers.references(request.providers)}
 
 
 def announce(context: Context, version: Version | None) -> None:

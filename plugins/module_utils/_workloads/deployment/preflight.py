@@ -92,7 +92,7 @@ def state_findings(cluster: Cluster, record: Record, item: Json, with_copy: bool
         else:
             yield warning(f"{ref} has the Recreate strategy, so nothing serves until the new pods are ready.")
     stalled = condition(item.get("status") or {}, "Progressing").get("reason") == "ProgressDeadlineExceeded"
-    if status.swapping(item) and not stalled:
+    if status.swapping(item) and not stalled and record.rollback is None:  # an incident cannot wait for the deadline
         yield Finding(f"{ref} is in the middle of a rollout. Let it finish, or run `kubectl rollout undo`.")
     elif problem := status.unfinished(cluster, item, record.scope.tolerance.of(status.size(item))):
         yield Finding(f"Stable is not healthy, so traffic could not safely return to it: {problem}.", word=UNHEALTHY)

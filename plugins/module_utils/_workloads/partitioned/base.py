@@ -141,6 +141,10 @@ class PartitionAdapter(ABC):
         health.raise_if_hopeless(self.release, counts.new, tolerated)
         self._evictions.check(counts.new, tolerated)
 
+    def blocks_batches(self, counts: PodCounts) -> bool:
+        """Whether broken old pods keep any new one from starting, unless they are replaced too."""
+        return False
+
     def withheld(self, counts: PodCounts, unready: list[Json]) -> int:
         """How many of the missing pods the controller will not make while these are unready."""
         return 0

@@ -134,6 +134,8 @@ class Partitioned(Workload):
         record, counts = self.record, self.adapter.counts()
         if not record.scope.routes or record.rolled or counts.replicas < 2 or not counts.old:
             return []
+        if UNHEALTHY in record.scope.ignore and self.adapter.blocks_batches(counts):
+            return []  # the pin turns to the new pods as soon as one is ready
         sizes = capacity.climb(len(counts.new), counts.replicas - 1, largest_step(record, counts.replicas))
         weights = [*(max(100 * size // counts.replicas, record.traffic.weight) for size in sizes[:-1]), 100]
         return [

@@ -48,6 +48,10 @@ class StatefulSetAdapter(PartitionAdapter):
         taken = {place(counts.item, pod) for pod in (*counts.alive, *counts.leaving)}
         return len(set(range(min(place(counts.item, pod) for pod in unready), counts.replicas)) - taken)
 
+    def blocks_batches(self, counts: PodCounts) -> bool:
+        """No pod is made again until all those before it are ready."""
+        return dig(counts.item, "spec", "podManagementPolicy") != "Parallel" and not all(map(is_ready, counts.old))
+
     def findings(self, counts: PodCounts, discovery: Discovery) -> Iterator[Finding]:
         yield from super().findings(counts, discovery)
         scope, governing = self.release.record.scope, dig(counts.item, "spec", "serviceName")
