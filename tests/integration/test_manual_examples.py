@@ -16,8 +16,8 @@ from tests.support import configured, manifests, workloads
 from tests.support.accounts import service_account_token
 from tests.support.app import App, ended, temporary_namespace
 from tests.support.examples import EXAMPLES
-from tests.support.manual import Block, block, from_page
-from tests.support.mock_server import MockServer
+from tests.support.manual import Block, block, from_page, whole_page
+from tests.support.mock_server import MockServer, vector
 from tests.support.playbook import DEFAULT_TIMEOUT, SETTINGS, PlaybookRun
 from tests.support.tools import Chart
 from tests.support.waiting import wait_for, wait_rolled_out
@@ -104,11 +104,64 @@ def test_the_collection_installs_from_a_clone(terminal, commands):
     assert not (installed / "tests").exists()
 
 
-@from_page("README.md", command="ansible-playbook")
-def test_the_first_command_is_a_whole_release(app, terminal, command):
+def outline(output: str) -> list[str]:
+    """The lines of a timeline, without what differs from run to run."""
+    lines = [line for line in output.splitlines() if re.match(r"Deployment |\d\d:\d\d:\d\d ", line)]
+    return [re.sub(r"after \w+|web-\w+-\d+|[\w-]+/web|\d+|(?<=pod)s", "", line) for line in lines]
+
+
+@from_page("README.md", command="ansible-playbook", output="promoted:")
+def test_the_first_command_is_a_whole_release_and_prints_what_the_readme_shows(app, terminal, command, output):
     app.install_web(replicas=1)
-    assert weights(ended(terminal.run(command.text), "promoted")) == [10, 25, 50, 100, 0]
+    run = terminal.run(command.text)
+    assert weights(ended(run, "promoted")) == [10, 25, 50, 100, 0]
+    assert outline(run.output) == outline(output.text)
     app.assert_clean("shop:v2")
+
+
+@whole_page("docs/tutorial.md")
+def test_the_tutorial_from_top_to_bottom(terminal, blocks):
+    """In one shell, which prints the exit code of each command that fails."""
+    script = "".join(each.text for each in blocks).replace("pause: 20s", "pause: 0s")
+    output = terminal.run(re.sub(r"(?m)^((kubectl|ansible).*)", r"\1 || echo exit $?", script), start_grace=0).output
+    endings = re.findall(
+        r"(?m)^(?:[\d:]{8}  (?=(?:unchanged|waiting|promoted|aborted):)|(?=exit ))(\w+(?: \d+)?)", output
+    )
+    assert endings == ["unchanged", "waiting", "promoted", "aborted", "exit 2", "promoted"], output
+    assert "through pod counts (no route)" in output
+    assert "waiting: Step 2 awaits approval. Next: " in output
+    assert "home: the service answered 200" in output
+    assert re.findall(r"(?m)^(web\S*) +2/2", output) == ["web", "web-canary"]
+    history = re.findall(r"(?m)^web-\S+ +(\w+) .* -> .*:(\S+)$", output)
+    assert history == [("promoted", "1.26"), ("aborted", "1.28-nopull"), ("promoted", "1.27")]
+
+
+@from_page("docs/output.md", settings="stdout_callback")
+def test_the_callback_can_be_chosen_in_ansible_cfg(terminal, settings):
+    path = settings.save(terminal.folder / "ansible.cfg")
+    printed = terminal.output_of("ansible-config dump --only-changed", {"ANSIBLE_CONFIG": str(path)})
+    assert re.search(r"STDOUT_CALLBACK.* = progressive.delivery.timeline", printed)
+
+
+@from_page("docs/policy.md", commands="kubectl")
+def test_the_example_policy_gives_a_release_its_steps_checks_and_notifications(app, terminal, commands):
+    app.install_web(replicas=1)
+    with MockServer(lambda seen: vector(1e8)) as prometheus, MockServer() as slack:
+        addresses = {"https://prometheus.example.com": prometheus.url, "https://hooks.example.com": slack.url}
+        terminal.output_of(commands.replacing(addresses).text)
+        result = ended(app.run("release", image="shop:v2", freezes=[]), "waiting")
+    assert (result["reason"], weights(result)) == ("approval", [10, 50])
+    assert {(check["name"], check["verdict"]) for check in result["checks"]} == {("smoke", "pass"), ("memory", "pass")}
+    assert [re.search(r": (\w+)", seen.json["text"])[1] for seen in slack.seen] == ["started", "waiting"]
+
+
+def test_the_api_server_accepts_the_watchdog_cronjob(terminal, namespace):
+    """Nothing more is checked of it. Pod Security answers a workload with a warning."""
+    text = (EXAMPLES / "watchdog-cronjob.yml").read_text()
+    (terminal.folder / "cronjob.yml").write_text(text.replace("namespace: rollout-watchdog", f"namespace: {namespace}"))
+    terminal.output_of("kubectl label namespace shop pod-security.kubernetes.io/warn=restricted")
+    printed = terminal.output_of("kubectl apply --dry-run=server --warnings-as-errors --filename cronjob.yml")
+    assert printed.count("created (server dry run)") == 4
 
 
 @from_page("docs/recipes.md", commands="helm template")

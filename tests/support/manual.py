@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,24 @@ class Block:
         """Without their prefix, as `App` takes them."""
         return {name.removeprefix("rollout_"): value for name, value in self.data().items()}
 
+    def commands(self, files: dict[str, Block] | None = None) -> list[tuple[str, dict]]:
+        """Each line's playbook, and its variables as `App.run` takes them. `files` are those of `-e @FILE`."""
+        commands = []
+        for line in self.text.replace("\\\n", "").splitlines():
+            program, playbook, *words = shlex.split(line)
+            assert program == "ansible-playbook", line
+            variables, arguments = {}, iter(words)
+            for word in arguments:
+                if word == "--check":
+                    variables["check_mode"] = True
+                elif word != "--diff":
+                    assert word == "-e", line
+                    name, _equals, value = next(arguments).partition("=")
+                    from_file = name.startswith("@") and (files or {})[name[1:]].variables()
+                    variables.update(from_file or {name.removeprefix("rollout_"): value})
+            commands.append((playbook.removeprefix("progressive.delivery."), variables))
+        return commands
+
     def save(self, path: Path) -> Path:
         path.write_text(self.text, encoding="utf-8")
         return path
@@ -60,3 +79,8 @@ def block(page: str, phrase: str) -> Block:
 def from_page(page: str, **phrases: str) -> pytest.MarkDecorator:
     """Pass blocks to a test, each as the argument of its name. tests/unit/test_manual.py counts them as run."""
     return pytest.mark.parametrize(list(phrases), [[block(page, each) for each in phrases.values()]], ids=[page])
+
+
+def whole_page(page: str) -> pytest.MarkDecorator:
+    """Pass all the blocks of a page to a test, in their order, as `blocks`."""
+    return pytest.mark.parametrize("blocks", [blocks_of(page)], ids=[page])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
 import re
 
@@ -63,6 +64,26 @@ def test_every_link_and_anchor_resolves(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES) - set(links("README.md")) == {"README.md"}
+
+
+def test_the_index_leads_to_every_page():
+    listed = {f"docs/{link.partition('#')[0]}" for link in links("docs/README.md")}
+    assert set(PAGES) - listed == {"README.md", "docs/README.md"}
+
+
+def texts_in_the_source() -> list[str]:
+    """Every string of the product, with … for each value that is put into it."""
+    nodes = [node for path in (ROOT / "plugins").rglob("*.py") for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    formatted = [node.values for node in nodes if isinstance(node, ast.JoinedStr)]
+    return texts + ["".join(p.value if isinstance(p, ast.Constant) else "…" for p in parts) for parts in formatted]
+
+
+def test_every_message_of_the_troubleshooting_page_is_in_the_source():
+    rows = re.findall(r"^\| (?!Message )(.*?) \|", read("docs/troubleshooting.md"), re.MULTILINE)
+    source = "\n".join(texts_in_the_source())
+    assert rows
+    assert [row for row in rows if row.strip("`") not in source] == []
 
 
 def test_every_page_that_the_code_names_exists():

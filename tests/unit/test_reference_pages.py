@@ -5,19 +5,32 @@ from __future__ import annotations
 import re
 
 import pytest
+import yaml
 
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.channels import FORMATS
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import MAX_CHECKS
 from ansible_collections.progressive.delivery.plugins.module_utils._dependents import catalog
-from ansible_collections.progressive.delivery.plugins.module_utils._input import matches, steps, yaml_text
+from ansible_collections.progressive.delivery.plugins.module_utils._input import (
+    matches,
+    policy,
+    request,
+    schedule,
+    steps,
+    yaml_text,
+)
 from ansible_collections.progressive.delivery.plugins.module_utils._input.waves import wave_sizes
 from ansible_collections.progressive.delivery.plugins.module_utils._model.findings import IGNORABLE, MANAGE
 from ansible_collections.progressive.delivery.plugins.module_utils._release.summary import blank
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import undrivable
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
+from ansible_collections.progressive.delivery.plugins.module_utils._state import archive
 from ansible_collections.progressive.delivery.plugins.module_utils._state.record import MAX_HISTORY
-from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import INPUTS
+from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import _HOOKS, INPUTS
+from tests.sandbox.processes import ROOT
 from tests.support.examples import EXAMPLES, example_objects
 from tests.support.manual import from_page, read
+
+PLAYBOOKS = {path.stem for path in (ROOT / "playbooks").glob("*.yml")}
 
 
 def table(page: str, heading: str) -> dict[str, str]:
@@ -42,6 +55,21 @@ def test_the_reference_has_every_variable_step_key_and_result_key():
     assert documented("results.md", "Keys") == blank().keys()
 
 
+def test_the_reference_has_every_playbook_hook_policy_key_and_notification_format():
+    assert documented("variables.md", "Playbooks") == PLAYBOOKS
+    assert documented("policy.md", "What it may set") == {f"rollout_{name}" for name in policy.ALLOWED}
+    assert re.findall(r"^\| `(\w+)` \|", read("docs/hooks.md"), re.MULTILINE) == list(_HOOKS)
+    assert re.findall(r"^\| `(\w+)` \|", read("docs/notifications.md"), re.MULTILINE) == ["type", *FORMATS]
+
+
+@pytest.mark.parametrize("name", sorted(PLAYBOOKS))
+def test_the_awx_example_has_a_job_template_for_every_playbook(name):
+    templates = yaml.safe_load((EXAMPLES / "awx/vars/awx.yml").read_text())["job_templates"]
+    assert f"{name}.yml" in [template["playbook"] for template in templates]
+    (play,) = yaml.safe_load((EXAMPLES / f"awx/{name}.yml").read_text())
+    assert play["ansible.builtin.import_playbook"] == f"progressive.delivery.{name}"
+
+
 def test_the_preflight_page_has_every_word_that_can_be_ignored():
     answers = re.findall(r"^\|.*\|(.*)\|$", read("docs/preflight.md"), re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", " ".join(answers))) == set(IGNORABLE)
@@ -57,6 +85,10 @@ def test_the_preflight_page_has_every_word_that_can_be_ignored():
         ("Nesting", yaml_text.MAX_DEPTH),
         ("Values, with YAML aliases expanded", yaml_text.MAX_VALUES),
         ("History", MAX_HISTORY),
+        ("Earlier releases", archive.MAX_RELEASES),
+        ("Earlier releases", archive.MAX_BYTES // 1000),
+        ("Windows, and freezes", schedule.MAX_ENTRIES),
+        ("Log lines of a failed pod", request.MAX_LOG_LINES),
     ],
 )
 def test_the_stated_limits_are_the_real_ones(row, limit):
@@ -74,8 +106,9 @@ def test_the_fleets_page_has_true_waves():
         assert str(wave_sizes(serial.strip("`").replace("unset", ""), 10, 10)) == f"[{waves}]"
 
 
-def test_the_example_role_lets_discovery_list_every_route_kind():
-    rules = [rule for item in example_objects("rbac.yml", "shop") for rule in item.get("rules", [])]
+@pytest.mark.parametrize("example", ["rbac.yml", "watchdog-cronjob.yml"])
+def test_the_example_role_lets_discovery_list_every_route_kind(example):
+    rules = [rule for item in example_objects(example, "shop") for rule in item.get("rules", [])]
     listed = {(g, r) for rule in rules if "list" in rule["verbs"] for g in rule["apiGroups"] for r in rule["resources"]}
     kinds = [kind for router in (*DISCOVERED, *undrivable.KINDS) for kind in router.kinds]
     assert {(kind.group, kind.plural) for kind in kinds} - listed == set()
