@@ -6,13 +6,14 @@ import argparse
 import os
 import sys
 
-from tests.benchmark import failover, fleet, pauses, scale, search, speed
+from tests.benchmark import failover, fleet, pauses, rollback, scale, search, speed
 from tests.sandbox import Sandbox
 
 PARTS = {
     "speed": speed.measure,
     "reaction": pauses.measure_reaction,
     "failover": failover.measure,
+    "rollback": rollback.measure,
     "pause": pauses.measure_calls,
     "fleet": fleet.measure,
     "scale": scale.measure,  # these come last, because the cluster is slower afterwards

@@ -61,6 +61,7 @@ def comparable(calls: list) -> dict:
         body = json.loads(call.body)
         if "/configmaps" in call.path:
             record = {**json.loads(body["data"]["release"]), "unsettled": None, "restarts": None}
+            record["failures"] = [failure["kind"] for failure in record["failures"]]  # the cluster names the pods
             runs.setdefault(body["data"]["run"], f"RUN{len(runs)}")
         elif call.path.endswith("/events"):
             events.append(body)
