@@ -84,7 +84,9 @@ class CallbackModule(Default):  # type: ignore[misc]
         if not self._hides(task):
             self._last_task_name = task.get_name().strip()
             super().v2_runner_on_failed(result, ignore_errors)
-        elif not (task.vars.get("__rollout_told") or "key" in outcome):  # the last line of the timeline has those
+            return
+        self._handle_warnings(outcome)
+        if not (task.vars.get("__rollout_told") or "key" in outcome):  # the last line of the timeline has those
             self._display.error(f"[{self.host_label(result)}] {outcome.get('msg')}", wrap_text=False)
 
     def v2_on_file_diff(self, result: Any) -> None:
@@ -98,7 +100,10 @@ class CallbackModule(Default):  # type: ignore[misc]
             super().v2_playbook_on_stats(stats)
 
     def _pass_on(self, method: str, result: Any) -> None:
-        if not self._hides(_parts(result)[0]):
+        task, outcome = _parts(result)
+        if self._hides(task):
+            self._handle_warnings(outcome)
+        else:
             self._clear_bar()
             getattr(super(), method)(result)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import time
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from ansible.utils.color import stringc
 from ansible.utils.display import Display
 
 from ..module_utils._input.values import spelt_duration
-from ..module_utils._model.documents import Json
+from ..module_utils._model.documents import Json, digest
 from ..module_utils._state import events
 from ._run import Run
 
@@ -28,6 +29,7 @@ _TOLD_ELSEWHERE = {
 _FIRST_WORD, _NEXT_WORD = 10, 120  # seconds until a wait is first told of in a log, and again
 _CLEAR_LINE = "\r\033[K"
 _BAR = 20
+_LONGEST_STATUS = 150
 _COLOURS = {
     **dict.fromkeys(("passed", "promoted", "unchanged"), constants.COLOR_OK),
     **dict.fromkeys(("awaits approval", "waiting"), constants.COLOR_CHANGED),
@@ -139,6 +141,14 @@ class Timeline(RoleConsole):
             self._put(_CLEAR_LINE)
         super().say(text, colour)
 
+    def warn(self, text: str) -> None:
+        """Ansible would hold it back until the task has ended, and so print it after the last line."""
+        with self._run.shared("warnings") as told:
+            is_new = (key := digest([self._label, text])) not in told
+            told[key] = True
+        if is_new:
+            self.say(f"[WARNING]: {text}", constants.COLOR_WARN)
+
     def end_wait(self) -> None:
         if self._has_bar:
             with self._run.shared("bars") as bars:
@@ -156,7 +166,7 @@ class Timeline(RoleConsole):
 
     def _tell_of_wait(self, wait: Json) -> None:
         if wait["seconds"] >= _NEXT_WORD or not wait["length"]:  # a pause has its step's line
-            super()._tell_of_wait(wait)
+            super()._tell_of_wait({**wait, "status": textwrap.shorten(wait["status"], _LONGEST_STATUS)})
 
     def _draw(self, wait: Json) -> None:
         """The hosts of a fleet share the one line that a terminal can redraw."""

@@ -46,7 +46,7 @@ def test_the_timeline_is_a_heading_a_line_for_each_step_and_the_outcome(app):
 def test_ansibles_own_output_has_progress_under_its_task_and_few_skipped_ones(app):
     run = three_steps(app)
     assert len(lines_of(run)) <= 110, run.output
-    assert run.output.count("skipping:") <= 5
+    assert run.output.count("skipping:") <= 4
     tasks = {line: task.partition("]")[0] for task in run.output.split("TASK [") for line in task.splitlines()}
     assert "Send them traffic" in tasks["traffic: weight 25%"]
 
@@ -76,9 +76,9 @@ def test_check_mode_opens_with_the_change_and_the_steps_and_says_of_nothing_that
 
 
 def test_a_terminal_gets_a_bar_in_colour_and_a_hooks_failure_stays_readable(app, tmp_path):
-    app.install_web(replicas=1)
+    app.install_web(replicas=1, route=False)
     (hook := tmp_path / "hook.yml").write_text("- {name: My smoke test, fail: {msg: no smoke}}")
-    variables = app.rollout_variables(image="shop:v2", steps=[50], pause=2, hooks={"post_step": str(hook)})
+    variables = app.rollout_variables(image="shop:v2", steps=[10], pause=2, hooks={"post_step": str(hook)})
     environment = {**os.environ, **SETTINGS, **TIMELINE, "ANSIBLE_NOCOLOR": "0", "TERM": "xterm"}
     ours, theirs = pty.openpty()
     command = ["ansible-playbook", "progressive.delivery.release", "-e", json.dumps(variables)]
@@ -91,7 +91,7 @@ def test_a_terminal_gets_a_bar_in_colour_and_a_hooks_failure_stays_readable(app,
         except OSError:  # Linux's way to say that the other side has closed
             os.close(ours)
     text = shown.decode()
-    assert process.returncode == 2
+    assert (process.returncode, text.count("[WARNING]: With no route")) == (2, 1), text
     assert re.search(r"\r\033\[K\033\[[\d;]+m\[#+\.+\] \w+ of 2s  the pause", text), text
     assert re.findall(r"TASK \[(.*)\]", text) == ["progressive.delivery.rollout_verify : My smoke test"]
     assert re.search(r"\d  aborted: no smoke\033\[0m\s*(\r\033\[K)*$", text), text

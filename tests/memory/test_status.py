@@ -35,7 +35,7 @@ def test_a_run_in_a_long_pause_is_live_and_shows_the_time_left(app):
 
 def test_a_run_that_has_fallen_silent_is_interrupted(app):
     open_release(app)
-    app.clock.sleep(31)
+    app.clock.sleep(46)
     result = status(app)
     assert (result["phase"], result["run"], result["reason"]) == ("progressing", "interrupted", "interrupted")
     assert "deployment/web  interrupted" in overview([result], app.clock)

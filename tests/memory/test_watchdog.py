@@ -85,7 +85,7 @@ def test_it_runs_no_job_and_sends_nothing_but_a_get(app, server):
     run = app.install_web(replicas=2).modules()
     run("rollout_begin", command="release", image="shop:v2", steps=[50], checks=checks, providers=providers)
     run("batch_partition", pods=1)
-    app.clock.sleep(31)
+    app.clock.sleep(46)
     before = app.versions()
     result = app.modules()("rollout_watchdog")
     assert ([seen.method for seen in server.seen], app.versions(), len(result["warning_messages"])) == (
@@ -103,7 +103,7 @@ def test_it_leaves_the_checks_of_a_live_run_to_that_run(app, server):
     run("batch_partition", pods=1)
     server.answer = lambda seen: (500, "")
     assert app.modules()("rollout_watchdog")["to_finish"] == []
-    app.clock.sleep(31)
+    app.clock.sleep(46)
     assert app.modules()("rollout_watchdog")["to_finish"]
 
 

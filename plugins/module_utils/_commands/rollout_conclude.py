@@ -21,11 +21,9 @@ def run(invocation: Invocation, options: Json) -> Json:
     plan, command = options["plan"], options["command"]
     if "releases" in plan and not plan.get("errors"):  # status, history and watchdog, which may cover many
         table = history_table if command == request.HISTORY else overview
-        return {
-            "releases": plan["releases"],
-            "summary": table(plan["releases"], invocation.clock),
-            "unsuccessful": False,
-        }
+        only_aborts = plan.get("to_finish") and not plan["releases"]  # each has a result of its own
+        summary = "" if only_aborts else table(plan["releases"], invocation.clock)
+        return {"releases": plan["releases"], "summary": summary, "unsuccessful": False}
     if not plan.get("release") or plan["then"] == PREPARE:
         return unreadable(options, "")
     context = open_context(invocation)

@@ -81,8 +81,8 @@ def _request(layers: dict[str, Json]) -> Request:
     sources = {name: source for source, options in layers.items() for name in _SHOWN if name in options}
     given = _merged({source: layers[source] for source in (RECORDED, VARIABLES)})
     lasting = {name: given[name] for name in _LASTING if name in given}
-    if "providers" in lasting:
-        lasting["providers"] = providers.references(lasting["providers"])
+    if references := providers.references(lasting.pop("providers", None)):
+        lasting["providers"] = references
     return replace(parse_request(_merged(layers), credentials.OPTIONS), sources=sources, lasting=lasting)
 
 

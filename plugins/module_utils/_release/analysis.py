@@ -69,8 +69,9 @@ def verify(context: Context, seconds: float, checks: list[Check]) -> list[Json]:
     checks = [check for check in checks if not _ran_in_this_step(context.record, check)]
     if not context.cluster.check_mode:
         return _Pause(context, target, checks, seconds).watch()
+    where = f" in step {context.record.step}" if context.record.open and context.record.step else ""
     for check in checks:
-        context.invocation.report(Notice(f"would run check {check.name} ({check.kind})"))
+        context.invocation.report(Notice(f"would run check {check.name} ({check.kind}){where}"))
     return []
 
 

@@ -56,7 +56,7 @@ def report_step(context: Context, outcome: str) -> None:
             step=record.steps[record.step - 1].name,
             outcome=outcome,
             pods=record.pods,
-            weight=planned_weight(record),
+            weight=planned_weight(record) if record.scope.routes or outcome != "failed" else None,
             checks=checks if outcome != "failed" else [],  # the abort gives its own reason
             seconds=max(context.clock.age(began), 0),
         )

@@ -311,13 +311,17 @@ class StepTaken(Event):
     step: str
     outcome: str  # passed, failed or awaits approval
     pods: int
-    weight: int
+    weight: int | None  # None where it followed pods that may never have served
     checks: list[str]
     seconds: float
 
     def __str__(self) -> str:
         name = "" if self.step == str(self.number) else f" ({self.step})"
-        state = [f"{self.pods} new pod{'s' * (self.pods != 1)}", f"weight {self.weight}%", *self.checks]
+        state = [
+            f"{self.pods} new pod{'s' * (self.pods != 1)}",
+            *[f"weight {self.weight}%"] * (self.weight is not None),
+            *self.checks,
+        ]
         took = spelt_duration(round(self.seconds))
         return f"step {self.number}/{self.steps}{name} {self.outcome} after {took}: {', '.join(state)}"
 

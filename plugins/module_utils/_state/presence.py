@@ -9,8 +9,8 @@ from pathlib import Path
 from .._cluster.clock import Clock
 from .._model.documents import digest
 
-INTERVAL = 10  # seconds between two heartbeats in a wait
-SILENCE = 3 * INTERVAL
+INTERVAL = 20  # seconds between two heartbeats in a wait. Each costs a write, and a watch that starts again.
+SILENCE = 45
 LEAST_PAUSE = 5  # a shorter one is over before anyone has asked
 
 

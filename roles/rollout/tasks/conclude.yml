@@ -10,13 +10,6 @@
     group/progressive.delivery.k8s: {}
   register: __rollout_conclusion
 
-- name: conclude | Run the last hooks
+- name: conclude | Run the last hooks, and fail if the release did
   ansible.builtin.include_tasks: end.yml
-  when: __rollout_conclusion.notifies or __rollout_conclusion.ending_hook != ''
-
-- name: conclude | Fail if the release did
-  ansible.builtin.fail:
-    msg: "{{ __rollout_conclusion.summary }}"
-  vars:
-    __rollout_told: true
-  when: __rollout_conclusion.unsuccessful
+  when: __rollout_conclusion.notifies or __rollout_conclusion.ending_hook != '' or __rollout_conclusion.unsuccessful
