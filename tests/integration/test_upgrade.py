@@ -122,6 +122,17 @@ def test_its_finished_promotion_is_left_alone_and_can_be_undone(case, released):
     case.assert_only(OLD)
 
 
+def test_it_refuses_a_paused_release_and_its_promotion_can_be_rolled_back(app, released):
+    case = Surge(app, released)
+    ended(released.run(app, "promote_full", **case.new_version), "promoted")
+    app.wait_at(50, image="shop:v3")
+    ended(app.run("pause"), "waiting")
+    assert "Upgrade the collection" in ended(released.run(app, "release"), "refused")["message"]
+    ended(app.run("abort"), "aborted", succeeded=True)
+    ended(app.run("rollback"), "promoted")
+    case.assert_only(OLD)
+
+
 def events(result: dict) -> list[tuple]:
     return [(entry["time"], entry["event"], entry["step"], entry["weight"]) for entry in result["history"]]
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import zlib
 from pathlib import Path
 
 import pytest
@@ -11,9 +13,10 @@ from ansible_collections.progressive.delivery.plugins.module_utils._errors impor
 from ansible_collections.progressive.delivery.plugins.module_utils._model import marks
 from ansible_collections.progressive.delivery.plugins.module_utils._model.codec import encode
 from ansible_collections.progressive.delivery.plugins.module_utils._model.documents import contains
-from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import Kind, Ref
-from ansible_collections.progressive.delivery.plugins.module_utils._state import undo
+from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Kind, Ref
+from ansible_collections.progressive.delivery.plugins.module_utils._state import archive, undo
 from ansible_collections.progressive.delivery.plugins.module_utils._state.store import (
+    Store,
     parse_record,
     record_ref,
     stored_form,
@@ -59,6 +62,17 @@ def test_a_stored_digest_still_recognises_our_value():
     shrunken = {"spec": {"replicas": 2}}
     undo.revert(shrunken, topics["size"])
     assert shrunken == {"spec": {"replicas": 4}}
+
+
+def test_the_keys_beside_a_record_lose_nothing():
+    data = SAMPLES["2/paused"]["record"]
+    record, store = parse_record(config_map(data)), Store(None, Ref(DEPLOYMENT, "shop", "web"), "run")
+    store.take(config_map(data))
+    assert encode(store.pause_of(record)) == json.loads(data["pause"])
+    assert contains(encode(store.heartbeat), json.loads(data["heartbeat"]))
+    (past,) = archive.unpack(store.archive)
+    assert contains(encode(past), json.loads(zlib.decompress(base64.b64decode(data["archive"])))[0])
+    assert (past.result["phase"], past.configuration[0].backup.name) == ("promoted", "settings-backup-1")
 
 
 def test_a_newer_format_is_refused():
