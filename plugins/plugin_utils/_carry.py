@@ -24,15 +24,16 @@ class Carried:
     missing: list[str]  # variables that must not be printed, and came from no file
 
 
-def carried(variables: Mapping[str, Any], hooks: Json, unprintable: list[str], loader: Any) -> Carried:
-    """`unprintable` names the variables that may hold credentials."""
+def carried(variables: Mapping[str, Any], settings: Json, unprintable: list[str], loader: Any) -> Carried:
+    """`settings` are printed. `unprintable` names the variables that may hold credentials."""
     host, missing = str(variables["inventory_hostname"]), {f"rollout_{name}" for name in unprintable}
     arguments: list[str] = []
     if not variables.get("awx_job_id"):  # a job's files go with it
-        for path, content in _files(loader):
-            if found := missing & content.keys():
-                missing -= found
-                arguments += ["-e", f"@{path}", *_unset(content, variables)]
+        files = dict(_files(loader))
+        content = {name: value for each in files.values() for name, value in each.items()}
+        if missing & content.keys():  # all of them, since a value in one may be made from a secret in another
+            missing -= content.keys()
+            arguments += [*(word for path in files for word in ("-e", f"@{path}")), *_unset(content, variables)]
         if variables.get("inventory_file"):
             arguments += [
                 word for source in variables.get("ansible_inventory_sources") or () for word in ("-i", source)
@@ -40,13 +41,13 @@ def carried(variables: Mapping[str, Any], hooks: Json, unprintable: list[str], l
             missing -= _from_inventory(variables, missing)
         arguments += _vault() if arguments else []
     arguments += extra_var("hosts", host) if host != "localhost" else []
-    arguments += extra_var("hooks", hooks) if hooks else []
+    arguments += [word for name, value in settings.items() if value for word in extra_var(name, value)]
     return Carried([str(word) for word in arguments], sorted(missing))
 
 
 def _files(loader: Any) -> Iterator[tuple[str, Json]]:
-    """Those of `-e @FILE`, the one that wins first. A pipe cannot be read again."""
-    for argument in reversed(context.CLIARGS.get("extra_vars") or ()):
+    """Those of `-e @FILE`. A pipe cannot be read again."""
+    for argument in context.CLIARGS.get("extra_vars") or ():
         if (
             argument.startswith("@")
             and os.path.isfile(path := os.path.abspath(argument[1:]))

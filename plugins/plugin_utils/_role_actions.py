@@ -10,6 +10,7 @@ from ..module_utils._commands.next_command import next_command
 from ..module_utils._errors import InvalidInput
 from ..module_utils._input import request, values
 from ..module_utils._model.documents import Json, dig
+from ..module_utils._release.notify import without_logs
 from ..module_utils._release.steps import ABORT
 from ..module_utils._state.record import ABORTED, PROMOTED
 from . import _cancel, _hooks, _variables
@@ -18,6 +19,7 @@ from ._carry import carried
 from ._report import files
 
 _CARRIED = "carried"
+_OF_EACH_RUN = ("on_failure", "on_cancel", "on_wait", "logs")
 _ENDING_HOOKS = {PROMOTED: "post_promote", ABORTED: "on_abort"}
 
 
@@ -59,7 +61,12 @@ class OpeningAction(RolloutAction):
     def finish(self, options: Json, result: Json) -> Json:
         if result.get("id"):
             hooks = {name: path for name, path in self._hooks.items() if name != "pre_release"}
-            more = carried(self.variables, hooks, self._unprintable(), self._loader)
+            more = carried(
+                self.variables,
+                {**{name: options.get(name) for name in _OF_EACH_RUN}, "hooks": hooks},
+                self._unprintable(),
+                self._loader,
+            )
             self.notes.add(_CARRIED, {"carried": more.arguments, "missing": more.missing})
             commands = {
                 name: next_command(name, result["release"], self._options, more.arguments)
@@ -109,7 +116,8 @@ class ConcludingAction(RolloutAction):
         stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
         hooks = plan["hooks"] if plan.get("id") and options["command"] != request.WATCH else {}
         ending = dig(hooks, _ENDING_HOOKS.get(releases[0]["phase"], "")) if hooks else None
-        more = {"notifies": "notify" in hooks, "ending_hook": ending or ""}
+        more: Json = {"notifies": "notify" in hooks, "ending_hook": ending or ""}
+        more["notice"] = without_logs(releases[0]) if "notify" in hooks else {}
         return {**result, **more, "ansible_facts": facts, "ansible_stats": stats}
 
     def _report(self, releases: list[Json], report: object) -> list[Json]:
@@ -123,6 +131,8 @@ class ConcludingAction(RolloutAction):
             try:
                 if path := files.report_path(report):
                     files.write_report(path, everything)
+                    if path.suffix.lower() != ".json":  # which is for a program
+                        self.console.say(f"The report is in {path}")
             except (InvalidInput, OSError) as error:
                 self._display.warning(f"The report was not written. {error}")
         return everything

@@ -120,11 +120,14 @@ def test_the_hooks_at_both_ends_run_once_and_the_next_command_brings_what_is_not
         (hook := tmp_path / f"my {name}.yml").write_text(json.dumps(tasks))
         hooks[name] = os.fspath(hook)
     with MockServer() as server:
-        settings = {"providers": {"it": {"url": server.url}}, "checks": [{"http": {"path": "/"}}], "until_step": 1}
+        (secrets := tmp_path / "secrets.json").write_text(json.dumps({"address": server.url}))
+        settings = {"providers": {"it": {"url": "{{ address }}"}}, "checks": [{"http": {"path": "/"}}], "until_step": 1}
         (file := tmp_path / "release.json").write_text(
             json.dumps({f"rollout_{key}": settings[key] for key in settings})
         )
-        waiting = app.play("release", ["-e", f"@{file}"], image="shop:v2", steps=[20, 50], hooks=hooks)
+        waiting = app.play(
+            "release", ["-e", f"@{file}", "-e", f"@{secrets}"], image="shop:v2", steps=[20, 50], hooks=hooks
+        )
         ended(waiting, "waiting")
         ended(run_as_printed(waiting.output), "promoted")
     assert server.url not in waiting.output

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import pytest
 
+from ansible_collections.progressive.delivery.plugins.module_utils._commands.overview import history_table
 from tests.support import manifests, workloads
-from tests.support.app import RECORD, ended
+from tests.support.app import BEHAVIOUR, RECORD, ended
 from tests.support.configured import (
     NEW_TOKEN,
     OLD_TOKEN,
@@ -17,6 +18,7 @@ from tests.support.configured import (
     ours,
 )
 from tests.support.fault_proxy import Answer
+from tests.support.operations import put_policy
 from tests.support.primaries import install_adopted
 
 
@@ -239,3 +241,78 @@ def test_a_backup_of_a_deleted_record_is_not_taken_for_a_new_one(app):
     ended(app.run("promote_full", definition=chart(app.namespace, colour="red")), "promoted")
     ended(app.run("rollback"), "promoted")
     await_seen(app, {"web": "green"})
+
+
+def apply_template(app, **container: object) -> None:
+    template = app.get("Deployment")["spec"]["template"]
+    template["spec"]["containers"][0].update(container)
+    app.patch("Deployment", "web", {"spec": {"template": template}})
+    app.clock.sleep(5)
+
+
+@pytest.mark.parametrize("image", ["shop:v3", "shop:v2"], ids=["all of it", "only the data"])
+def test_rollback_goes_back_again_when_a_sync_has_undone_it(app, image):
+    install_configured(app)
+    for version in (("shop:v2", "green"), ("shop:v3", "red")):
+        ended(app.run("promote_full", definition=chart(app.namespace, *version)), "promoted")
+    for _sync in range(2):
+        ended(app.run("rollback"), "promoted")
+        assert (app.image(), app.get("ConfigMap", "settings")["data"]["colour"]) == ("shop:v2", "green")
+        ended(app.run("rollback"), "unchanged")
+        app.patch("ConfigMap", "settings", {"data": {"colour": "red"}})
+        apply_template(app, image=image)
+    assert ["(rolled back)" in row for row in history_table(history(app)).splitlines()[1:]] == [
+        False,
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("change", [{"env": [{"name": "BAD", "value": "1"}]}, {"image": "shop:v3"}])
+def test_any_change_by_hand_is_gone_back_from_first(app, change):
+    app.install_web(replicas=1)
+    promote(app, "shop:v2")
+    app.wait_at(50, image="shop:v3")
+    ended(app.run("abort"), "aborted", succeeded=True)
+    apply_template(app, **change)
+    ended(app.run("rollback"), "promoted")
+    assert (app.image(), "env" in app.get("Deployment")["spec"]["template"]["spec"]["containers"][0]) == (
+        "shop:v2",
+        False,
+    )
+
+
+def test_after_kubectl_has_gone_back_rollback_does_not_return(app):
+    app.install_web(replicas=1)
+    promote(app, "shop:v2")
+    apply_template(app, image="shop:v1")
+    ended(app.run("rollback"), "unchanged")
+
+
+def test_a_rollback_that_failed_can_be_run_again(app):
+    app.install_web(replicas=1)
+    promote(app, "shop:v2")
+    with app.intercept() as proxy:
+        proxy.before = lambda call: Answer(403, {}) if call.is_write and call.path.endswith("/deployments") else None
+        ended(app.run("rollback"), "aborted")
+    ended(app.run("rollback"), "promoted")
+
+
+def test_rollback_does_without_what_broke_or_has_gone_since_the_last_release(app):
+    app.install_web(manifests.http_route(app.namespace, name="other"), replicas=1)
+    promote(app, "shop:v2")
+    patch = {"metadata": {"annotations": {BEHAVIOUR: "crash"}}}
+    named = {"routes": "httproute/other", "ignore": "unrouted_service"}
+    ended(app.run("release", image="shop:v3", canary_patch=patch, **named), "aborted")
+    app.api.delete("HTTPRoute", app.namespace, "other")
+    put_policy(app, wait_timeout="0.01s")
+    assert [route["name"] for route in ended(app.run("rollback", wait_timeout=None), "promoted")["routes"]] == ["web"]
+
+
+def test_a_rollback_that_aborts_an_undo_is_safe_to_run_twice(app):
+    app.install_web(replicas=1)
+    promote(app, "shop:v2", "shop:v3")
+    ended(app.run("undo", to="-2", until_step=1), "waiting")
+    ended(app.run("rollback"), "aborted", succeeded=True)
+    ended(app.run("rollback"), "unchanged")

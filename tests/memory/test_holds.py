@@ -9,6 +9,7 @@ import pytest
 from tests.support import workloads
 from tests.support.app import RECORD, ended
 from tests.support.direct import TaskFailed
+from tests.support.mock_server import MockServer
 
 GATED = [{"weight": 10, "pause": "approve"}, 50]
 
@@ -154,3 +155,18 @@ def test_a_promotion_that_has_begun_is_finished(app):
     )
     assert app.record()["schedule"]["windows"]
     assert ended(app.run("release", image="shop:v3", windows=window(app, -10, -5)), "refused")["reason"] == "window"
+
+
+def test_supersede_does_not_get_past_a_recorded_freeze(app):
+    today = f"{app.clock.moment():%Y-%m-%d}"
+    app.wait_at([25, 50], until_step=1, freezes=[{"from": today, "to": today}], ignore="window", reason="hotfix")
+    assert ended(app.run("release", image="shop:v2", supersede=True), "waiting")["reason"] == "window"
+    assert ended(app.run("release", image="shop:v3", supersede=True), "refused")["reason"] == "window"
+
+
+def test_pause_says_what_its_next_command_lacks_and_a_refused_resume_lifts_nothing(app):
+    with MockServer() as server:
+        app.wait_at([25, 50], until_step=1, checks=[{"http": {"path": "/"}}], providers={"it": {"url": server.url}})
+    assert "Add the rollout_providers that the release began with" in app.run("pause").output
+    refused = app.run("resume")
+    assert (refused.result["phase"], "lifted" in refused.output, "pause" in stored(app)) == ("refused", False, True)

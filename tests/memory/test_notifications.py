@@ -81,3 +81,10 @@ def test_a_notification_that_fails_is_a_warning_that_hides_the_address(app, chat
 def test_a_wrong_name_is_refused(app, chat, name, words):
     providers = {"team": {"type": "slack", "url": chat.url}, "metrics": {"url": chat.url}}
     assert words in ended(app.run("release", image="shop:v2", providers=providers, notify=name), "refused")["message"]
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0..1/x", "127.0.0.1/x", "http://127.0.0.1:9/${canary_pods}"])
+def test_no_mistake_in_a_channels_secret_fails_a_release(app, chat, url):
+    providers = {"team": put_provider(app, "team", type="slack", url=url)}
+    run = app.run("promote_full", image="shop:v2", providers=providers, notify="team")
+    assert (ended(run, "promoted")["reason"], "was not sent" in run.output) == ("", True)

@@ -139,3 +139,11 @@ def test_a_broken_policy_refuses_a_release_and_never_an_abort(app, server, data,
 
 def test_a_policy_that_is_named_must_exist(app, server):
     assert "rollout_policy=none" in ended(app.run("release", image="shop:v2", policy="gone"), "refused")["message"]
+
+
+def test_a_policy_cannot_swap_the_provider_under_a_recorded_check(app, server):
+    put_policy(app, steps=[GATE], providers={"it": {"service": "${namespace}/web:80"}})
+    ended(app.run("release", image="shop:v2"), "waiting")
+    put_policy(app, providers={"it": {"secret": "it"}})
+    ended(app.run("release", approve=1), "promoted")
+    assert app.record()["providers"] == {"it": {"service": "${namespace}/web:80"}}

@@ -76,7 +76,7 @@ def test_a_check_that_has_no_data_or_cannot_run_is_reported(app, server, trouble
         app.api.delete("Secret", app.namespace, "it")
     result = app.modules()("rollout_watchdog")
     assert (result["to_finish"], result["changed"]) == ([], False)
-    assert [("check errors" in warning) for warning in result["warning_messages"]] == [True]
+    assert "check errors" in result["warning_messages"][-1]
 
 
 def test_it_runs_no_job_and_sends_nothing_but_a_get(app, server):
@@ -118,3 +118,12 @@ def test_status_and_the_watchdog_cover_every_namespace(app, cluster):
     assert everywhere("rollout_info", name="sts/web")["releases"] == []
     assert [each["namespace"] for each in everywhere("rollout_watchdog")["to_finish"]] == ["other"]
     assert "is for status" in ended(app.run("abort", namespace="*"), "refused")["message"]
+
+
+def test_the_loss_of_a_secret_that_no_check_uses_does_not_blind_it(app, server):
+    providers = {name: put_provider(app, name, url=server.url) for name in ("it", "other")}
+    app.install_web(replicas=1)
+    ended(app.run("release", image="shop:v2", steps=[GATE], checks=[PING], providers=providers), "waiting")
+    app.api.delete("Secret", app.namespace, "other")
+    server.answer = lambda seen: (500, "")
+    assert app.modules()("rollout_watchdog")["to_finish"]

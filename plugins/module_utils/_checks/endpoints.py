@@ -75,7 +75,7 @@ def parse_endpoint(given: Json, what: str, title: str) -> Endpoint:
     address = str(given["url"]).strip()
     try:
         parts = urlsplit(address)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
     except ValueError:
         valid = False
     if not valid or not re.fullmatch(r"[!-~]+", address):

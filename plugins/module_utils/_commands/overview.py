@@ -17,12 +17,12 @@ _HEADINGS = ("WORKLOAD", "PHASE", "STEP", "WEIGHT", "STABLE", "NEW", "CHECKS", "
 _LONGEST_NOTE = 300
 
 
-def overview(releases: list[Json], clock: Clock) -> str:
+def overview(releases: list[Json], clock: Clock, spread: bool = False) -> str:
+    """`spread` over namespaces, which then get a column."""
     if not releases:
         return "No releases."
     releases = sorted(releases, key=_urgency)
     rows = [_HEADINGS, *(_row(release, clock) for release in releases)]
-    spread = len({release["namespace"] for release in releases}) > 1
     if spread:
         rows = [
             (place, *row)
@@ -36,17 +36,31 @@ def overview(releases: list[Json], clock: Clock) -> str:
     return "\n".join([*_aligned(rows), *notes])
 
 
-def history_table(releases: list[Json], _clock: Clock) -> str:
+def history_table(releases: list[Json]) -> str:
     if not releases:
         return "No releases."
-    rows = [("ID", "PHASE", "STARTED (UTC)", "TOOK", "BY", "CHANGE"), *map(_history_row, releases)]
+    rows = [
+        ("ID", "PHASE", "STARTED (UTC)", "TOOK", "BY", "CHANGE"),
+        *(_history_row(release, _is_left(releases, place)) for place, release in enumerate(releases)),
+    ]
     notes = [
         _note(release["id"], release) for release in releases if release["message"] and release["phase"] != PROMOTED
     ]
     return "\n".join([*_aligned(rows), *notes])
 
 
-def _history_row(release: Json) -> tuple[str, ...]:
+def _is_left(releases: list[Json], place: int) -> bool:
+    """Whether the workload's next promotion went back from this one."""
+    release = releases[place]
+    same = (
+        each
+        for each in reversed(releases[:place])
+        if all(each[key] == release[key] for key in ("namespace", "workload", "phase"))
+    )
+    return release["phase"] == PROMOTED and bool(next(same, {}).get("goes_back"))
+
+
+def _history_row(release: Json, is_left: bool) -> tuple[str, ...]:
     started, ended = release["started"], release["ended"]
     return (
         release["id"],
@@ -54,7 +68,7 @@ def _history_row(release: Json) -> tuple[str, ...]:
         started[:16].replace("T", " "),
         spelt_duration(round(max(epoch_seconds(ended) - epoch_seconds(started), 0))) if ended else "-",
         next((entry["user"] for entry in release["history"]), "") or "-",
-        release["change"],
+        release["change"] + " (going back)" * release["goes_back"] + " (rolled back)" * is_left,
     )
 
 

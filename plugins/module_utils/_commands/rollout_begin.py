@@ -9,7 +9,8 @@ from .._model.documents import Json
 from .._release import evidence, notify, providers, results
 from .._release.begin import begin
 from .._release.context import Context
-from .._release.steps import ABORT, NOTHING, PREPARE, PlannedStep, Remaining
+from .._release.resume import lacking
+from .._release.steps import ABORT, NOTHING, PREPARE, WAIT, PlannedStep, Remaining
 from .._state.invocation import Invocation
 from .drivers import open_context
 from .settings import complete_request
@@ -70,6 +71,7 @@ def _as_plan(context: Context, remaining: Remaining, earlier_id: str) -> Json:
         "then": remaining.then,
         **{"on_failure": run.on_failure, "on_wait": run.on_wait, "on_cancel": run.on_cancel},
         "audience": audience,
+        "lacking": lacking(context) if remaining.then == WAIT and context.record.open else [],
         "logs": evidence.logs(context) if remaining.then == ABORT else {},
         "release": context.proposal or results.describe(context),
     }

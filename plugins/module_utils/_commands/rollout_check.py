@@ -18,7 +18,8 @@ def run(invocation: Invocation, options: Json) -> Json:
     request = invocation.request
     seconds = values.optional(values.duration, options, "pause") or 0
     context = open_context(invocation)
-    checks = parse_checks(request.plan.checks, providers.for_checks(context)) if request.plan.checks else []
+    read = providers.readable if context.record.steps else providers.for_checks  # a plan's were checked at its start
+    checks = parse_checks(request.plan.checks, read(context)) if request.plan.checks else []
     if checks and not request.run.wait:
         raise InvalidInput("Checks cannot go on from an earlier call, so they need `wait: true`.")
     try:

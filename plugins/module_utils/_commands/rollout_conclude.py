@@ -11,7 +11,7 @@ from .._release.steps import ABORT, NOTHING, PREPARE
 from .._release.summary import blank
 from .._state.events import Failed
 from .._state.invocation import Invocation
-from .._state.record import ABORTED, FAILED, KEPT, PROGRESSING, PROMOTED, REFUSED, UNCHANGED, WAITING
+from .._state.record import ABORTED, ABORTING, FAILED, KEPT, PROGRESSING, PROMOTED, REFUSED, UNCHANGED, WAITING
 from .drivers import open_context
 from .next_command import next_command
 from .overview import history_table, overview
@@ -20,9 +20,12 @@ from .overview import history_table, overview
 def run(invocation: Invocation, options: Json) -> Json:
     plan, command = options["plan"], options["command"]
     if "releases" in plan and not plan.get("errors"):  # status, history and watchdog, which may cover many
-        table = history_table if command == request.HISTORY else overview
+        everywhere = invocation.request.target.namespace == request.EVERY_NAMESPACE
         only_aborts = plan.get("to_finish") and not plan["releases"]  # each has a result of its own
-        summary = "" if only_aborts else table(plan["releases"], invocation.clock)
+        if command == request.HISTORY:
+            summary = history_table(plan["releases"])
+        else:
+            summary = "" if only_aborts else overview(plan["releases"], invocation.clock, everywhere)
         return {"releases": plan["releases"], "summary": summary, "unsuccessful": False}
     if not plan.get("release") or plan["then"] == PREPARE:
         return unreadable(options, "")
@@ -34,9 +37,13 @@ def run(invocation: Invocation, options: Json) -> Json:
     result = _result(context, plan, command, errors)
     gate = record.steps[record.gate - 1].name if record.gate and record.gate not in record.approved else None
     unsuccessful = bool(errors) or _fell_short(context, plan, command, result)
-    conclusion = _conclusion(options, result, unsuccessful, gate, record.open)
+    conclusion = _conclusion(
+        options, result, unsuccessful, gate, record.open, record.rollback is not None and record.stage != ABORTING
+    )
     if result["phase"] == WAITING and (missing := plan.get("missing")):
         conclusion["summary"] += f"\nAdd this run's {' and '.join(missing)}: what may be secret is never printed."
+    if result["phase"] == WAITING and plan["lacking"]:
+        conclusion["summary"] += f"\nAdd the {' and '.join(plan['lacking'])} that the release began with."
     at_work = record.claim.run == invocation.run or (command == request.PAUSE and plan.get("changed"))
     if plan["id"] and at_work and command != request.WATCH:
         event = notify.WAIT if result["phase"] == WAITING else notify.END
@@ -82,16 +89,19 @@ def _fell_short(context: Context, plan: Json, command: str, result: Json) -> boo
         return plan["on_wait"] == "fail" and command != request.PAUSE
     if command == request.WATCH:
         return result["phase"] not in (PROMOTED, UNCHANGED)
-    asked_to_abort = command == request.ABORT or (command == request.ROLLBACK and not context.record.goes_back)
+    asked_to_abort = command == request.ABORT or (command == request.ROLLBACK and context.record.rollback is None)
     return plan["then"] == ABORT and not asked_to_abort
 
 
-def _conclusion(options: Json, result: Json, unsuccessful: bool, gate: str | None, is_open: bool) -> Json:
+def _conclusion(
+    options: Json, result: Json, unsuccessful: bool, gate: str | None, is_open: bool, rolls_back: bool = False
+) -> Json:
     """A run that stops early says what to run next."""
     summary, command = f"{result['phase']}: {result['message']}", ""
     playbook = {WAITING: "release", PROGRESSING: "release", KEPT: "abort", FAILED: "abort"}.get(result["phase"])
     if playbook and is_open and result["reason"] != ClaimLost.reason:
         playbook = request.RESUME if result["reason"] == Held.PAUSED else playbook
+        playbook = request.ROLLBACK if rolls_back else playbook  # an abort would return to the bad version
         approve = (gate if gate.isalnum() else result["step"]) if gate and result["reason"] == "approval" else None
         command = next_command(playbook, result, options, dig(options, "plan", "carried", default=[]), approve)
         summary += f"\nNext: {command}"

@@ -28,7 +28,7 @@ def complete_request(context: Context, options: Json) -> None:
     record, run = context.record, context.request.run
     goes_on = run.command in (RETRY, ROLLBACK) or (record.open and not run.supersede)
     own = {name: value for name, value in options.items() if not values.unset(value)}
-    layers = {RECORDED: record.lasting if goes_on else {}, VARIABLES: own}
+    layers = {RECORDED: record.lasting if goes_on or record.open else {}, VARIABLES: own}
     try:
         context.invocation.request = _with_policy(context, layers, goes_on)
     except InvalidInput as problem:
@@ -48,8 +48,12 @@ def _with_policy(context: Context, layers: dict[str, Json], goes_on: bool) -> Re
     source = f"the policy {stored['metadata']['name']}"
     try:
         options = policy.parse_policy(stored)
-        options = {name: value for name, value in options.items() if not (goes_on and name in policy.PLAN)}
+        unused = [*policy.PLAN * goes_on, *["wait_timeout"] * (context.request.run.command in URGENT)]
+        options = {name: value for name, value in options.items() if name not in unused}
         _check_providers(options, context.ref.namespace)
+        if goes_on and context.record.open and "providers" in options:  # its checks were allowed for these
+            entries, recorded = provider_entries(options["providers"]), context.record.providers
+            options["providers"] = {name: recorded.get(name, entry) for name, entry in entries.items()}
         request = context.invocation.request = _request({source: options, **layers})
         _check_checks(context, [name for name, origin in request.sources.items() if origin == source])
     except InvalidInput as problem:

@@ -53,7 +53,7 @@ def preflight(context: Context) -> None:
 
 
 def verify_step(context: Context, seconds: float, entries: list[Json]) -> None:
-    verify(context, seconds, parse_checks(entries, providers.for_checks(context)) if entries else [])
+    verify(context, seconds, parse_checks(entries, providers.readable(context)) if entries else [])
 
 
 @guarded

@@ -7,30 +7,29 @@ from .._input import request
 from .._input.steps import step_number
 from .._input.version import Version
 from .._model.templates import same_version
-from .._state.events import Notice, Promoting, Resumed
-from .._state.record import ABORTED, ABORTING, FINALISING, KEPT, PROGRESSING, PROMOTED, PROMOTING, STEPPING
+from .._state.events import Notice
+from .._state.record import ABORTED, ABORTING, FINALISING, KEPT, PROMOTED, PROMOTING
 from . import (
     analysis,
-    configuration,
-    finish,
     going_back,
     holds,
     past,
     pins,
-    pods,
     preflight,
     progress,
     recover,
     results,
     rules,
+    shortcuts,
     start,
     versions,
 )
 from .context import Context
 from .follow import follow
 from .resume import hold_outside_schedule, remember_hooks, require_hooks, resume
+from .rollback import rollback
 from .sequence import abort_now
-from .steps import ABORT, NOTHING, PREPARE, PROMOTE, WAIT, Remaining, remaining_steps, report_plan
+from .steps import ABORT, NOTHING, PREPARE, WAIT, Remaining, remaining_steps, report_plan
 
 _SUPERSEDED = ("superseded", "A newer release took its place.")
 
@@ -68,8 +67,10 @@ def _release(context: Context) -> Remaining:
 def _resume(context: Context) -> Remaining:
     if not context.record.open:
         return _nothing_open(context)
-    holds.lift_pause(context)
-    return _release(context)
+    lifted = holds.lift_pause(context)
+    remaining = _release(context)
+    holds.note_lifted(context, lifted)  # only now, since a refusal leaves it paused
+    return remaining
 
 
 def _pause(context: Context) -> Remaining:
@@ -112,62 +113,19 @@ def _undo(context: Context) -> Remaining:
     destination = past.destination(context, run.to or "-1")
     if record.open and not same_version(record.canary or {}, destination.template) and not run.supersede:
         raise start.other_version(record)
+    context.restoring = destination.configuration
     return _release_of(context, going_back.version_at(context, destination))
-
-
-def _rollback(context: Context) -> Remaining:
-    record, run = context.record, context.request.run
-    if run.version_left_out:
-        context.invocation.warn("rollback goes back, so the new version among the variables is left out.")
-    if record.open and record.goes_back and record.rollback is not None and record.stage != ABORTING:
-        return _resume_rollback(context)
-    if record.stage == FINALISING:
-        abort_now(context, "", "")  # the promotion that is being finished is the one to go back from
-    elif record.open or recover.take_up_lost(context):
-        return _abort_for_rollback(context)
-    elif (
-        record.rollback is not None
-        and run.to in (None, record.rollback)
-        and (record.phase == PROMOTED or not record.goes_back)
-    ):
-        further = "To go further back, name a release from progressive.delivery.history in rollout_to"
-        context.invocation.report(Notice(f"release {record.id} was the last, and a rollback ended it. {further}"))
-        return Remaining(NOTHING)
-    version = going_back.version_at(context, going_back.rollback_destination(context))
-    context.wanted_id, context.invocation.request = None, going_back.rollback_request(context)
-    if not _start_without_steps(context, version):
-        return Remaining(NOTHING)
-    going_back.tell_of_rollback(context)
-    return _promote_now(context, version)
-
-
-def _abort_for_rollback(context: Context) -> Remaining:
-    record, to = context.record, context.request.run.to
-    if to not in (None, "-1"):
-        context.invocation.warn(f"Release {record.id} is open, so this run only aborts it. Run it again for {to}.")
-    elif not record.goes_back:
-        record.rollback = to or ""
-    return _abort(context)
-
-
-def _resume_rollback(context: Context) -> Remaining:
-    record, to = context.record, context.request.run.to
-    if to not in (None, record.rollback or "-1"):
-        raise Refused(
-            f"The rollback {record.id} to another version is open. Finish it or abort it first.", "release_open"
-        )
-    holds.lift_pause(context)
-    unstaged = not record.rolled and any(context.cluster.get(staged.copy) is None for staged in record.configuration)
-    version = going_back.version_at(context, going_back.rollback_destination(context)) if unstaged else None
-    progress.report_heading(context)
-    return _promote_now(context, version)
 
 
 def _promote_full(context: Context) -> Remaining:
     record, version = context.record, context.request.version
     if version and not record.open and not context.wanted_id:
         analysis.validate(context)  # none will run, but they are recorded
-        return _promote_now(context, version) if _start_without_steps(context, version) else Remaining(NOTHING)
+        return (
+            shortcuts.promote(context, version)
+            if shortcuts.start_without_steps(context, version)
+            else Remaining(NOTHING)
+        )
     if not record.open:
         return _nothing_open(context)
     if version and not versions.is_open_version(context, version):
@@ -180,43 +138,7 @@ def _promote_full(context: Context) -> Remaining:
     if record.advancing:
         require_hooks(context, PROMOTING)
     progress.report_heading(context)
-    return _promote_now(context, version)
-
-
-def _start_without_steps(context: Context, version: Version) -> bool:
-    if not start.propose(context, start.version_to_release(context, version)):
-        context.invocation.report(Notice(f"{context.ref} already runs this version"))
-        return False
-    remember_hooks(context)
-    progress.report_heading(context)
-    start.announce(context, version)
-    return True
-
-
-def _promote_now(context: Context, version: Version | None) -> Remaining:
-    configuration.stage(context, version)
-    if context.record.phase != PROGRESSING and context.record.stage != STEPPING:
-        context.transition(Resumed(context.record.id))
-    pods.begin_promotion(context, Promoting(skips_steps=True))
-    context.lease.save()
-    return Remaining(PROMOTE)
-
-
-def _abort(context: Context) -> Remaining:
-    batches = context.request.plan.abort_steps
-    if not context.record.open and (context.wanted_id or not recover.recover(context)):
-        if not (context.record.id or context.wanted_id):
-            start.read_workload(context)
-        return Remaining(NOTHING)
-    if context.request.run.command in (request.ABORT, request.ROLLBACK):
-        finish.abandon_if_gone(context)
-    if batches and not context.workload.capabilities.aborts_in_batches:
-        context.invocation.warn(
-            f"rollout_abort_steps is for kinds that change in place. {context.ref} goes back at once."
-        )
-    context.record.abort_steps = batches or context.record.abort_steps
-    finish.begin_abort(context, *finish.REQUESTED)
-    return Remaining(ABORT)
+    return shortcuts.promote(context, version)
 
 
 def _release_of(context: Context, version: Version | None) -> Remaining:
@@ -272,7 +194,7 @@ def _nothing_open(context: Context) -> Remaining:
     """A repeat of what promoted the last release is fine, but nothing may revive an aborted one."""
     record, version = context.record, context.request.version
     if not record.id and recover.take_up_lost(context):
-        return _abort(context)
+        return shortcuts.abort(context)
     if not record.id:
         start.read_workload(context)
     if _meant_for_one(context) and record.phase != PROMOTED:
@@ -300,9 +222,9 @@ _COMMANDS = {
     request.RELEASE: _release,
     request.UNDO: _undo,
     request.PROMOTE_FULL: _promote_full,
-    request.ABORT: _abort,
+    request.ABORT: shortcuts.abort,
     request.RESUME: _resume,
     request.RETRY: _retry,
-    request.ROLLBACK: _rollback,
+    request.ROLLBACK: rollback,
 }
 _LOOKING_IN = {request.PAUSE: _pause, request.WATCH: _watch}  # they take nothing over

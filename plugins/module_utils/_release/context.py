@@ -10,7 +10,7 @@ from .._errors import InvalidInput, Refused
 from .._model.documents import Json
 from .._model.kinds import Ref
 from .._state.invocation import Invocation
-from .._state.record import Record
+from .._state.record import Record, Staged
 from .._state.release import Release
 from .._state.waiter import Waiter
 from .._workloads.base import Workload
@@ -37,6 +37,7 @@ class Context(Release):
         self.wanted_id = self.request.target.id
         self.recovered = False  # this task has rebuilt the record, and no run is at work on it
         self.proposal: Json | None = None  # the result of a release that is yet to start
+        self.restoring: list[Staged] = []  # the backups that the next release goes back to
         self.stops_at_pause = False  # this task takes the release forward
         self.workload = (self._driver_for(self.record.scope.strategy) or self._drivers[0])(self)
         self.bind_scope()

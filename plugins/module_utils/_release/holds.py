@@ -37,10 +37,16 @@ def pause(context: Context) -> None:
     context.history.sign(user)
 
 
-def lift_pause(context: Context) -> None:
-    if asked := context.lease.store.pause_of(context.record):
+def lift_pause(context: Context) -> str | None:
+    """With the next save. Returns the pause's message, if there was one."""
+    if message := paused(context):
         context.lease.store.lift_pause()
-        context.note(events.PauseLifted(asked.message))
+    return message
+
+
+def note_lifted(context: Context, message: str | None) -> None:
+    if message:
+        context.note(events.PauseLifted(message))
 
 
 def paused(context: Context) -> str | None:

@@ -78,14 +78,13 @@ class Judge:
 
     def _runnable(self, context: Context, entries: list[Json]) -> list[Check]:
         """One that cannot be run must not keep the others from it."""
-        checks, usable = [], None
+        checks, usable = [], providers.readable(context) if entries else {}
         for number, entry in enumerate(entries, 1):
             name = str(entry.get("name", number)) if isinstance(entry, dict) else str(number)
             try:
-                usable = providers.for_checks(context) if usable is None else usable
                 (check,) = parse_checks([entry], usable, first=number)
             except InvalidInput as problem:
-                self._unusable[name], usable = str(problem), usable or {}
+                self._unusable[name] = str(problem)
                 continue
             if effect := check.side_effect():
                 self._unusable[name] = f"the watchdog only reads, and it {effect}"

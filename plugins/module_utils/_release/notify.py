@@ -23,12 +23,18 @@ def send(context: Context, event: str, result: Json, audience: Json, command: st
     for name in audience["notify"]:
         try:
             providers.channel(context, name, audience["providers"]).post(message, target)
-        except (RolloutError, NoData, Unusable, KeyError) as problem:  # the last is a placeholder with no value
+        except (RolloutError, NoData, Unusable) as problem:
             context.invocation.warn(f"The notification to {name} was not sent: {problem}")
+        except Exception as error:  # its text may quote the address
+            context.invocation.warn(f"The notification to {name} was not sent: unexpected {type(error).__name__}.")
 
 
 def audience_of(context: Context) -> Json:
     return {"notify": context.request.notify, "providers": providers.references(context.request.providers)}
+
+
+def without_logs(result: Json) -> Json:
+    return {**result, "failures": [{**failure, "logs": []} for failure in result["failures"]]}
 
 
 def _message(event: str, result: Json, command: str, link: str) -> Message:
@@ -44,5 +50,5 @@ def _message(event: str, result: Json, command: str, link: str) -> Message:
         lines=[line[:_LONGEST_LINE] for line in lines],
         command=command,
         link=link,
-        result={**result, "earlier": [], "failures": [{**failure, "logs": []} for failure in result["failures"]]},
+        result={**without_logs(result), "earlier": []},
     )

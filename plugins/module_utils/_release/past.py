@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from .._errors import Refused
+from .._model.configuration import same_data
 from .._model.documents import Json
 from .._model.kinds import Ref
 from .._model.templates import images, same_version
@@ -24,8 +25,8 @@ _HISTORY_LINES = 60  # of each
 class Destination:
     template: Json
     configuration: list[Staged]  # with the backups of the data that it ran with
-    id: str  # of the release that promoted it; empty if it ran before the first that is known
-    objection: str | None  # why a rollback goes there only when told to by id
+    id: str = ""  # of the release that promoted it; empty if it ran before the first that is known
+    objection: str | None = None  # why a rollback goes there only when told to by id
 
 
 def releases(context: Context) -> list[PastRelease]:
@@ -58,11 +59,28 @@ def destination(context: Context, to: str) -> Destination:
     return found
 
 
-def promoted_by_others(context: Context, running: Json) -> str | None:
-    """If the workload runs images that no known release had, the id of the last promotion."""
-    known = releases(context)
-    seen = [images(template) for release in known for template in (release.stable, release.canary) if template]
-    return None if images(running) in seen else next((release.id for release in known if release.took_effect), None)
+def last_promotion(context: Context) -> PastRelease | None:
+    return next((release for release in _unbroken(releases(context), context.record) if release.took_effect), None)
+
+
+def is_overwritten(promotion: PastRelease, running: Json) -> bool:
+    """Whether someone has applied another version since, and has not just gone back by other means."""
+
+    def runs(template: Json | None) -> bool:
+        """A chart adds labels and checksums of its own."""
+        same_spec = same_version({"spec": running["spec"]}, {"spec": (template or running)["spec"]})
+        return same_spec or (promotion.rendered_by_owner and images(running) == images(template or {}))
+
+    return not runs(promotion.canary) and (promotion.goes_back or not runs(promotion.stable))
+
+
+def is_undone(context: Context, promotion: PastRelease) -> bool:
+    """Whether any configuration that it went back from has its data again."""
+    backups = [
+        staged for staged in promotion.configuration if promotion.goes_back and staged.backup and not staged.retired
+    ]
+    get = context.cluster.get
+    return any(staged.backup and same_data(get(staged.serving), get(staged.backup)) for staged in backups)
 
 
 def _by_count(
@@ -91,7 +109,10 @@ def _by_id(context: Context, known: list[PastRelease], wanted: str) -> Destinati
     if release.had_configuration and not release.took_effect:
         raise Refused(f"Release {wanted} was not promoted, so its new configuration is gone. Release its manifests.")
     later = [each for each in known[:place] if each.took_effect]
-    return Destination(release.canary, _backups(later), wanted, None) if release.canary else None
+    held = archive.backups_of(known)
+    restored = [staged for staged in release.restored if staged.backup in held]
+    configuration = {staged.original: staged for staged in (*_backups(later), *restored)}
+    return Destination(release.canary, list(configuration.values()), wanted) if release.canary else None
 
 
 def _backups(promotions: list[PastRelease]) -> list[Staged]:
@@ -107,6 +128,8 @@ def _rejection(known: list[PastRelease], template: Json) -> str | None:
     """The latest verdict on a version counts. One on configuration alone says nothing of the template."""
     for release in known:
         if not (release.stable and release.canary) or same_version(release.stable, release.canary):
+            continue
+        if release.goes_back and not release.took_effect:  # that it failed is no verdict on where it was going
             continue
         if same_version(release.canary, template):
             return f"release {release.id} of it was aborted" if release.result["phase"] == ABORTED else None
@@ -135,4 +158,6 @@ def _as_past(record: Record, title: str) -> PastRelease:
         goes_back=record.goes_back,
         had_configuration=bool(record.configuration),
         configuration=record.previous_configuration if took_effect else [],
+        restored=record.restored,
+        rendered_by_owner="apply" in record.hooks,
     )

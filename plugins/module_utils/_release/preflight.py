@@ -156,7 +156,7 @@ def _plan(context: Context, steps: Sequence[Step]) -> Iterator[Finding]:
     if record.scope.replicas and record.scope.services and not record.scope.routes:
         yield from _missed_weights(context, steps)
     probed = any("readinessProbe" in container for container in containers(record.canary or record.stable))
-    if not (probed or record.checks or any(step.checks for step in steps)):
+    if record.rollback is None and not (probed or record.checks or any(step.checks for step in steps)):
         yield warning("There is no readiness probe and no check, so only a crash would fail this release.")
     parts = {"The pod template": record.stable, "The new pod template": record.canary}
     for what, part in {**parts, "The plan": [encode(record.steps), record.checks]}.items():

@@ -20,20 +20,27 @@ from .._state.release import Release
 _OWN_NAMESPACE = "${namespace}"
 
 
-class Unreadable(InvalidInput):
-    """A provider's Secret is missing or forbidden."""
-
-
 def for_checks(release: Release, fresh: bool = False) -> Providers:
-    """A channel's Secret is not read, so that its loss fails no check. `fresh` is for a release that is yet to open."""
-    entries, channels = _entries(release, fresh), release.request.notify if fresh else release.record.notify
-    return parse_providers(
-        {
-            name: _resolved(release, name, entry)
-            for name, entry in entries.items()
-            if not _is_channel(name, entry, channels)
-        }
-    )
+    """Raises if any cannot be read, a channel aside. `fresh` is for a release that is yet to open."""
+    channels = release.request.notify if fresh else release.record.notify
+    entries = {
+        name: entry for name, entry in _entries(release, fresh).items() if not _is_channel(name, entry, channels)
+    }
+    return parse_providers({name: _resolved(release, name, entry) for name, entry in entries.items()})
+
+
+def readable(release: Release) -> Providers:
+    """For a release that is under way: the loss of one Secret must not stop the checks that do not use it."""
+    found: Providers = {}
+    for name, entry in _entries(release, fresh=False).items():
+        try:
+            if not _is_channel(name, entry, release.record.notify):
+                found.update(parse_providers({name: _resolved(release, name, entry)}))
+        except InvalidInput as problem:
+            if "secret" not in entry:
+                raise
+            release.invocation.warn(str(problem))
+    return found
 
 
 def channel(release: Release, name: str, recorded: Json) -> Channel:
@@ -45,11 +52,14 @@ def channel(release: Release, name: str, recorded: Json) -> Channel:
 
 
 def check_channels(release: Release) -> None:
-    """A wrong name is bad input. A Secret that is gone only costs the messages."""
+    """A wrong name is bad input. A Secret that is gone or wrong only costs the messages."""
+    entries = provider_entries(release.request.providers)
     for name in release.request.notify:
         try:
             channel(release, name, {})
-        except Unreadable as problem:
+        except InvalidInput as problem:
+            if "secret" not in entries.get(name, {}):
+                raise
             release.invocation.warn(f"No notification can be sent. {problem}")
 
 
@@ -84,9 +94,9 @@ def _resolved(release: Release, name: str, entry: Json) -> Json:
     ref = Ref(SECRET, namespace, values.object_name(entry["secret"], f"{what}: secret"))
     secret = unless_forbidden(lambda: release.cluster.get(ref))
     if isinstance(secret, Forbidden):
-        raise Unreadable(f"{what}: this account may not get {ref}. Grant that.")
+        raise InvalidInput(f"{what}: this account may not get {ref}. Grant that.")
     if secret is None:
-        raise Unreadable(f"{what}: {ref} does not exist. Create it, with the provider's keys, such as url.")
+        raise InvalidInput(f"{what}: {ref} does not exist. Create it, with the provider's keys, such as url.")
     try:
         texts = {key: text_of(base64.b64decode(value), key) for key, value in (secret.get("data") or {}).items()}
     except Refused:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._errors import Held, Refused, ReleaseFailed
+from .._checks.registry import parse_checks
+from .._errors import Held, InvalidInput, Refused, ReleaseFailed
 from .._input.request import RECORDED, VARIABLES, Plan
 from .._input.steps import step_number
 from .._input.version import Version
 from .._model.steps import Pause
 from .._state import events
 from .._state.record import ABORTING, PROMOTING, STEPPING, WAITING, Record
-from . import analysis, configuration, dependents, holds, preflight, rediscovery, rules, start
+from . import analysis, configuration, dependents, holds, preflight, providers, rediscovery, rules, start
 from .context import Context
 from .steps import ABORT, AT_APPROVAL, WAIT, Remaining, remaining_steps, report_plan
 
@@ -80,6 +81,19 @@ def require_hooks(context: Context, stage: str = STEPPING) -> None:
             f"Release {context.record.id} began with rollout_hooks for {' and '.join(missing)}. "
             "Give them on every run. Nothing was changed."
         )
+
+
+def lacking(context: Context) -> list[str]:
+    """The variables that the open release needs and this run does not have, so that its next command cannot."""
+    record, names = context.record, []
+    if not set(record.hooks) <= set(context.request.run.hooks):
+        names.append("rollout_hooks")
+    try:
+        for entries in filter(None, (record.checks, *(step.checks for step in record.steps[record.passed :]))):
+            parse_checks(entries, providers.for_checks(context))
+    except InvalidInput:
+        names.append("rollout_providers")
+    return names
 
 
 def _require_same_plan(context: Context) -> None:

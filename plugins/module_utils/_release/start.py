@@ -85,6 +85,7 @@ def propose(context: Context, version: Version | None) -> bool:
     if version and versions.already_runs(context, record, version):
         return False
     record.asked, record.goes_back = context.request.scope, context.request.run.command in (UNDO, ROLLBACK)
+    record.restored = context.restoring
     if context.request.run.command == ROLLBACK:
         record.rollback = context.request.run.to or ""
     if not record.goes_back:

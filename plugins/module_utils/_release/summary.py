@@ -13,7 +13,7 @@ def blank(namespace: str = "", workload: str = "") -> Json:
     side = {"images": {}, "pods": 0, "ready": 0}
     return {
         **{"id": "", "namespace": namespace, "workload": workload, "phase": UNCHANGED, "reason": "", "message": ""},
-        **{"change": "", "started": "", "ended": "", "run": "", "pause_left": None},
+        **{"change": "", "goes_back": False, "started": "", "ended": "", "run": "", "pause_left": None},
         **{"step": 0, "steps": 0, "weight": {"requested": 0, "effective": 0}, "stable": side, "canary": dict(side)},
         **{"services": [], "routes": [], "checks": [], "failures": [], "history": [], "earlier": []},
     }
@@ -27,6 +27,7 @@ def summary(record: Record, title: str) -> Json:
         **blank(record.workload.namespace, title),
         **{"id": record.id, "phase": record.phase, "reason": record.reason, "message": record.message},
         **{"change": change(record) if record.id else "", "started": record.started},
+        "goes_back": record.goes_back,
         "ended": history[-1].time if history and not record.open else "",
         **{"step": record.step, "steps": len(record.steps)},
         "stable": {"images": images(serving), "pods": 0, "ready": 0},

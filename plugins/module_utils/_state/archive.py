@@ -27,6 +27,8 @@ class PastRelease:
     goes_back: bool = False
     had_configuration: bool = False
     configuration: list[Staged] = field(default_factory=list)  # with the backups of what it replaced
+    restored: list[Staged] = field(default_factory=list)  # and of what it went back to
+    rendered_by_owner: bool = False  # an apply hook wrote the template, so only the images are known
 
     @property
     def id(self) -> str:

@@ -113,7 +113,9 @@ class Record:
     pause: Pause | None = None  # of the steps that name none
     asked: ScopeOptions | None = None  # what the scope was discovered from
     goes_back: bool = False  # `undo` or `rollback` opened it
-    rollback: str | None = None  # the rollout_to, "" if unset, of a rollback that opened or aborted it
+    restored: list[Staged] = field(default_factory=list)  # with the backups that it then takes its data from
+    rollback: str | None = None  # the rollout_to, "" if unset, of the rollback that opened it
+    aborted_by_rollback: str | None = None  # and of one that aborted it
 
     # What each run brings up to date.
     lasting: Json = field(default_factory=dict)  # variables of an earlier run that a later one need not repeat

@@ -4,7 +4,8 @@
     - name: end | Tell of the wait or the end
       ansible.builtin.include_tasks: notify.yml
       vars:
-        rollout_event: "{{ 'wait' if rollout_result.phase == 'waiting' else 'end' }}"
+        rollout_event: "{{ 'wait' if __rollout_conclusion.notice.phase == 'waiting' else 'end' }}"
+        rollout_result: "{{ __rollout_conclusion.notice }}"
       when: __rollout_conclusion.notifies
 
     - name: end | Run the post_promote or the on_abort hook
