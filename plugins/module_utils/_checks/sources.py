@@ -19,6 +19,7 @@ Selectors = Callable[[AnalysisTarget, str], list[str]]
 
 
 _GRPC_SERVER_ERRORS = "2|4|12|13|14|15"  # unknown, deadline exceeded, unimplemented, internal, unavailable, data loss
+_STREAM_KINDS = ("TCPRoute", "TLSRoute", "UDPRoute", "IngressRouteTCP", "IngressRouteUDP")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Source:
     selectors: Selectors
     counter: str
     failed: tuple[str, ...]  # the matchers, of which any makes a request an error
-    histogram: str
+    histogram: str  # "" where there is none
     milliseconds: float = 1  # in one unit of the histogram
     by_service: bool = False  # or else by pod
     missed: Selectors | None = None  # what others count of the requests that the side's pods did not answer
@@ -49,10 +50,16 @@ class Source:
         return self._sum(self.counter, target, side, [known]), self._sum(self.counter, target, side, failed)
 
     def buckets(self, target: AnalysisTarget, side: str) -> str:
+        if not self.histogram:
+            raise Unusable("this router has no latency histogram. Use a `prometheus` check on the application's own")
         return self._sum(f"{self.histogram}_bucket", target, side)
 
     def _sum(self, metric: str, target: AnalysisTarget, side: str, narrowings: Sequence[str] = ("",)) -> str:
         """Each scraped process stays apart, so that the restart of one can be seen."""
+        if self.by_service and target.routes and all(route["kind"] in _STREAM_KINDS for route in target.routes):
+            raise Unusable(
+                "a router counts no requests on a TCP or TLS route. Use a `prometheus` check on the application's own"
+            )
 
         def series(selectors: Selectors) -> str:
             return " or ".join(f"{metric}{{{each}{more}}}" for each in selectors(target, side) for more in narrowings)
@@ -100,6 +107,20 @@ def _nginx(target: AnalysisTarget, side: str) -> list[str]:
         return [f'canary=~"{_backend(target, side)}"']
     services = any_of(target.services[side])
     return [f'{p}namespace="{target.namespace}",{p}service=~"{services}",canary=""' for p in ("", "exported_")]
+
+
+def _openshift(target: AnalysisTarget, side: str) -> list[str]:
+    services = any_of(target.services[side])
+    return [f'{p}namespace="{target.namespace}",{p}service=~"{services}"' for p in ("", "exported_")]
+
+
+def _contour(target: AnalysisTarget, side: str) -> list[str]:
+    return [f'envoy_cluster_name=~"{target.namespace}_({any_of(target.services[side])})_({any_of(target.ports)})"']
+
+
+def _f5(target: AnalysisTarget, side: str) -> list[str]:
+    services = any_of(target.services[side])
+    return [f'resource_namespace="{target.namespace}",{p}service=~"{services}"' for p in ("", "exported_")]
 
 
 def _carries_grpc(route: Json) -> bool:
@@ -179,12 +200,36 @@ SOURCES = {
         ('envoy_response_code=~"5.."',),
         "envoy_cluster_upstream_rq_time",
     ),
+    "openshift": Source(
+        _openshift, "haproxy_server_http_responses_total", ('code="5xx"',), "", by_service=True, sees_grpc_status=False
+    ),
+    "contour": Source(
+        _contour,
+        "envoy_cluster_upstream_rq",
+        ('envoy_response_code=~"5.."',),
+        "envoy_cluster_upstream_rq_time",
+        by_service=True,
+        sees_grpc_status=False,
+    ),
+    "f5": Source(
+        _f5,
+        "nginx_ingress_controller_upstream_server_response_latency_ms_count",
+        ('code=~"5.."',),
+        "nginx_ingress_controller_upstream_server_response_latency_ms",
+        by_service=True,
+        sees_grpc_status=False,
+    ),
 }
 
 # A router's name, or the domain of the controller that a Gateway API route reports.
 _SOURCE_OF = {
     "traefik": "traefik",
     "traefik.io": "traefik",
+    "traefik_ingress": "traefik",
+    "traefik_tcp": "traefik",
+    "openshift": "openshift",
+    "contour": "contour",
+    "f5": "f5",
     "nginx": "nginx",
     "istio": "istio",
     "istio.io": "istio",

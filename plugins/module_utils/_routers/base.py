@@ -1,4 +1,4 @@
-"""What every router does. A new one is a subclass in a file under providers/, and a line in registry.py."""
+"""What every router does. A new one is an entry in declared/catalog.py, or a subclass under providers/."""
 
 from __future__ import annotations
 
@@ -44,6 +44,7 @@ class Router(ABC):
     name: ClassVar[str]
     kinds: ClassVar[tuple[Kind, ...]]  # of two with one name, the first that the cluster serves is used
     crosses_namespaces: ClassVar[bool] = False
+    required: ClassVar[bool] = True  # or else an account that may not list or write its kind goes on with a warning
     settle: ClassVar[float] = 3
     features: ClassVar[tuple[str, ...]] = ()  # of FEATURES
     option_names: ClassVar[tuple[str, ...]] = ()
@@ -285,13 +286,17 @@ class CloningRouter(Router):
         return body
 
     def is_untouched(self) -> bool:
-        return not any(ref.kind == self.ref.kind for ref in self.release.record.created)
+        return not any(ref.kind == self.clone_kind for ref in self.release.record.created)
+
+    @property
+    def clone_kind(self) -> Kind:
+        return self.ref.kind
 
     def clones(self) -> dict[Ref, Json]:
-        return self.managed.find(self.ref.kind, self.ref.namespace)
+        return self.managed.find(self.clone_kind, self.ref.namespace)
 
     def managed_kinds(self) -> list[tuple[Kind, str]]:
-        return [(self.ref.kind, self.ref.namespace)]
+        return [(self.clone_kind, self.ref.namespace)]
 
     def permissions(self) -> list[Permission]:
         return [Permission(self.ref.kind, self.ref.namespace, MANAGE)]

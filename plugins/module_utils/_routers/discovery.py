@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .._cluster.access import missing_permissions
 from .._cluster.client import Cluster
 from .._errors import ApiError, InvalidInput, Refused
 from .._input.request import NamedRoute
 from .._input.values import did_you_mean
 from .._model.documents import Json
-from .._model.kinds import Kind, Ref
+from .._model.findings import Finding, unchecked
+from .._model.kinds import INGRESS, Kind, Ref
 from .._model.scope import Route
 from .._state import undo
 from .._state.events import Notice
@@ -18,11 +20,17 @@ from .._state.release import Release
 from . import undrivable
 from .base import TRAFFIC_GROUP, Router, is_temporary
 from .lookup import EVERYWHERE, list_if_allowed, ref_of, served
-from .registry import DISCOVERED
+from .registry import DISCOVERED, check_descriptions, routers_of
 
 
-def find_routes(release: Release, services: list[str], named: list[NamedRoute] | None) -> list[Route]:
-    """`services` select this workload alone. A router that can tell workloads apart also gets the shared ones."""
+def find_routes(
+    release: Release, services: list[str], named: list[NamedRoute] | None, left_out: list[Finding] | None = None
+) -> list[Route]:
+    """`services` select this workload alone. A router that can tell workloads apart also gets the shared ones.
+
+    `left_out` receives what was passed over for lack of a permission that the first version did not need.
+    """
+    check_descriptions(release)
     if named is not None:
         routes = [_named(release, services, entry) for entry in named]
         if len({route.ref for route in routes}) < len(routes):
@@ -32,17 +40,20 @@ def find_routes(release: Release, services: list[str], named: list[NamedRoute] |
         return []
     search = _Search(release)
     routes = []
-    for router, kind in _served_routers(release.cluster):
+    for router, kind in _served_routers(release):
         if not (services or router.tells_workloads_apart):
             continue
-        for ref, item in search.visible(kind, router.crosses_namespaces):
-            if any(route.ref == ref for route in routes):  # two routers drive an Ingress
+        for ref, item in search.visible(kind, router.crosses_namespaces, router.required):
+            if any(route.ref == ref for route in routes):  # several routers drive an Ingress
                 continue
-            if route := _recognised(release, router, Route(ref, router.name, services), item, named=False):
+            route = _recognised(release, router, Route(ref, router.name, services), item, named=False)
+            if route and (router.required or search.may_drive(router(release, route))):
                 routes.append(route)
-    undriven = list(_undrivable(search, services, {route.ref for route in routes})) if services else []
+    undriven = list(_undrivable(search, services, [route.ref for route in routes])) if services else []
     if problems := search.problems() + undriven:
-        raise Refused(" ".join(problems), "preflight")
+        raise Refused(" ".join(problems).strip(), "preflight")
+    if left_out is not None:
+        left_out += search.left_out
     return routes
 
 
@@ -54,6 +65,7 @@ class _Search:
         self._found: dict[Kind, list[Json]] = {}
         self._forbidden: list[str] = []  # kinds that we may not list at all
         self._confined: list[str] = []  # kinds that we may not list in other namespaces
+        self.left_out: list[Finding] = []
 
     def visible(self, kind: Kind, everywhere: bool, required: bool = True) -> Iterator[tuple[Ref, Json]]:
         if kind not in self._found:
@@ -61,6 +73,11 @@ class _Search:
         for item in self._found[kind]:
             if not is_temporary(item):
                 yield ref_of(kind, item), item
+
+    def may_drive(self, router: Router) -> bool:
+        if missing := missing_permissions(self.release.cluster, router.permissions()):
+            self.left_out.append(Finding(f"{router.ref} is not moved", refuses=False, lacks="; ".join(missing)))
+        return not missing
 
     def problems(self) -> list[str]:
         if self._forbidden:
@@ -83,14 +100,14 @@ class _Search:
         if items is None and required:
             self._forbidden.append(kind.resource)
         elif items is None:
-            self.release.invocation.warn(f"Cannot tell whether {kind.resource} lead here: listing them is forbidden.")
+            self.left_out.append(unchecked(f"whether any {kind.name} leads here", "list", kind))
         elif everywhere:
             self._confined.append(kind.plural)
         return items or []
 
 
-def _served_routers(cluster: Cluster) -> list[tuple[type[Router], Kind]]:
-    return [(router, kind) for router in DISCOVERED for kind in served(cluster, router.kinds)]
+def _served_routers(release: Release) -> list[tuple[type[Router], Kind]]:
+    return [(router, kind) for router in routers_of(release) for kind in served(release.cluster, router.kinds)]
 
 
 def _recognised(release: Release, router: type[Router], route: Route, item: Json, named: bool) -> Route | None:
@@ -104,16 +121,19 @@ def _recognised(release: Release, router: type[Router], route: Route, item: Json
     return replace(route, services=sorted(ours)) if ours else None
 
 
-def _undrivable(search: _Search, services: list[str], driven: set[Ref]) -> Iterator[str]:
+def _undrivable(search: _Search, services: list[str], driven: list[Ref]) -> Iterator[str]:
+    # A user's description may drive a kind in another version.
+    moved = {(ref.kind.resource, ref.namespace, ref.name) for ref in driven}
     for entry in undrivable.KINDS:
         for kind in served(search.release.cluster, entry.kinds):
             for ref, item in search.visible(kind, entry.crosses_namespaces, entry.required):
                 ours = [name for name in services if name in entry.backends(item, search.namespace)]
-                if ours and ref not in driven:
-                    yield (
-                        f"{ref} sends traffic to {', '.join(ours)}, and no router can drive it. {entry.hint}"
-                        "Name the routes to move in rollout_routes, or give [] to go by pod count."
-                    )
+                if not ours or (kind.resource, ref.namespace, ref.name) in moved:
+                    continue
+                advice = f"{entry.hint}Name the routes to move in rollout_routes, or give [] to go by pod count."
+                if kind == INGRESS:
+                    advice = undrivable.ingress_advice(search.release.cluster, ref, item, driven)
+                yield f"{ref} sends traffic to {', '.join(ours)}, and no router can drive it. {advice}"
 
 
 def _is_called(kind: Kind, name: str) -> bool:
@@ -127,12 +147,13 @@ def _why_no_router(cluster: Cluster, name: str) -> str:
     driven = [kind for router in DISCOVERED for kind in router.kinds]
     if any(_is_called(kind, name) for kind in driven):
         return f"this cluster has no route kind {name!r}. Install its CRD."
-    return f"no router drives the kind {name!r}. {did_you_mean(name, {kind.name.lower() for kind in driven})}"
+    hint = did_you_mean(name, {kind.name.lower() for kind in driven})
+    return f"no router drives the kind {name!r}. {hint} A kind with weights can be described in rollout_router_kinds."
 
 
 def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
     cluster = release.cluster
-    fitting = [(router, kind) for router, kind in _served_routers(cluster) if _is_called(kind, named.kind)]
+    fitting = [(router, kind) for router, kind in _served_routers(release) if _is_called(kind, named.kind)]
     if not fitting:
         raise InvalidInput(f"routes: {_why_no_router(cluster, named.kind)}")
     drivers = [router.name for router, _kind in fitting]
@@ -162,11 +183,12 @@ def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
 def visible_routes(release: Release, services: list[str]) -> list[Route]:
     """The routes to these Services that this account can see and a router can drive. It refuses nothing."""
     search, routes = _Search(release), dict[Ref, Route]()
-    for router, kind in _served_routers(release.cluster):
+    for router, kind in _served_routers(release):
         try:
             for ref, item in search.visible(kind, router.crosses_namespaces):
                 unseen = ref not in routes
-                if unseen and (route := _recognised(release, router, Route(ref, router.name, services), item, False)):
+                route = unseen and _recognised(release, router, Route(ref, router.name, services), item, False)
+                if route and (router.required or search.may_drive(router(release, route))):
                     routes[ref] = route
         except ApiError as error:  # as when one kind's conversion webhook is down
             if not error.status:

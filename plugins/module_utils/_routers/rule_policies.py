@@ -1,4 +1,4 @@
-"""Policies that name one rule of a Gateway API route. The rule that `match` adds cannot have the same name."""
+"""Policies that name one rule of a Gateway API route. A rule that we add cannot have the same name."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from .lookup import list_if_allowed, ref_of, served
 _WORD = "policy"
 
 
-def findings(cluster: Cluster, route: Ref, rules: set[str]) -> Iterator[Finding]:
-    """For the named rules from which `match` takes requests."""
+def findings(cluster: Cluster, route: Ref, rules: set[str], key: str) -> Iterator[Finding]:
+    """For the named rules from which this step key takes requests."""
     if not rules:
         return
     kinds, unknown = _policy_kinds(cluster)
@@ -26,12 +26,12 @@ def findings(cluster: Cluster, route: Ref, rules: set[str]) -> Iterator[Finding]
             for name in sorted(rules & _rules_named_by(policy, route)):
                 yield Finding(
                     f"{ref_of(kind, policy)} names the rule {name} of {route}, so it would not apply to the "
-                    "requests that `match` takes from that rule. Take `match` out, or target the whole route.",
+                    f"requests that `{key}` takes from that rule. Take `{key}` out, or target the whole route.",
                     word=_WORD,
                 )
     if unknown:
         yield Finding(
-            f"{route}: `match` takes requests from the rule {', '.join(sorted(rules))}, past any policy that names "
+            f"{route}: `{key}` takes requests from the rule {', '.join(sorted(rules))}, past any policy that names "
             f"it. Allow listing {', '.join(unknown)}, to show that none does.",
             word=_WORD,
         )

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from .._cluster.client import Cluster
 from .._model.documents import Json, dig
-from .._model.kinds import INGRESS, Kind
+from .._model.kinds import INGRESS, Kind, Ref
 from . import ingress
 from .lookup import kinds_of
 from .providers import emissary, gateway
 from .providers.gateway import GROUP
+from .providers.openshift import in_place_of_ingress
+
+_OPENSHIFT_ROUTE = Kind("route.openshift.io/v1", "Route", "routes")
+_DESCRIBE = "It has weights, so you can describe it in rollout_router_kinds: see docs/router-kinds.md. "
 
 
 @dataclass(frozen=True)
@@ -36,9 +42,25 @@ def _of_ingress(item: Json, namespace: str) -> set[str | None]:
     return {backend["name"] for backend in ingress.service_backends(item)}
 
 
-def _of_openshift_route(item: Json, namespace: str) -> set[str | None]:
-    targets = [dig(item, "spec", "to", default={}), *dig(item, "spec", "alternateBackends", default=[])]
-    return {target.get("name") for target in targets}
+def ingress_advice(cluster: Cluster, ref: Ref, item: Json, driven: Sequence[Ref]) -> str:
+    """What works in the place of a split, as options to paste."""
+
+    def option(**variables: object) -> str:
+        return f"-e '{json.dumps({f'rollout_{name}': value for name, value in variables.items()})}'"
+
+    others = [{"kind": each.kind.name.lower(), "name": each.name, "namespace": each.namespace} for each in driven]
+    as_nginx = [*others, {"kind": "ingress", "name": ref.name, "router": "nginx"}]
+    ways = [
+        f"to let traffic follow the pod counts: {option(routes=[])}",
+        f"to switch all of it at once, when the new pods are ready: {option(routes=[], steps=[100])}",
+        *([f"to move only the other routes: {option(routes=others)}"] if others else []),
+        f"if its controller acts as ingress-nginx (or `alb`, or `traefik_ingress`): {option(routes=as_nginx)}",
+        "for exact weights, if its controller serves Gateway API as Kong and HAProxy do: replace it with an HTTPRoute",
+    ]
+    if cluster.serves(_OPENSHIFT_ROUTE):
+        ways.append(f"for exact weights on OpenShift, use a Route. {in_place_of_ingress(ref.name, ref.namespace)}")
+    lines = "".join(f"\n- {way}" for way in ways)
+    return f"Nothing can split its class, {ingress.class_name(item) or 'the default'}. In its place:{lines}\n"
 
 
 def _of_tcp_mapping(item: Json, namespace: str) -> set[str | None]:
@@ -46,17 +68,14 @@ def _of_tcp_mapping(item: Json, namespace: str) -> set[str | None]:
 
 
 KINDS = (
+    Undrivable([INGRESS], _of_ingress),
     Undrivable(
-        [INGRESS],
-        _of_ingress,
-        hint="Its class is neither ingress-nginx nor ALB; if it acts as one, name it with `router: nginx` or `alb`. ",
-    ),
-    Undrivable(
-        kinds_of(GROUP, "v1 v1alpha3 v1alpha2", "TCPRoute", "TLSRoute", "UDPRoute"),
+        kinds_of(GROUP, "v1 v1alpha3 v1alpha2", "UDPRoute"),
         _listed("rules", "backendRefs"),
         crosses_namespaces=True,
+        hint=_DESCRIBE,
     ),
-    Undrivable(kinds_of("traefik.io", "v1alpha1", "IngressRouteTCP", "IngressRouteUDP"), _listed("routes", "services")),
+    Undrivable(kinds_of("traefik.io", "v1alpha1", "IngressRouteUDP"), _listed("routes", "services"), hint=_DESCRIBE),
     Undrivable(kinds_of("traefik.containo.us", "v1alpha1", "IngressRoute"), _listed("routes", "services")),
     Undrivable(
         kinds_of("policy.linkerd.io", "v1beta3 v1beta2", "HTTPRoute"),
@@ -65,7 +84,5 @@ KINDS = (
         hint=f"It is Linkerd's own kind; write it as an HTTPRoute of {GROUP}. ",
         required=False,
     ),
-    Undrivable(kinds_of("projectcontour.io", "v1", "HTTPProxy"), _listed("routes", "services")),
-    Undrivable(kinds_of("route.openshift.io", "v1", "Route"), _of_openshift_route),
     Undrivable(kinds_of("getambassador.io", "v3alpha1 v2", "TCPMapping"), _of_tcp_mapping, crosses_namespaces=True),
 )

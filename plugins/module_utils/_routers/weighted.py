@@ -47,6 +47,7 @@ class WeightedRouter(EditingRouter):
     default_weight: ClassVar[int] = 1
     weight_limit: ClassVar[int] = 1_000_000
     limits_the_sum: ClassVar[bool] = False  # of a list's weights, and not only each
+    sets_cookies: ClassVar[bool] = False  # for `sticky`, in each backend
 
     @abstractmethod
     def rules(self, item: Json) -> list[Rule]:
@@ -65,6 +66,10 @@ class WeightedRouter(EditingRouter):
 
     def with_weight(self, entry: Json, weight: int) -> Json:
         return {**entry, "weight": weight}
+
+    def divide(self, weights: Sequence[int], shares: Sequence[Sequence[int]]) -> list[int]:
+        """Each weight cut up by its percentages."""
+        return divided(weights, shares, self.weight_limit, self.limits_the_sum)
 
     def shares(self, pair: ServicePair, traffic: Traffic) -> dict[str, int]:
         """The backends to list in place of this pair's stable one, with their percentages."""
@@ -219,7 +224,8 @@ class WeightedRouter(EditingRouter):
             if (pair := self.pair_of(entry)) and (found := self.parts(entry, pair, traffic)) != [(entry, 100)]:
                 parts += [Part(index, backend, percent) for backend, percent in found]
         # Where the user lists the canary already, that entry takes the weight and ours is left out.
-        for pair in filter(self.may_list_canary, self.pairs):
+        # It would set no cookie, so then ours stands beside it.
+        for pair in () if traffic.sticky and self.sets_cookies else filter(self.may_list_canary, self.pairs):
             weighed = enumerate(zip(original, self.weights_of(original), strict=True))
             idle = [index for index, (entry, weight) in weighed if self.service_of(entry) == pair.canary and not weight]
             ours = [index for index, part in enumerate(parts) if self.service_of(part.entry) == pair.canary]
@@ -235,7 +241,7 @@ class WeightedRouter(EditingRouter):
         if len(parts) == len(original):
             return [part.entry for part in parts]
         percents = [[part.percent for part in group] for group in groups]
-        numbers = divided(self.weights_of(original), percents, self.weight_limit, self.limits_the_sum)
+        numbers = self.divide(self.weights_of(original), percents)
         moved = {part.into: number for part, number in zip(parts, numbers, strict=True) if part.into is not None}
         kept = [(part, number) for part, number in zip(parts, numbers, strict=True) if part.into is None]
         return [self.with_weight(part.entry, moved.get(part.source, number)) for part, number in kept]

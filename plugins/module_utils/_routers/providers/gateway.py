@@ -12,11 +12,13 @@ from collections.abc import Iterator, Sequence
 
 from ..._cluster.client import Cluster
 from ..._errors import ApiError
-from ..._model.documents import Json, condition, dig
+from ..._model.documents import Json, clone, condition, dig, merged
 from ..._model.findings import Finding, unchecked, warning
 from ..._model.kinds import SERVICE, Kind, Ref
+from ..._model.scope import ServicePair
 from ..._model.steps import Traffic
-from .. import hosts, rule_policies
+from ..._state.record import Record
+from .. import hosts, rule_policies, stickiness
 from ..base import Inexpressible
 from ..lookup import LIST_EVERYWHERE, list_if_allowed, list_widely, ref_of
 from ..matching import PATH_IS_REWRITTEN, allow_only, as_regex, narrowed, without
@@ -26,7 +28,7 @@ GROUP = "gateway.networking.k8s.io"
 HTTP_ROUTE = Kind(f"{GROUP}/v1", "HTTPRoute", "httproutes")
 GRPC_ROUTE = Kind(f"{GROUP}/v1", "GRPCRoute", "grpcroutes")
 _CORE = (None, "", "core")  # the last is Linkerd's spelling
-_MIRROR = "RequestMirror"
+_MIRROR, _RESPONSE = "RequestMirror", "ResponseHeaderModifier"
 _NEIGHBOURS = "neighbours"  # a note: the matches of the other routes that compete for the same requests
 _MOST_IN_A_RULE = {"backendRefs": 16, "filters": 16, "matches": 64}
 _MOST_RULES, _MOST_MATCHES = 16, 128
@@ -51,10 +53,12 @@ class Gateway(WeightedRouter):
     name = "gateway"
     kinds = (HTTP_ROUTE, Kind(f"{GROUP}/v1beta1", "HTTPRoute", "httproutes"), GRPC_ROUTE)
     crosses_namespaces = True
-    features = ("match", "mirror", "destinations")
+    features = ("match", "mirror", "sticky", "destinations")
+    sets_cookies = True
 
     def rules(self, item: Json) -> list[Rule]:
-        return [Rule(rule, "backendRefs", rule.get("name")) for rule in dig(item, "spec", "rules", default=[])]
+        rules = [rule for rule in dig(item, "spec", "rules", default=[]) if not _tests_cookie(rule, stickiness.PREFIX)]
+        return [Rule(rule, "backendRefs", rule.get("name")) for rule in rules]
 
     def service_of(self, entry: Json) -> str | None:
         return service_of(entry, self.ref.namespace, self.namespace)
@@ -62,10 +66,19 @@ class Gateway(WeightedRouter):
     def redirected(self, entry: Json, service: str) -> Json:
         return {**entry, "name": service}
 
+    def parts(self, entry: Json, pair: ServicePair, traffic: Traffic) -> list[tuple[Json, int]]:
+        def with_cookie(backend: Json) -> Json:
+            cookie = stickiness.set_cookie(self.release.record, pair, backend["name"], traffic)
+            return _setting_cookie(backend, cookie) if cookie else backend
+
+        return [(with_cookie(backend), percent) for backend, percent in super().parts(entry, pair, traffic)]
+
     def findings(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         original = self.as_written(item)
         if entries := [entry for traffic in plan for entry in traffic.match]:
             yield from self._match_findings(original, any("path" in entry for entry in entries))
+        if any(map(stickiness.holds_clients, plan)):
+            yield from self._sticky_findings(original)
         yield from super().findings(item, plan)
         yield from feature_findings(self.cluster, self.ref, item, plan)
         receivers = {name for pair in self.pairs for t in (*plan, Traffic(100)) for name in pair.split(t)}
@@ -92,24 +105,29 @@ class Gateway(WeightedRouter):
         is_http = self.ref.kind != GRPC_ROUTE
         if not is_http:
             allow_only(traffic.match, "headers", "cookies")
+            if traffic.sticky:
+                raise Inexpressible("`sticky` needs cookies, which gRPC clients do not keep. Take it out.")
         rules = item["spec"]["rules"]
         as_written = [*rules, self._neighbours]
         for rule in self.our_rules(item):
             canary = self.canary_of(rule)
             matches = derived_matches(rule.holder, as_written, traffic.match, is_http)
-            # A rule that replaces a prefix may have only one match.
-            groups = [[match] for match in matches] if replaces_prefix(rule.holder) else [matches]
-            added = {**without(rule.holder, "name"), "backendRefs": [self.with_weight(canary, ADDED_RULE_WEIGHT)]}
-            # Of two rules that are equally specific, the first wins.
-            position = next(index for index, other in enumerate(rules) if other is rule.holder)
-            rules[position:position] = [{**added, "matches": group} for group in groups if group]
+            for added in (matches, derived_matches(rule.holder, as_written, self._past_cookies(traffic), is_http)):
+                _add_rule(rules, rule.holder, added, [self.with_weight(canary, ADDED_RULE_WEIGHT)])
             if traffic.mirror:
                 rule.holder["filters"] = [*rule.holder.get("filters", []), _mirror(canary, traffic.mirror)]
+            for entry, backends in stickiness.held_backends(self, item, rule, traffic):
+                _add_rule(rules, rule.holder, derived_matches(rule.holder, as_written, [entry], is_http), backends)
             self.split(item, rule, traffic)
         _check_limits(rules)
 
     def strip(self, item: Json) -> None:
+        rules, record = dig(item, "spec", "rules", default=[]), self.release.record
+        rules[:] = [rule for rule in rules if not _tests_cookie(rule, stickiness.cookie_name(record))]
+        self.unsplit(item)
         for rule in self.rules(item):
+            for backend in rule.entries:
+                _unset_cookie(backend, record)
             filters = rule.holder.get("filters") or []
             kept = [f for f in filters if not self.is_canary(dig(f, "requestMirror", "backendRef", default={}))]
             if self.is_added(rule.entries):
@@ -135,7 +153,7 @@ class Gateway(WeightedRouter):
     def _match_findings(self, original: Json, on_paths: bool) -> Iterator[Finding]:
         """It also notes the other routes' matches, where a path of ours has to give way to them."""
         named = {rule.name for rule in self.our_rules(original) if rule.name}
-        yield from rule_policies.findings(self.cluster, self.ref, named)
+        yield from rule_policies.findings(self.cluster, self.ref, named, "match")
         routes, everywhere = list_widely(self.cluster, self.ref.kind, self.ref.namespace)
         neighbours = neighbouring_matches(self.ref, original, routes)
         if on_paths:
@@ -146,10 +164,70 @@ class Gateway(WeightedRouter):
         if any(map(tests_more_than_paths, [*others, {"matches": neighbours}])):
             yield warning(f"{self.ref}: a request that meets both `match` and another rule may go to the canary.")
 
+    def _sticky_findings(self, original: Json) -> Iterator[Finding]:
+        """Our rules test a header that every returning client sends, so they must not outrank another's."""
+        moved = self.our_rules(original)
+        yield from rule_policies.findings(self.cluster, self.ref, {rule.name for rule in moved if rule.name}, "sticky")
+        routes, everywhere = list_widely(self.cluster, self.ref.kind, self.ref.namespace)
+        if not everywhere:
+            yield unchecked("whether `sticky` would outrank another namespace's route", LIST_EVERYWHERE, self.ref.kind)
+        others = [rule.holder for rule in self.rules(original) if rule not in moved]
+        theirs = [match for rule in others for match in rule.get("matches") or []]
+        paths = [{**_ROOT, **m.get("path", {})} for rule in moved for m in rule.holder.get("matches") or [{}]]
+        for match in (*theirs, *neighbouring_matches(self.ref, original, routes)):
+            if (path := {**_ROOT, **match.get("path", {})}) in paths and tests_more_than_paths({"matches": [match]}):
+                yield Finding(
+                    f"{self.ref}: the rules for `sticky` would take requests from a rule that tests a header or "
+                    f"query on {path['value']}. Take `sticky` out."
+                )
+
+    def _past_cookies(self, traffic: Traffic) -> list[Json]:
+        """A header outranks a query, so an entry that tests only that is repeated for clients with our cookie."""
+        cookie = {"cookies": {stickiness.cookie_name(self.release.record): {"prefix": ""}}}
+        weak = [entry for entry in traffic.match if not entry.keys() & {"headers", "cookies", "method"}]
+        return [{**entry, **cookie} for entry in weak if stickiness.holds_clients(traffic)]
+
     @property
     def _neighbours(self) -> Json:
         """As one rule."""
         return {"matches": self.route.notes.get(_NEIGHBOURS, [])}
+
+
+def _add_rule(rules: list[Json], source: Json, matches: list[Json], backends: list[Json]) -> None:
+    """Before its source: of two rules that are equally specific, the first wins."""
+    # A rule that replaces a prefix may have only one match.
+    groups = [[match] for match in matches] if replaces_prefix(source) else [matches]
+    position = next(index for index, other in enumerate(rules) if other is source)
+    added = {**without(source, "name"), "backendRefs": backends}
+    rules[position:position] = [clone({**added, "matches": group}) for group in groups if group]
+
+
+def _tests_cookie(rule: Json, name: str) -> bool:
+    headers = [header for match in rule.get("matches") or [] for header in match.get("headers") or []]
+    return any(header["name"].lower() == "cookie" and name in header["value"] for header in headers)
+
+
+def _setting_cookie(backend: Json, cookie: str) -> Json:
+    """With `add`, as `set` would drop the application's own cookies. A backend can have the filter only once."""
+    filters = (backend := clone(backend)).setdefault("filters", [])
+    if not any(entry["type"] == _RESPONSE for entry in filters):
+        filters.append({"type": _RESPONSE, "responseHeaderModifier": {}})
+    modifier = next(entry["responseHeaderModifier"] for entry in filters if entry["type"] == _RESPONSE)
+    if stickiness.HEADER.lower() in json.dumps(modifier).lower():
+        raise Inexpressible("a backend's filter changes Set-Cookie already, which `sticky` needs. Take `sticky` out.")
+    modifier.setdefault("add", []).append({"name": stickiness.HEADER, "value": cookie})
+    return backend
+
+
+def _unset_cookie(backend: Json, record: Record) -> None:
+    for entry in list(backend.get("filters") or []):
+        added = dig(entry, "responseHeaderModifier", "add", default=[])
+        if (kept := [header for header in added if not stickiness.is_ours(record, header["value"])]) != added:
+            entry["responseHeaderModifier"] = merged(entry["responseHeaderModifier"], {"add": kept or None})
+            if not entry["responseHeaderModifier"]:
+                backend["filters"].remove(entry)
+            if not backend["filters"]:
+                del backend["filters"]
 
 
 def _mirror(canary: Json, percent: int) -> Json:
@@ -194,6 +272,7 @@ def neighbouring_matches(route: Ref, item: Json, routes: Sequence[Json]) -> list
 
     specs = [other["spec"] for other in routes if competes(ref_of(route.kind, other), other)]
     rules = [rule for spec in specs for rule in spec.get("rules") or []]
+    rules = [rule for rule in rules if not _tests_cookie(rule, stickiness.PREFIX)]
     theirs = [rule for rule in rules if [b.get("weight") for b in rule.get("backendRefs") or []] != [ADDED_RULE_WEIGHT]]
     return [match for rule in theirs for match in rule.get("matches") or []]
 

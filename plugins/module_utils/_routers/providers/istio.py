@@ -10,10 +10,12 @@ Istio takes the first route that matches, so a canary route goes in front of the
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ..._input import values
-from ..._model.documents import Json, compact, dig, digest
+from ..._model.documents import Json, clone, compact, dig, digest, put
 from ..._model.findings import Finding, unchecked
 from ..._model.kinds import POD, SERVICE, Kind, Ref
 from ..._model.marks import OWNER, SIDE
@@ -23,13 +25,15 @@ from ..._model.selectors import Labels, of_labels, selects, unmet
 from ..._model.steps import BASELINE, CANARY, Traffic
 from ..._model.templates import labels_of
 from ..._state.sides import side_name
-from .. import hosts
+from .. import hosts, stickiness
 from ..base import PREREQUISITES, Inexpressible, Router, copied_labels, receiving_sides
 from ..lookup import LIST_EVERYWHERE, list_widely, ref_of
 from ..matching import PATH_IS_REWRITTEN, as_regex, narrowed, without
 from ..weighted import Rule, WeightedRouter
 
 _MAPS = {"headers": "headers", "query_params": "queryParams"}
+_COOKIE = ("headers", "response", "add", stickiness.HEADER)
+_STICKY_ROUTE = re.compile(r"progressive-delivery-\w{6}-side-")  # the name of any release's
 _IGNORED_HEADERS = {"uri", "scheme", "method", "authority"}
 
 VERSIONS = ("v1", "v1beta1", "v1alpha3")
@@ -45,7 +49,8 @@ class Istio(WeightedRouter):
     name = "istio"
     kinds = tuple(Kind(f"networking.istio.io/{version}", "VirtualService", "virtualservices") for version in VERSIONS)
     crosses_namespaces = True
-    features = ("match", "mirror", "destinations")
+    features = ("match", "mirror", "sticky", "destinations")
+    sets_cookies = True
     option_names = ("by",)
     tells_workloads_apart = True
 
@@ -55,6 +60,7 @@ class Istio(WeightedRouter):
 
     def rules(self, item: Json) -> list[Rule]:
         routes = [route for key in ("http", "tls", "tcp") for route in dig(item, "spec", key, default=[])]
+        routes = [route for route in routes if not _STICKY_ROUTE.match(route.get("name", ""))]
         return [Rule(route, "route", route.get("name")) for route in routes]
 
     def service_of(self, entry: Json) -> str | None:
@@ -70,6 +76,13 @@ class Istio(WeightedRouter):
             return {**entry, "destination": {**destination, "subset": subset}}
         host = hosts.renamed(destination["host"], service)
         return {**entry, "destination": {**without(destination, "subset"), "host": host}}
+
+    def parts(self, entry: Json, pair: ServicePair, traffic: Traffic) -> list[tuple[Json, int]]:
+        def with_cookie(backend: Json) -> Json:
+            cookie = stickiness.set_cookie(self.release.record, pair, self.service_of(backend) or "", traffic)
+            return _setting_cookie(backend, cookie) if cookie else backend
+
+        return [(with_cookie(backend), percent) for backend, percent in super().parts(entry, pair, traffic)]
 
     def weights_of(self, entries: Sequence[Json]) -> list[int]:
         """A lone destination gets everything, whatever its weight."""
@@ -108,8 +121,10 @@ class Istio(WeightedRouter):
     def mutate(self, item: Json, traffic: Traffic) -> None:
         rules, http = self.our_rules(item), dig(item, "spec", "http", default=[])
         http_rules = [rule for rule in rules if any(rule.holder is route for route in http)]
-        if (traffic.match or traffic.mirror) and not http_rules:
-            raise Inexpressible("`match` and `mirror` need an http route, and none leads here. Take them out.")
+        if (traffic.match or traffic.mirror or traffic.sticky) and not http_rules:
+            raise Inexpressible(
+                "`match`, `mirror` and `sticky` need an http route, and none leads here. Take them out."
+            )
         for number, rule in enumerate(http_rules, 1):
             route, canary = rule.holder, self.canary_of(rule)
             if matches := derived_matches(route, traffic.match):
@@ -117,13 +132,23 @@ class Istio(WeightedRouter):
                 http.insert(next(i for i, other in enumerate(http) if other is route), {**route, **added})
             if traffic.mirror:
                 _add_mirror(route, canary["destination"], traffic.mirror)
+            for side, (entry, backends) in enumerate(stickiness.held_backends(self, item, rule, traffic), 1):
+                name = f"{self._added_prefix}side-{number}-{side}"
+                held = {**route, "name": name, "match": derived_matches(route, [entry]), "route": backends}
+                if held["match"]:  # with none, it would take every request
+                    http.insert(next(i for i, other in enumerate(http) if other is route), clone(held))
         for rule in rules:
-            self.split(item, rule, traffic)
+            is_http = any(rule is other for other in http_rules)
+            self.split(item, rule, traffic if is_http else replace(traffic, sticky=False))
 
     def strip(self, item: Json) -> None:
         http = dig(item, "spec", "http", default=[])
         http[:] = [route for route in http if not route.get("name", "").startswith(self._added_prefix)]
+        self.unsplit(item)
         for route in http:
+            for backend in route.get("route") or []:
+                if stickiness.is_ours(self.release.record, dig(backend, *_COOKIE, default="")):
+                    _remove(backend, *_COOKIE)
             if self.is_canary({"destination": route.get("mirror")}):
                 del route["mirror"]
                 route.pop("mirrorPercentage", None)
@@ -134,6 +159,21 @@ class Istio(WeightedRouter):
     @property
     def _added_prefix(self) -> str:
         return f"progressive-delivery-{digest(str(self.release.ref), 6)}-"
+
+
+def _setting_cookie(backend: Json, cookie: str) -> Json:
+    if stickiness.HEADER.lower() in compact(dig(backend, "headers", "response")).lower():
+        raise Inexpressible("a destination changes Set-Cookie already, which `sticky` needs. Take `sticky` out.")
+    put(backend := clone(backend), *_COOKIE, value=cookie)
+    return backend
+
+
+def _remove(document: Json, key: str, *rest: str) -> None:
+    """A value, and the maps that it leaves empty."""
+    if rest:
+        _remove(document[key], *rest)
+    if not (rest and document[key]):
+        del document[key]
 
 
 def _add_mirror(route: Json, destination: Json, percent: int) -> None:

@@ -17,7 +17,7 @@ from ...._model.selectors import of_labels
 from ..gateway import service_of
 from .rules import INGRESS_ROUTE, TRAEFIK_SERVICE, is_fallback
 
-_PROVIDER = "@kubernetescrd"
+_PROVIDER, _INGRESS = "@kubernetescrd", "@kubernetes"
 _POLL_SECONDS, _TIMEOUT_SECONDS = 0.5, 10
 _DEEPEST = 10  # TraefikServices may name each other in a circle
 
@@ -55,6 +55,17 @@ class TraefikApi:
             name = f"{self._route.namespace}-{self._route.name}".replace(".", "-")
             current = self._runs_spec(live["spec"], self._service(name), 0)
         return None if current else f"{self._route}: Traefik does not run its latest version yet"
+
+    def lacks(self, rule: str, priority: int) -> str | None:
+        """Whether Traefik has made another rule of an Ingress's path than this. Its versions quote differently."""
+        if problem := self._refresh():
+            return problem
+        routers = dig(self._running, "routers", default={})
+        running = {(r["rule"].replace('"', "`"), r.get("priority")) for k, r in routers.items() if k.endswith(_INGRESS)}
+        is_wildcard = "HostRegexp" in rule  # which each version spells in its own way
+        if (rule, priority) in running or (is_wildcard and any(priority == other for _rule, other in running)):
+            return None
+        return f"Traefik runs no Ingress rule {rule} at the priority {priority}"
 
     def _runs_routes(self, routes: Sequence[Json]) -> bool:
         prefix = f"{self._route.namespace}-{self._route.name}-".replace(".", "-")

@@ -124,7 +124,7 @@ class Traefik(WeightedRouter):
         super().write_prerequisites(traffic)
 
     def parts(self, entry: Json, pair: ServicePair, traffic: Traffic) -> list[tuple[Json, int]]:
-        return self._parts(entry, pair, traffic, {})
+        return self.parts_with_stand_ins(entry, pair, traffic, {})
 
     def mutate(self, item: Json, traffic: Traffic) -> None:
         rules = self.our_rules(item)
@@ -227,10 +227,12 @@ class Traefik(WeightedRouter):
         found: StandIns = {}
         for entry in (entry for rule in self.our_rules(item) for entry in rule.entries):
             if pair := self.pair_of(entry):
-                self._parts(entry, pair, traffic, found)
+                self.parts_with_stand_ins(entry, pair, traffic, found)
         return found
 
-    def _parts(self, entry: Json, pair: ServicePair, traffic: Traffic, stand_ins: StandIns) -> list[tuple[Json, int]]:
+    def parts_with_stand_ins(
+        self, entry: Json, pair: ServicePair, traffic: Traffic, stand_ins: StandIns
+    ) -> list[tuple[Json, int]]:
         """Adds the stand-ins that the parts name."""
 
         def stand_in(spec: Json, replaced: Json) -> Json:

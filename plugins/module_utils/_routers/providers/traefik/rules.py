@@ -42,7 +42,11 @@ def rule_priority(route: Json) -> int:
 def narrowed_rule(route: Json, entries: Sequence[Json]) -> str:
     if route.get("syntax") == "v2":
         raise Inexpressible("`match` is written in Traefik's v3 rule syntax, and a route has `syntax: v2`. Convert it.")
-    return f"({route['match']}) && ({' || '.join(map(_condition, entries))})"
+    return f"({route['match']}) && {any_condition(entries)}"
+
+
+def any_condition(entries: Sequence[Json]) -> str:
+    return f"({' || '.join(map(_condition, entries))})"
 
 
 def _condition(entry: Json) -> str:
