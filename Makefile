@@ -9,6 +9,7 @@ INSTALLER := .cache/installer/.installed
 VENV := .venv/.installed
 PROGRAMS := .cache/programs/.installed
 BROWSER := .cache/browser/.installed
+HAPROXY := .cache/haproxy/.installed
 KUBERNETES_CORE := .cache/benchmark/.installed
 FROM_CONDA_FORGE := .cache/installer/bin/python tests/sandbox/install.py
 IN_SANDBOX := .venv/bin/python -m tests.sandbox run --
@@ -21,7 +22,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup tools lint sanity unit integration test test-node soak demo simulate bench compatibility
 
-setup: tools $(PROGRAMS) $(BROWSER)
+setup: tools $(PROGRAMS) $(BROWSER) $(HAPROXY)
 
 tools: $(VENV) | $(COLLECTION)
 
@@ -32,6 +33,10 @@ $(INSTALLER):
 
 .cache/python/.installed $(PROGRAMS) $(BROWSER): .cache/%/.installed: tests/sandbox/packages/%.txt | $(INSTALLER)
 	$(FROM_CONDA_FORGE) $(@D) < $<
+	touch $@
+
+$(HAPROXY): tests/sandbox/haproxy.py | $(VENV)
+	.venv/bin/python -m tests.sandbox.haproxy
 	touch $@
 
 $(VENV): requirements-dev.txt .cache/python/.installed

@@ -58,6 +58,34 @@ CASES = {
             ({**INBOUND, "route_name": "default", "classification": "failure"}, 2),
         ],
     ),
+    "openshift": (
+        "openshift",
+        "canary",
+        (8, 3),
+        [
+            ({"namespace": "NS", "service": "web-canary", "code": "2xx"}, 5),
+            ({"exported_namespace": "NS", "exported_service": "web-canary", "code": "5xx"}, 3),
+            ({"namespace": "NS", "service": "web", "code": "5xx"}, 9),
+        ],
+    ),
+    "contour": (
+        "contour",
+        "stable",
+        (6, 2),
+        [
+            ({"envoy_cluster_name": f"NS_{service}_80", "envoy_response_code": code}, count)
+            for service, code, count in (("web", "200", 4), ("web", "503", 2), ("web-canary", "500", 9))
+        ],
+    ),
+    "f5": (
+        "f5",
+        "canary",
+        (7, 1),
+        [
+            ({"resource_namespace": "NS", "service": service, "code": code}, count)
+            for service, code, count in (("web-canary", "404", 6), ("web-canary", "502", 1), ("web", "500", 9))
+        ],
+    ),
     "appmesh-outbound": (
         "appmesh",
         "canary",

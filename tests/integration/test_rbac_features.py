@@ -7,6 +7,7 @@ import pytest
 from tests.support import configured, manifests, workloads
 from tests.support.accounts import grant_features, kubeconfig_for, limited_account
 from tests.support.app import App, ended
+from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_examples import EXAMPLES, AppMeshController, mostly_soak
 
 
@@ -25,9 +26,9 @@ def promote_then_abort(app: App, **version: object) -> None:
     assert app.image() == "shop:v2"
 
 
-@pytest.mark.parametrize("router", mostly_soak(EXAMPLES, "nginx"))
+@pytest.mark.parametrize("router", mostly_soak(EXAMPLES | NEWER_EXAMPLES, "nginx"))
 def test_a_router(app, router):
-    EXAMPLES[router].install(app)
+    (EXAMPLES | NEWER_EXAMPLES)[router].install(app)
     with AppMeshController(app):
         promote_then_abort(app)
 

@@ -14,6 +14,7 @@ from tests.support import manifests
 from tests.support.app import App, ended
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import FaultProxy
+from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_contract import MATCH, MATCHING, assert_routed, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES, AppMeshController, Example, mostly_soak
 
@@ -63,9 +64,9 @@ def check_contract(app: App, example: Example, **connection: str) -> None:
     app.assert_clean("shop:v1")
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", EXAMPLES | NEWER_EXAMPLES)
 def test_each_state_is_accepted_routed_as_asked_set_once_and_restored(app, name):
-    check_contract(app, EXAMPLES[name])
+    check_contract(app, (EXAMPLES | NEWER_EXAMPLES)[name])
 
 
 def test_app_mesh_v1beta1_keeps_the_contract():

@@ -6,13 +6,14 @@ import pytest
 
 from tests.sandbox import Cluster
 from tests.sandbox.crds import legacy_app_mesh_crds
+from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_contract import MATCH, MATCHING
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES, AppMeshController
 from tests.support.sweep import Scenario, kill_sweep
 
 
 def sweep_of(name: str, *steps: object) -> type:
-    example = {**EXAMPLES, **OLDER_EXAMPLES}[name]
+    example = {**EXAMPLES, **OLDER_EXAMPLES, **NEWER_EXAMPLES}[name]
 
     def install(app):
         example.install(app)
@@ -23,8 +24,8 @@ def sweep_of(name: str, *steps: object) -> type:
         return {service for outcome in outcomes for service in (*outcome.shares, *outcome.mirrors)}
 
     install.__qualname__ = name  # the sweep's seed
-    served = example.router in ("nginx", "traefik") or name == "httproute"
-    return kill_sweep(Scenario(install, receivers, loaded=served))
+    served = example.router in ("nginx", "traefik", "traefik_ingress") or name == "httproute"
+    return kill_sweep(Scenario(install, receivers, loaded=served, sample=1 if name in NEWER_EXAMPLES else 2))
 
 
 @pytest.fixture(name="app_mesh_controller")
@@ -45,6 +46,15 @@ TestIngressRoute = sweep_of("ingressroute", {**BOTH, "mirror": 10, "sticky": Tru
 TestTraefikService = sweep_of("traefikservice", BOTH)
 TestSmi = sweep_of("smi", {"match": MATCH})
 TestEmissary = sweep_of("emissary", {**BOTH, "mirror": 10})
+TestOpenShift = sweep_of("openshift", 50)
+TestTraefikIngress = sweep_of("traefik_ingress", {**BOTH, "mirror": 10, "sticky": True})
+TestContour = sweep_of("contour", BOTH)
+TestApisix = sweep_of("apisix", BOTH)
+TestVirtualServer = sweep_of("virtualserver", 50)
+TestVirtualServerRoute = sweep_of("virtualserverroute", 50)
+TestTcpRoute = sweep_of("tcproute", 50)
+TestTlsRoute = sweep_of("tlsroute", 50)
+TestIngressRouteTcp = sweep_of("traefik_tcp", 50)
 TestAppMesh = pytest.mark.usefixtures("app_mesh_controller")(sweep_of("appmesh", BOTH))
 
 

@@ -11,7 +11,7 @@ from tests.support import router_examples, silent_gateway
 from tests.support.app import ended
 from tests.support.direct import TaskFailed
 from tests.support.fault_proxy import Answer, Drop
-from tests.support.manifests import GATEWAY_API, resource
+from tests.support.manifests import resource
 from tests.support.router_contract import MATCH, MATCHING
 from tests.support.router_examples import EXAMPLES
 from tests.support.routes import is_route_change, ready_pods, receivers, refusal
@@ -76,7 +76,7 @@ def test_a_status_that_stays_a_generation_behind_removes_no_pod_and_names_the_ro
         ({"routes": []}, {"weight": 30}, "Use a weight of 0 or 100"),
         ({"routes": []}, {"match": MATCH}, "cannot express `match`"),
         ({"routes": [], "strategy": "replace"}, {"mirror": 10}, "need a route"),
-        ({}, {"weight": 30, "sticky": True}, "cannot express `sticky`"),
+        ({}, {"match": [{"path": {"regex": "/a.*"}}]}, "regex path"),
     ],
 )
 def test_traffic_that_the_steps_did_not_name_is_judged_before_it_is_written(app, variables, traffic, cause):
@@ -94,16 +94,14 @@ def test_a_risk_that_was_accepted_for_the_steps_does_not_refuse_another_weight(a
 
 
 def test_routes_that_no_router_can_drive_are_refused_until_the_routes_are_named(app):
-    tcp = {"routes": [{"match": "HostSNI(`tcp.test`)", "services": [{"name": "web", "port": 80}]}]}
-    tls = {"hostnames": ["tls.test"], "rules": [{"backendRefs": [{"name": "web", "port": 80}]}]}
+    udp = {"routes": [{"services": [{"name": "web", "port": 80}]}]}
     app.install_web(
         router_examples.ingress(app.namespace, "haproxy", {"/": "web"}),
-        resource("traefik.io/v1alpha1", "IngressRouteTCP", app.namespace, "web", spec=tcp),
-        resource(GATEWAY_API, "TLSRoute", app.namespace, "web", spec=tls),
+        resource("traefik.io/v1alpha1", "IngressRouteUDP", app.namespace, "web", spec=udp),
         replicas=1,
     )
     message = refusal(app)
-    for kind in ("Ingress", "IngressRouteTCP", "TLSRoute"):
+    for kind in ("Ingress", "IngressRouteUDP"):
         assert f"{kind} {app.namespace}/web sends traffic to web, and no router can drive it" in message
     assert "give its `router`" in refusal(app, routes="ingress/web")
     result = app.wait_at([50], routes=["httproute/web", {"kind": "ingress", "name": "web", "router": "nginx"}])

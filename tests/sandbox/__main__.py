@@ -26,11 +26,13 @@ def isolate() -> None:
 
 
 def start_services(cluster: Cluster) -> Sandbox:
-    traefik_url, traefik_api_url = start_traefik(cluster)
+    traefik_url, traefik_api_url, traefik_tls_port = start_traefik(cluster)
     return Sandbox(
         **cluster.access_fields(),
         traefik_url=traefik_url,
         traefik_api_url=traefik_api_url,
+        traefik_tls_port=traefik_tls_port,
+        socks_port=cluster.socks_port,
         prometheus_url=start_prometheus(cluster, traefik_api_url),
         upstream_crds=bool(os.environ.get("PD_CRDS")),
     )

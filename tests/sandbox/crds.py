@@ -38,6 +38,7 @@ STAND_INS = [
     StandIn("gateway.networking.k8s.io", "GRPCRoute", "v1"),
     StandIn("gateway.networking.k8s.io", "HTTPRoute", "v1 v1beta1"),
     StandIn("gateway.networking.k8s.io", "ReferenceGrant", "v1beta1 v1", subresources=""),
+    StandIn("gateway.networking.k8s.io", "TCPRoute", "v1"),
     StandIn("gateway.networking.k8s.io", "TLSRoute", "v1"),
     StandIn("traefik.io", "IngressRoute", "v1alpha1", subresources=""),
     StandIn("traefik.io", "IngressRouteTCP", "v1alpha1", subresources=""),
@@ -58,6 +59,12 @@ STAND_INS = [
     StandIn("appmesh.k8s.aws", "VirtualNode", "v1beta2"),
     StandIn("appmesh.k8s.aws", "VirtualRouter", "v1beta2"),
     StandIn("appmesh.k8s.aws", "VirtualService", "v1beta2"),
+    StandIn("route.openshift.io", "Route", "v1"),
+    StandIn("projectcontour.io", "HTTPProxy", "v1"),
+    StandIn("apisix.apache.org", "ApisixRoute", "v2"),
+    StandIn("apisix.apache.org", "ApisixUpstream", "v2"),
+    StandIn("k8s.nginx.org", "VirtualServer", "v1"),
+    StandIn("k8s.nginx.org", "VirtualServerRoute", "v1"),
     StandIn("elbv2.k8s.aws", "TargetGroupBinding", "v1beta1 v1alpha1"),
     StandIn("apps.kruise.io", "CloneSet", "v1beta1 v1alpha1", subresources="status scale"),
     StandIn("apps.kruise.io", "DaemonSet", "v1beta1 v1alpha1"),
@@ -67,6 +74,7 @@ STAND_INS = [
     StandIn("flagger.app", "Canary", "v1beta1"),
     StandIn("rollouts.kruise.io", "Rollout", "v1beta1"),
 ]
+MORE_ROUTERS = ("openshift-route", "contour", "apisix", "f5-nginx", "gateway-api-l4")  # files in PD_CRDS/more
 LEGACY_APP_MESH_STAND_INS = [
     StandIn("appmesh.k8s.aws", "Mesh", "v1beta1", scope="Cluster"),
     StandIn("appmesh.k8s.aws", "VirtualNode", "v1beta1"),
@@ -75,7 +83,11 @@ LEGACY_APP_MESH_STAND_INS = [
 
 
 def default_crds() -> list[dict]:
-    return _prefer_upstream(STAND_INS, "*.yaml")
+    definitions = {each["metadata"]["name"]: each for each in _prefer_upstream(STAND_INS, "*.yaml")}
+    for file in MORE_ROUTERS:
+        more = {each["metadata"]["name"]: each for each in _read_upstream(f"more/{file}.yaml", required=False)}
+        definitions |= {name: each for name, each in more.items() if name in definitions}
+    return list(definitions.values())
 
 
 def legacy_app_mesh_crds() -> list[dict]:
@@ -100,12 +112,12 @@ def _prefer_upstream(stand_ins: list[StandIn], file_pattern: str) -> list[dict]:
     return list({definition["metadata"]["name"]: definition for definition in definitions}.values())
 
 
-def _read_upstream(file_pattern: str) -> Iterable[dict]:
+def _read_upstream(file_pattern: str, required: bool = True) -> Iterable[dict]:
     folder = os.environ.get("PD_CRDS")
     if not folder:
         return
     files = sorted(Path(folder).glob(file_pattern))
-    if not files:
+    if required and not files:
         raise SandboxError(f"PD_CRDS is {folder}, which has no {file_pattern}")
     for file in files:
         for document in yaml.load_all(file.read_bytes(), yaml.CSafeLoader):
@@ -143,6 +155,6 @@ def generate(stand_in: StandIn) -> dict:
 
 
 def _plural(noun: str) -> str:
-    if noun.endswith(("cy", "ry")):
+    if noun.endswith(("cy", "ry", "xy")):
         return noun[:-1] + "ies"
     return noun + ("es" if noun.endswith(("s", "sh")) else "s")

@@ -46,6 +46,8 @@ class Sandbox(ClusterAccess):
 
     traefik_url: str
     traefik_api_url: str
+    traefik_tls_port: int
+    socks_port: int  # the node's, which leads to the pods
     prometheus_url: str
     upstream_crds: bool
 

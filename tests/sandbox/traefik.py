@@ -1,4 +1,4 @@
-"""Traefik as three routers at once: for Gateway API, for ingress-nginx annotations and for its own CRDs."""
+"""Traefik as four routers at once: for Gateway API, ingress-nginx annotations, plain Ingresses and its own CRDs."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from tests.support.manifests import GATEWAY_API, resource
 DEFAULT_LAG_SECONDS = 0.5
 
 
-def start_traefik(cluster: Cluster) -> tuple[str, str]:
-    """Return the URL that takes traffic, and the URL of Traefik's own API and metrics."""
-    web_port, api_port = free_port(), free_port()
+def start_traefik(cluster: Cluster) -> tuple[str, str, int]:
+    """Return the URL that takes traffic, the URL of Traefik's own API and metrics, and the port for TLS."""
+    web_port, api_port, tls_port = free_port(), free_port(), free_port()
     lag = float(os.environ.get("PD_ROUTER_LAG") or DEFAULT_LAG_SECONDS)
     _create_shared_objects(cluster.api, web_port)
     command = [
@@ -25,6 +25,7 @@ def start_traefik(cluster: Cluster) -> tuple[str, str]:
         "--global.sendanonymoususage=false",
         f"--entrypoints.web.address=127.0.0.1:{web_port}",
         "--entrypoints.web.asdefault=true",
+        f"--entrypoints.websecure.address=127.0.0.1:{tls_port}",
         f"--entrypoints.traefik.address=127.0.0.1:{api_port}",
         "--api.insecure=true",
         "--metrics.prometheus=true",
@@ -34,6 +35,8 @@ def start_traefik(cluster: Cluster) -> tuple[str, str]:
         "--providers.file.watch=false",
         "--providers.kubernetesgateway=true",
         "--providers.kubernetescrd=true",
+        "--providers.kubernetesingress=true",
+        "--providers.kubernetesingress.ingressclass=traefik",
         "--providers.kubernetesingressnginx=true",
         "--providers.kubernetesingressnginx.httpentrypoint=web",
         # A retry would hide a request that was sent to a pod that had gone.
@@ -45,11 +48,11 @@ def start_traefik(cluster: Cluster) -> tuple[str, str]:
     cluster.processes.start("traefik", command, env)
     api_url = f"http://127.0.0.1:{api_port}"
     cluster.processes.wait_until("traefik", lambda: answers(f"{api_url}/metrics") and _has_gateway(cluster.api))
-    return f"http://127.0.0.1:{web_port}", api_url
+    return f"http://127.0.0.1:{web_port}", api_url, tls_port
 
 
 def _write_default_certificate(cluster: Cluster) -> Path:
-    """Nothing uses it. Without one, Traefik spends most of its time making an RSA key at every reload."""
+    """Without one, Traefik spends most of its time making an RSA key at every reload."""
     certificate, key = certificates.issue(cluster.client_ca, cluster.client_ca_key, cluster.directory, "traefik")
     store = {"defaultCertificate": {"certFile": certificate, "keyFile": key}}
     return cluster.write_json("traefik.yml", {"tls": {"stores": {"default": store}}})
@@ -59,10 +62,10 @@ def _create_shared_objects(api: Api, web_port: int) -> None:
     listener = {"name": "web", "protocol": "HTTP", "port": web_port, "allowedRoutes": {"namespaces": {"from": "All"}}}
     gateway_class = {"controllerName": "traefik.io/gateway-controller"}
     gateway = {"gatewayClassName": "traefik", "listeners": [listener]}
-    ingress_class = {"controller": "k8s.io/ingress-nginx"}
     api.create(resource(GATEWAY_API, "GatewayClass", None, "traefik", spec=gateway_class))
     api.create(resource(GATEWAY_API, "Gateway", NAMESPACE, "gateway", spec=gateway))
-    api.create(resource("networking.k8s.io/v1", "IngressClass", None, "nginx", spec=ingress_class))
+    for name, controller in (("nginx", "k8s.io/ingress-nginx"), ("traefik", "traefik.io/ingress-controller")):
+        api.create(resource("networking.k8s.io/v1", "IngressClass", None, name, spec={"controller": controller}))
 
 
 def _has_gateway(api: Api) -> bool:

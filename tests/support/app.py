@@ -26,6 +26,7 @@ SAFE_DRAIN = SAFE_SETTLE + 1  # a deleted pod must outlast the same lag, and its
 # What goes on costing the router or the controllers time after a test.
 BUSY_KINDS = (
     *("HTTPRoute", "GRPCRoute", "Ingress", "IngressRoute", "TraefikService", "VirtualRouter"),
+    *("IngressRouteTCP", "TLSRoute"),
     *("HorizontalPodAutoscaler", "Service", "Deployment", "StatefulSet", "DaemonSet"),
     *(f"apps.kruise.io/v1beta1/{kind}" for kind in ("CloneSet", "StatefulSet", "DaemonSet")),
 )

@@ -7,9 +7,12 @@ import dataclasses
 import http.client
 import itertools
 import json
+import socket
+import ssl
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from tests.sandbox import Sandbox
@@ -17,6 +20,8 @@ from tests.support.waiting import wait_for
 
 CONNECTIONS = 8
 REQUEST_TIMEOUT = 10
+
+Connect = Callable[[], http.client.HTTPConnection]
 
 
 @dataclasses.dataclass
@@ -70,9 +75,12 @@ class Load(Tally):
         path: str = "/",
         max_requests: int = 200_000,
         max_seconds: float = 600,
+        connect: Connect | None = None,
     ) -> None:
+        """`connect` leads to another router or port than Traefik's plain one."""
         super().__init__()
-        self._router = urlsplit(sandbox.traefik_url).netloc
+        router = urlsplit(sandbox.traefik_url).netloc
+        self._connect = connect or (lambda: http.client.HTTPConnection(router, timeout=REQUEST_TIMEOUT))
         self._headers = {"Host": host, **(headers or {})}
         self._path = path
         self._rate = rate
@@ -100,7 +108,7 @@ class Load(Tally):
             sender.join()
 
     def _send_until_done(self) -> None:
-        with contextlib.closing(http.client.HTTPConnection(self._router, timeout=REQUEST_TIMEOUT)) as connection:
+        with contextlib.closing(self._connect()) as connection:
             while (number := next(self._numbers)) < self._max_requests:
                 due, elapsed = number / self._rate, time.monotonic() - self._started
                 if max(due, elapsed) > self._max_seconds or self._stopping.wait(max(0, due - elapsed)):
@@ -116,9 +124,24 @@ class Load(Tally):
         except (OSError, http.client.HTTPException) as error:
             connection.close()
             return Reply(sent, error=repr(error))
+        if self._headers.get("Connection") == "close":  # a pod hangs up without saying so
+            connection.close()
         body = json.loads(data) if data.startswith(b"{") else {}
         cookies = "; ".join(value.partition(";")[0] for value in response.headers.get_all("Set-Cookie", []))
         return Reply(sent, response.status, body=body, headers=dict(response.headers), cookies=cookies)
+
+
+def over_tls(sandbox: Sandbox, host: str) -> Connect:
+    """To Traefik's entry point `websecure`, with this server name. The certificate must be from the sandbox's CA."""
+    context = ssl.create_default_context(cafile=sandbox.client_ca)
+    context.check_hostname = False
+
+    class Connection(http.client.HTTPConnection):
+        def connect(self) -> None:
+            plain = socket.create_connection(("127.0.0.1", sandbox.traefik_tls_port), REQUEST_TIMEOUT)
+            self.sock = context.wrap_socket(plain, server_hostname=host)
+
+    return lambda: Connection(host)
 
 
 def sample(
@@ -128,9 +151,10 @@ def sample(
     headers: dict[str, str] | None = None,
     path: str = "/",
     timeout: float = 60,
+    connect: Connect | None = None,
 ) -> Tally:
     """Send `count` requests as fast as they are answered."""
-    with Load(sandbox, host, float("inf"), headers, path, max_requests=count, max_seconds=timeout) as load:
+    with Load(sandbox, host, float("inf"), headers, path, count, timeout, connect) as load:
         load.wait()
     if load.total < count:
         raise TimeoutError(f"only {load.total} of {count} requests to {host} were sent in {timeout} s")

@@ -31,14 +31,15 @@ class PlainObjects(CheckModeCluster):
     def __init__(self, objects: list[dict], forbidden: set | None = None) -> None:
         """`forbidden` holds the plural and the namespace of each list that is denied."""
         documents = resources.discovery([resources.resource(item["apiVersion"], item["kind"]) for item in objects])
-        super().__init__(types.SimpleNamespace(request=lambda _method, path, *_, **__: documents.get(path, {})), {})
+        answer = {"status": {"allowed": True}}  # to an access review
+        super().__init__(types.SimpleNamespace(request=lambda _method, path, *_, **__: documents.get(path, answer)), {})
         self.forbidden = forbidden or set()
         self._versions = {
             item["apiVersion"].replace("split.", prefix) for item in objects for prefix in ("split.", "specs.")
         }
         for item in objects:
             name, metadata = item["kind"], item["metadata"]
-            kind = Kind(item["apiVersion"], name, name.lower() + ("es" if name.endswith("s") else "s"))
+            kind = Kind(item["apiVersion"], name, resources.resource(item["apiVersion"], name).plural)
             stored = {**copy.deepcopy(item), "metadata": {**metadata, "resourceVersion": "1", "generation": 1}}
             self._keep(Ref(kind, metadata.get("namespace") or "", metadata["name"]), stored)
 
@@ -83,7 +84,8 @@ class MemoryRelease:
         record, scope, spec = release.record, release.record.scope, objects[0]["spec"]
         record.id, record.stable = f"{name}-1", spec["template"]
         scope.services = [ServicePair(name, f"{name}-canary", borrowed)]
-        scope.routes = find_routes(release, [name], parse_scope_options({"routes": routes}).routes)
+        self.left_out = []
+        scope.routes = find_routes(release, [name], parse_scope_options({"routes": routes}).routes, self.left_out)
         scope.changed_labels = separating_labels(scope.routes, spec["selector"], objects[1:2]) or {"app": name}
         self.routers = [router_for(release, route) for route in scope.routes]
 

@@ -12,7 +12,7 @@ from tests.support.routing_model import Outcome
 MATCH = [{"headers": {"x-canary": "insider"}}, {"cookies": {"canary": "always"}}]
 MATCHING = [{"x-canary": "insider"}, {"cookie": "canary=always"}, {"cookie": "a=b; canary=always; c=d"}]
 NEAR_MISSES = [{"x-canary": "insiders"}, {"cookie": "canary=always2"}, {"cookie": "notcanary=always"}]
-ROUNDING = 1.5  # points: App Mesh's weights stop at 100
+ROUNDING = 1.5  # points: App Mesh's and F5's weights stop at 100
 
 
 def is_possible(example: Example, state: dict) -> bool:
@@ -35,6 +35,12 @@ def assert_routed(example: Example, state: dict, where: Callable[..., Outcome]) 
         assert plain.mirrors == ({"web-canary": state["mirror"]} if state.get("mirror") else {})
     if len(shares) > 1:
         assert plain.sticky == state.get("sticky", False)
+    for service, cookie in plain.cookies.items():
+        assert where("/", headers={"cookie": f"a=b; {cookie}"}).shares == {service: 100}
+        if state.get("match"):
+            assert where("/", headers={"cookie": cookie, **MATCHING[0]}).shares == {"web-canary": 100}
+        assert where("/other", headers={"cookie": cookie}).shares == {"other": 100}
+        assert where("/mixed", headers={"cookie": cookie}).shares == {service: 80, "other": 20}
     for headers in MATCHING:
         assert where("/", headers=headers).shares == ({"web-canary": 100} if state.get("match") else shares), headers
     for headers in NEAR_MISSES:
@@ -44,4 +50,5 @@ def assert_routed(example: Example, state: dict, where: Callable[..., Outcome]) 
             assert where("/other", headers=headers) == Outcome({"other": 100})
     if "/mixed" in example.paths:
         mixed = {"other": 20, **{name: 0.8 * share for name, share in shares.items()}}
-        assert where("/mixed").shares == pytest.approx(mixed, abs=ROUNDING if "appmesh" in example.router else 0.2)
+        is_coarse = example.router in ("appmesh", "appmesh_v1beta1", "f5")
+        assert where("/mixed").shares == pytest.approx(mixed, abs=ROUNDING if is_coarse else 0.2)

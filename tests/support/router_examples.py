@@ -188,20 +188,21 @@ class Example:
 
 def read_routes(app: App, example: Example) -> list[dict]:
     kinds = {f"{item['apiVersion']}/{item['kind']}" for item in example.routes(app.namespace)}
-    kinds |= {"traefik": {"TraefikService"}, "smi": {"HTTPRouteGroup"}}.get(example.router, set())
+    made = {"traefik": "TraefikService", "traefik_ingress": "IngressRoute TraefikService", "smi": "HTTPRouteGroup"}
+    kinds |= set(made.get(example.router, "").split())
     found = [item for kind in kinds for item in app.api.list(kind, app.namespace)]
     return list({(item["kind"], item["metadata"]["name"]): item for item in found}.values())
 
 
 _ALL = "match beside_weight destinations"
 EXAMPLES = {
-    "httproute": Example("gateway", gateway, routing_model.gateway, f"{_ALL} mirror", evidence="status"),
+    "httproute": Example("gateway", gateway, routing_model.gateway, f"{_ALL} mirror sticky", evidence="status"),
     "grpcroute": Example("gateway", grpc, routing_model.gateway, f"{_ALL} mirror", evidence="status"),
     "nginx": Example("nginx", nginx, routing_model.nginx, "match beside_weight", "/other"),
     "alb": Example("alb", alb, routing_model.alb, f"{_ALL} sticky"),
-    "istio_host": Example("istio", istio, routing_model.istio, f"{_ALL} mirror"),
+    "istio_host": Example("istio", istio, routing_model.istio, f"{_ALL} mirror sticky"),
     "istio_subset": Example(
-        "istio", lambda ns: istio(ns, "main"), routing_model.istio, f"{_ALL} mirror", selector={"track": "main"}
+        "istio", lambda ns: istio(ns, "main"), routing_model.istio, f"{_ALL} mirror sticky", selector={"track": "main"}
     ),
     "ingressroute": Example("traefik", traefik, routing_model.traefik, f"{_ALL} mirror sticky"),
     "traefikservice": Example("traefik", traefik_service, routing_model.traefik, f"{_ALL} mirror sticky"),

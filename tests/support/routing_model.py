@@ -35,6 +35,7 @@ class Outcome:
     login: str = "none"
     policies: dict[str, dict] = dataclasses.field(default_factory=dict, compare=False)  # by Service
     rewrites: list = dataclasses.field(default_factory=list)
+    cookies: dict[str, str] = dataclasses.field(default_factory=dict, compare=False)  # that each Service's answers set
 
 
 Model = Callable[[list[dict], Request], Outcome]
@@ -65,7 +66,15 @@ def gateway(objects: list[dict], request: Request) -> Outcome:
     rule = max((pair for pair in ranked if pair[0]), key=lambda pair: pair[0])[1]
     mirrors = [entry["requestMirror"] for entry in rule.get("filters", []) if entry["type"] == "RequestMirror"]
     shares = _shares((backend["name"], backend.get("weight", 1)) for backend in rule["backendRefs"])
-    return Outcome(shares, {mirror["backendRef"]["name"]: mirror.get("percent", 100) for mirror in mirrors})
+    cookies = {
+        backend["name"]: header["value"].partition(";")[0]
+        for backend in rule["backendRefs"]
+        for entry in backend.get("filters", [])
+        for header in entry.get("responseHeaderModifier", {}).get("add", [])
+        if header["name"] == "Set-Cookie"
+    }
+    mirrored = {mirror["backendRef"]["name"]: mirror.get("percent", 100) for mirror in mirrors}
+    return Outcome(shares, mirrored, sticky=bool(cookies), cookies=cookies)
 
 
 def nginx(objects: list[dict], request: Request) -> Outcome:
@@ -199,7 +208,9 @@ def istio(objects: list[dict], request: Request) -> Outcome:
     mirrors = {target(entry["destination"]): entry["percentage"]["value"] for entry in route.get("mirrors", [])}
     if "mirror" in route:
         mirrors[target(route["mirror"])] = route.get("mirrorPercentage", {"value": 100})["value"]
-    return Outcome(shares, mirrors, policies=policies)
+    added = {target(e["destination"]): e.get("headers", {}).get("response", {}).get("add", {}) for e in route["route"]}
+    cookies = {name: each["Set-Cookie"].partition(";")[0] for name, each in added.items() if "Set-Cookie" in each}
+    return Outcome(shares, mirrors, sticky=bool(cookies), policies=policies, cookies=cookies)
 
 
 def traefik(objects: list[dict], request: Request) -> Outcome:
@@ -209,6 +220,7 @@ def traefik(objects: list[dict], request: Request) -> Outcome:
     """
     matchers = {
         "Host": lambda host: host == request.host,
+        "HostRegexp": lambda pattern: re.search(pattern, request.host),
         "Path": lambda path: path == request.path,
         "PathPrefix": request.path.startswith,
         "PathRegexp": lambda pattern: re.search(pattern, request.path),

@@ -116,7 +116,7 @@ def test_linkerds_own_http_route_is_refused_or_warned_of_where_it_cannot_be_list
         case.release()
     case.objects[4:5] = []
     release = case.release(forbidden={("httproutes", ""), ("httproutes", "shop")})
-    assert ["httproutes.policy.linkerd.io" in warning for warning in release.call.warnings] == [True]
+    assert [found.lacks for found in release.left_out] == ["list on httproutes.policy.linkerd.io"]
 
 
 @pytest.mark.parametrize(("controller", "needed"), [("gateway.k8s.aws/alb", True), ("traefik.io/x", False)])

@@ -33,7 +33,7 @@ def match(*entries: dict, **state: object) -> dict:
 @pytest.mark.parametrize(
     ("name", "state", "reason"),
     [
-        ("httproute", {"weight": 5, "sticky": True}, "cannot express `sticky`"),
+        ("grpcroute", {"weight": 5, "sticky": True}, "`sticky` needs cookies"),
         ("httproute", match({"path": {"regex": "/a.*"}}), "regex path"),
         ("httproute", match({"cookies": dict.fromkeys("abcd", "1")}), "3 cookies at most"),
         ("httproute", match(*({"headers": {"id": str(n)}} for n in range(64))), "131 matches, past the limit of 128"),
@@ -285,9 +285,9 @@ def test_re2_syntax_that_python_lacks_is_accepted(pattern):
 
 
 def test_a_named_kind_that_no_router_drives_is_not_said_to_be_missing():
-    theirs = resource("route.openshift.io/v1", "Route", NAMESPACE, "web", spec={"to": {"name": "web"}})
+    theirs = resource("gateway.networking.k8s.io/v1", "UDPRoute", NAMESPACE, "web", spec={})
     for named, reason in (
-        ("route/web", "no router can drive routes.route.openshift.io"),
+        ("udproute/web", "no router can drive udproutes.gateway.networking.k8s.io"),
         ("deployment/web", "no router drives the kind 'deployment'"),
         ("mapping/web", "this cluster has no route kind 'mapping'. Install its CRD"),
     ):

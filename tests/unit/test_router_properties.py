@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
 from ansible_collections.progressive.delivery.plugins.module_utils._routers import weighted
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
+from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_contract import MATCH, assert_routed, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
 
-ALL = {**EXAMPLES, **OLDER_EXAMPLES}
-EDITING = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary")]
+ALL = {**EXAMPLES, **OLDER_EXAMPLES, **NEWER_EXAMPLES}
+EDITING = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary", "traefik_ingress")]
 
 
 @st.composite
@@ -40,8 +41,10 @@ def add_a_rule(release: MemoryRelease) -> None:
         if router.name == "alb":
             spec["rules"].append({"host": "added.test", "http": {"paths": []}})
             continue
-        for key in ("rules", "http", "tls", "tcp", "routes"):
-            if key in spec:
+        if router.name == "openshift":
+            spec.setdefault("alternateBackends", []).append({"kind": "Service", "name": "added", "weight": 0})
+        for key in ("subroutes", "rules", "http", "tls", "tcp", "routes"):
+            if isinstance(spec.get(key), list):
                 others = [rule for rule in spec[key] if "'other" in str(rule) and "'web" not in str(rule)]
                 for rule in others:
                     rule["edited"] = True
@@ -63,7 +66,7 @@ def test_any_sequence_of_steps_routes_as_asked_and_is_restored(name, data):
         assert not release.set(**state)
         assert_routed(example, state, functools.partial(release.where, example.model))
         read_back = max(router.weight() for router in release.routers)
-        assert read_back == pytest.approx(state["weight"], abs=2 if "appmesh" in name else 0)
+        assert read_back == pytest.approx(state["weight"], abs=2 if "appmesh" in name or example.router == "f5" else 0)
     release.restore()
     assert release.contents() == original
 

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._input.steps import parse_traffic
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
+from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_contract import MATCH, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
 
-ALL = {**EXAMPLES, **OLDER_EXAMPLES}
+ALL = {**EXAMPLES, **OLDER_EXAMPLES, **{name: NEWER_EXAMPLES[name] for name in ("contour", "apisix", "openshift")}}
 WEIGHTED = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary")]
 
 
@@ -24,6 +25,9 @@ def shared(name: str, web: int, other: int) -> list[dict]:
     objects = ALL[name].objects(NAMESPACE)
     if ALL[name].router == "smi":
         objects[4]["spec"]["backends"] = [{"service": "web", "weight": 80}, {"service": "other", "weight": 20}]
+    if name == "openshift":
+        objects[4]["spec"]["to"]["weight"] = 80
+        objects[4]["spec"]["alternateBackends"] = [{"kind": "Service", "name": "other", "weight": 20}]
     if name == "traefikservice":
         objects[4]["spec"]["weighted"]["services"] = objects[5]["spec"]["routes"][2]["services"]
         objects[5]["spec"]["routes"][2]["services"] = objects[5]["spec"]["routes"][0]["services"]

@@ -1,4 +1,4 @@
-"""`sticky` for routers with no cookie of their own: each side's backend sets one, and a rule for it leads back there."""
+"""`sticky` for routers with no cookie of their own: each side's backend sets one, and a rule for it leads back."""
 
 from __future__ import annotations
 

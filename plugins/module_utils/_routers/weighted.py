@@ -148,8 +148,9 @@ class WeightedRouter(EditingRouter):
             raise Inexpressible(f"{taken[0]} is a backend already, so it cannot be in `destinations`. Take it out.")
         others = list(self.splits_in(rule, splits.read(item)).values())
         original, text = (others[0].original, others[0].text) if others else (rule.entries, rule.text)
-        if (parts := self._parts_of(original, traffic)) or traffic.sticky:
-            ours = Split(original, parts, text, traffic.sticky)
+        sticky = traffic.sticky and not self.sets_cookies  # which the parts would show
+        if (parts := self._parts_of(original, traffic)) or sticky:
+            ours = Split(original, parts, text, sticky)
             splits.add(item, self.split_key, ours)
             rule.replace(self._composed(original, [*others, ours]))
 

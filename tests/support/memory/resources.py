@@ -22,7 +22,9 @@ CLUSTER_WIDE |= {stand_in.kind for stand_in in STAND_INS if stand_in.scope == "C
 
 def resource(api_version: str, kind: str) -> Resource:
     noun = kind.lower()
-    plural = noun[:-1] + "ies" if noun.endswith(("cy", "ry")) else noun + ("es" if noun.endswith(("s", "sh")) else "s")
+    plural = (
+        noun[:-1] + "ies" if noun.endswith(("cy", "ry", "xy")) else noun + ("es" if noun.endswith(("s", "sh")) else "s")
+    )
     return Resource(api_version.rpartition("/")[0], api_version, kind, plural, kind not in CLUSTER_WIDE)
 
 

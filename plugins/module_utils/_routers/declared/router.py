@@ -10,7 +10,7 @@ from ..._model.codec import encode
 from ..._model.documents import Json, clone, compact, contains, merge_patch, put
 from ..._model.findings import Finding, warning
 from ..._model.kinds import Kind, Ref
-from ..._model.router_kinds import RouterKind, plural_of, value_at
+from ..._model.router_kinds import EACH, RouterKind, plural_of, value_at
 from ..._model.steps import CANARY, Traffic
 from ..._state import undo
 from ..._state.invocation import is_ours
@@ -102,8 +102,21 @@ class Declared(WeightedRouter):
             raise Inexpressible(f"a step needs {count} backends in a rule, past the limit of {most}. Remove one.")
 
     def strip(self, item: Json) -> None:
+        self._realign(item)
         super().strip(item)
         self._layout(item).remove_copies()
+
+    def _realign(self, item: Json) -> None:
+        """The journal restores a single backend field by field, even where it cannot restore the list beside it.
+
+        The two are then on different scales, so that backend goes back to what it is in the cluster.
+        """
+        ours = {name for pair in self.pairs for name in self.receivers(pair) if not self.may_list_canary(pair)}
+        for path in (path for path in self.description.rules if EACH not in path):
+            holder, live = value_at(item, path, {}), value_at(self.cluster.get(self.ref), path, {})
+            if ours & set(map(self.service_of, self._layout(item).read(holder))):
+                singles = [key for key in self.description.backends if isinstance(live.get(key), dict)]
+                holder.update({key: clone(live[key]) for key in singles})
 
     def managed_kinds(self) -> list[tuple[Kind, str]]:
         return [(kind, self.namespace) for kind in self._companion_kinds(self.route.notes.get(_COMPANIONS) or [])]

@@ -125,7 +125,7 @@ class Gateway(WeightedRouter):
         rules, record = dig(item, "spec", "rules", default=[]), self.release.record
         rules[:] = [rule for rule in rules if not _tests_cookie(rule, stickiness.cookie_name(record))]
         self.unsplit(item)
-        for rule in self.rules(item):
+        for rule in [Rule(each, "backendRefs") for each in rules]:  # another release's may have copied our mirror
             for backend in rule.entries:
                 _unset_cookie(backend, record)
             filters = rule.holder.get("filters") or []

@@ -68,9 +68,9 @@ class OpenShift(Declared):
             raise Inexpressible("`sticky` needs the router's cookie: no passthrough, no disable_cookies. Take it out.")
         super().mutate(item, traffic)
 
-    def strip(self, item: Json) -> None:
-        self.unsplit(item)
-        super().strip(self._with_stable(item))
+    def unsplit(self, item: Json) -> None:
+        super().unsplit(item)
+        self._with_stable(item)
 
     def read_weight(self, item: Json) -> int:
         return super().read_weight(self._with_stable(clone(item)))

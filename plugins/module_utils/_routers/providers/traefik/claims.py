@@ -13,8 +13,8 @@ from ...._model.documents import Json, dig
 from ... import ingress
 from ...base import Inexpressible
 from ...matching import escaped
-from .annotations import listed, settings
 from .rules import rule_priority
+from .translation import listed, settings
 
 _HOST = re.compile(r"""\bHost\(\s*[`"]([^`"]+)[`"]\s*\)""")
 _MATCHERS = {"Exact": "Path", "Prefix": "PathPrefix"}

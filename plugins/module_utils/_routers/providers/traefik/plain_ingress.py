@@ -20,7 +20,7 @@ from ... import ingress
 from ...base import PREREQUISITES, CloningRouter, Inexpressible, copied_labels, is_temporary
 from ...lookup import LIST_EVERYWHERE, list_widely, ref_of
 from ...weighted import ADDED_RULE_WEIGHT
-from . import annotations, claims
+from . import claims, translation
 from .api import TraefikApi
 from .claims import Claim
 from .router import StandIns, Traefik
@@ -139,8 +139,8 @@ class TraefikIngress(CloningRouter):
         )
 
     @property
-    def _translator(self) -> annotations.Translator:
-        return annotations.Translator(self.namespace, self._is_set("cross_namespace"))
+    def _translator(self) -> translation.Translator:
+        return translation.Translator(self.namespace, self._is_set("cross_namespace"))
 
     def _is_set(self, option: str) -> bool:
         return bool(values.optional(values.boolean, self.route.options, option, _OPTIONS))
@@ -218,8 +218,8 @@ def _require_known_rules(item: Json, ours: Sequence[Claim]) -> None:
         raise Inexpressible("a backend with no host and no path cannot be split. Give it a rule with the path /.")
     if any(claim.priority == -1 for claim in ours):  # 0 would mean the rule's length
         raise Inexpressible("no route can stand just above router.priority -1. Give the Ingress another.")
-    if "priority" not in annotations.settings(item, "router") and any("HostRegexp" in claim.rule for claim in ours):
+    if "priority" not in translation.settings(item, "router") and any("HostRegexp" in claim.rule for claim in ours):
         raise Inexpressible(
             "the priority of a wildcard host depends on Traefik's version. Give the Ingress the annotation "
-            f"{annotations.PREFIX}router.priority."
+            f"{translation.PREFIX}router.priority."
         )

@@ -90,7 +90,7 @@ class Translator:
         return fields
 
     def _reference(self, name: str) -> str:
-        """An annotation spells an object `<namespace>-<name>@kubernetescrd`, for which Traefik drops an IngressRoute."""
+        """Traefik drops an IngressRoute that spells it as annotations do: `<namespace>-<name>@kubernetescrd`."""
         if not name.endswith(_CRD):
             return name if "@" in name else f"{name}@kubernetes"
         if name.startswith(f"{self.namespace}-"):
