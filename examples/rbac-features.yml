@@ -133,6 +133,45 @@ items:
         resources: [traefikservices]
         verbs: [get, list, watch, create, patch, delete]
 
+      # A plain Ingress that Traefik serves. It is only read.
+      - apiGroups: [networking.k8s.io]
+        resources: [ingresses]
+        verbs: [get, list, watch]
+      - apiGroups: [traefik.io]
+        resources: [ingressroutes, traefikservices]
+        verbs: [get, list, watch, create, patch, delete]
+
+      # TCP and TLS routes.
+      - apiGroups: [gateway.networking.k8s.io]
+        resources: [tcproutes, tlsroutes]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [traefik.io]
+        resources: [ingressroutetcps]
+        verbs: [get, list, watch, patch]
+
+      # OpenShift.
+      - apiGroups: [route.openshift.io]
+        resources: [routes]
+        verbs: [get, list, watch, patch]
+
+      # Contour.
+      - apiGroups: [projectcontour.io]
+        resources: [httpproxies]
+        verbs: [get, list, watch, patch]
+
+      # APISIX. Where your Service has no ApisixUpstream, `list` on those is enough.
+      - apiGroups: [apisix.apache.org]
+        resources: [apisixroutes]
+        verbs: [get, list, watch, patch]
+      - apiGroups: [apisix.apache.org]
+        resources: [apisixupstreams]
+        verbs: [get, list, watch, create, patch, delete]
+
+      # F5 NGINX.
+      - apiGroups: [k8s.nginx.org]
+        resources: [virtualservers, virtualserverroutes]
+        verbs: [get, list, watch, patch]
+
       # SMI.
       - apiGroups: [split.smi-spec.io]
         resources: [trafficsplits]

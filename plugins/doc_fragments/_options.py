@@ -136,6 +136,9 @@ options:
       - Routes as C(kind/name), or maps with C(kind), C(name), C(namespace), C(rules), C(router) and C(options).
       - By default they are found by backend. An empty list means none.
     type: raw
+  router_kinds:
+    description: Descriptions of further kinds of route that have weights. They are recorded with the release.
+    type: raw
   ignore:
     description: The words of preflight findings that you accept.
     type: raw

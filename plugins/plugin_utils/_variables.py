@@ -17,6 +17,7 @@ NAMES = """
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
     tolerance start_grace metadata canary_patch primary deadline ignore reason report
     to policy windows freezes notify on_wait on_cancel watch_for logs
+    router_kinds
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
 PLAY_VARIABLES = ("rollout_hosts", "rollout_serial")

@@ -49,6 +49,7 @@ COMMON_OPTIONS: Json = {
 SCOPE_OPTIONS = raw(
     *("strategy", "isolation", "services", "routes", "ignore", "settle", "tolerance", "start_grace", "metadata"),
     "canary_patch",
+    "router_kinds",
 )
 VERSION_OPTIONS = raw("image", "patch", "src", "definition")
 

@@ -116,10 +116,12 @@ _WORKLOADS = {"deployments.apps", "statefulsets.apps", "daemonsets.apps"}
 _RECORDS = ("Report", "Metrics", "Revision", "Review", "Endpoint", "Run", "Workflow", "CertificateRequest")
 # Routes and their parts, which the routers find and judge; and what repeats or concerns another object.
 _JUDGED_ELSEWHERE = {
+    "apisix.apache.org": ("ApisixRoute", "ApisixUpstream"),
     "appmesh.k8s.aws": ("VirtualNode", "VirtualRouter", "VirtualService"),
     "elbv2.k8s.aws": ("TargetGroupBinding",),
     "gateway.networking.k8s.io": ("Gateway", "ReferenceGrant", "TCPRoute", "TLSRoute", "UDPRoute"),
     "getambassador.io": ("Mapping", "TCPMapping"),
+    "k8s.nginx.org": ("VirtualServer", "VirtualServerRoute"),
     "networking.istio.io": ("Gateway", "VirtualService"),
     "networking.k8s.aws": ("PolicyEndpoint",),
     "projectcalico.org": ("NetworkPolicy",),

@@ -11,12 +11,14 @@ from typing import Any
 from .._errors import InvalidInput
 from .._model.documents import Json
 from .._model.findings import IGNORABLE, WINDOW
+from .._model.router_kinds import RouterKind
 from .._model.schedule import Schedule
 from .._model.scope import LABEL, PIN, PRIMARY, REPLACE, SURGE
 from .._model.steps import Amount, Pause, Step
 from . import values
 from .canary_patch import parse_canary_patch
 from .metadata import parse_metadata
+from .router_kinds import parse_router_kinds
 from .schedule import parse_schedule
 from .steps import parse_abort_steps, parse_steps
 from .version import Version, parse_version
@@ -89,6 +91,7 @@ class ScopeOptions:
     start_grace: float | None = None
     metadata: Json | None = None  # labels and annotations for all that is created
     canary_patch: Json | None = None
+    router_kinds: list[RouterKind] | None = None
 
 
 @dataclass(frozen=True)
@@ -164,6 +167,7 @@ def parse_scope_options(options: Json) -> ScopeOptions:
         start_grace=values.optional(values.duration, options, "start_grace"),
         metadata=values.optional(parse_metadata, options, "metadata"),
         canary_patch=values.optional(parse_canary_patch, options, "canary_patch"),
+        router_kinds=values.optional(parse_router_kinds, options, "router_kinds"),
     )
 
 

@@ -12,6 +12,9 @@ from .steps import CANARY, STABLE, Amount, Traffic
 
 SURGE, REPLACE, PRIMARY = "surge", "replace", "primary"
 LABEL, PIN = "label", "pin"
+_FIRST_ROUTERS = (
+    *("gateway", "nginx", "alb", "istio", "traefik", "smi", "emissary", "appmesh", "appmesh_v1beta1", "selector"),
+)
 
 
 @dataclass
@@ -41,6 +44,10 @@ class Route:
     rules: list[str] = field(default_factory=list)  # names or numbers from 1; empty for all
     options: Json = field(default_factory=dict)
     notes: Json = field(default_factory=dict)  # what its router has worked out and has to remember
+
+    def suits_first_version(self, sticky: bool) -> bool:
+        """Whether version 0.1.0 can drive it."""
+        return self.router in _FIRST_ROUTERS and not (sticky and self.router in ("gateway", "istio"))
 
 
 @dataclass

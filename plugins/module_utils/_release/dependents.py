@@ -51,11 +51,15 @@ def plan(context: Context, sides: Sequence[str]) -> list[Finding]:
     if not any(copy.services or copy.relabelled for copy in copies):
         return []
 
-    def is_temporary_and_ours(dependent: Dependent) -> bool:
+    routes = {(route.ref.kind.resource, route.ref.name) for route in scope.routes}
+
+    def is_seen_to(dependent: Dependent) -> bool:
+        if (dependent.ref.kind.resource, dependent.ref.name) in routes and not dependent.policy.followed:
+            return True  # a route of a kind that the user described
         return is_ours(dependent.item, context.ref) and marks.PERSISTENT not in labels_of(dependent.item)
 
     may_pin = scope.strategy != PRIMARY and bool(scope.changed_labels and _renamed(context))
-    result = survey(context, copies, is_temporary_and_ours, may_pin)
+    result = survey(context, copies, is_seen_to, may_pin)
     known = {twin.ref for twin in scope.twins}
     scope.twins += [twins.as_twin(draft) for draft in result.drafts if draft.ref not in known]
     if result.unsearched:

@@ -41,7 +41,7 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
     scope.start_grace = scope.start_grace if asked.start_grace is None else asked.start_grace
     scope.metadata, scope.canary_patch = context.lease.metadata, asked.canary_patch or {}
     scope.services = _pairs(context, workload, found)
-    scope.routes = [] if in_one_go else _routes(context, workload, asked, steps)
+    scope.routes = [] if in_one_go else _routes(context, workload, found, steps)
     if SURGE in workload.strategies and asked.isolation != PIN:
         scope.changed_labels = separating_labels(scope.routes, item["spec"]["selector"], found.services)
     if (
@@ -131,10 +131,10 @@ def is_stranger(pod: Json, workload: Json) -> bool:
     return not (belongs_to(pod, workload) or ours or of_a_job or "deletionTimestamp" in metadata)
 
 
-def _routes(context: Context, workload: Workload, asked: ScopeOptions, steps: Sequence[Step]) -> list[Route]:
-    pairs = context.record.scope.services
+def _routes(context: Context, workload: Workload, found: Discovery, steps: Sequence[Step]) -> list[Route]:
+    pairs, asked = context.record.scope.services, found.asked
     own = [pair.name for pair in pairs if not pair.shared]
-    routes = find_routes(context, own, asked.routes)
+    routes = find_routes(context, own, asked.routes, found.left_out)
     for pair in pairs:
         if pair.shared and not any(pair.name in route.services for route in routes):
             context.invocation.warn(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from .._errors import Drift, InvalidInput, PodsUnhealthy, Timeout
 from .._input.version import Version
+from .._model import certificates
 from .._model.steps import BASELINE, Batch
 from .._state import events
 from .._state.record import ENDPOINTS, FINALISING, STEPPING
@@ -45,6 +46,8 @@ def run_batch(
     pins.ensure(context)
     _require_same_workload(context)
     _grow(context, batch)
+    if certificates.needed(record.scope):  # the pods cannot start before their Services have asked for them
+        context.services.ensure()
     if await_pods or shrink or context.services.need_ready_pods():
         await_batch(context)
     if shrink:

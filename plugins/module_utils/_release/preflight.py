@@ -44,6 +44,7 @@ def preflight(context: Context, discovery: Discovery, steps: Sequence[Step], ver
         *rivals.controllers(context, discovery.item),
         *context.workload.findings(discovery, steps),
         *_services(context, steps),
+        *discovery.left_out,
         *traffic_findings(context, [step.traffic_for(context.record.scope.replicas) for step in steps]),
         *_version(context, discovery, version),
         *_plan(context, steps),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._errors import Drift
+from .._model import certificates
 from .._model.documents import Json, contains, dig
 from .._model.kinds import SERVICE, Ref
 from .._model.revisions import without_pin
@@ -91,7 +92,9 @@ class CanaryServices:
 
     def _clone(self, original: Json, pair: ServicePair, side: str) -> Json:
         node_port = any(router.needs_node_port() for router in self._traffic.routers)
-        return clone_service(original, self._selector(pair, side), node_port)
+        service = clone_service(original, self._selector(pair, side), node_port)
+        service["metadata"]["annotations"].update(certificates.request(self._record.scope, pair.name, side))
+        return service
 
     def _selector(self, pair: ServicePair, side: str) -> Labels:
         selector = dig(self._read(pair.name), "spec", "selector", default={})

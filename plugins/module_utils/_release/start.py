@@ -156,6 +156,7 @@ def conflicts(record: Record, asked: ScopeOptions) -> list[str]:
         "start_grace": asked.start_grace not in (None, scope.start_grace),
         "metadata": asked.metadata not in (None, scope.metadata),
         "canary_patch": asked.canary_patch not in (None, scope.canary_patch),
+        "router_kinds": asked.router_kinds not in (None, (record.asked and record.asked.router_kinds) or []),
         "services": asked.services is not None and sorted(asked.services) != sorted(p.name for p in scope.services),
         "routes": asked.routes is not None and sorted(route.name for route in asked.routes) != routes,
     }

@@ -51,8 +51,10 @@ def parse_own_record(config_map: Json) -> Record:
 
 
 def stored_form(record: Record) -> Json:
-    # An earlier version would make the pods without their twins.
-    number = marks.FORMAT if record.scope.twins else marks.FIRST_FORMAT
+    # An earlier version would make the pods without their twins, and could not move or restore the newer routes.
+    sticky = record.traffic.sticky or any(step.traffic.sticky for step in record.steps)
+    is_newer = record.scope.twins or not all(route.suits_first_version(sticky) for route in record.scope.routes)
+    number = marks.FORMAT if is_newer else marks.FIRST_FORMAT
     # The run stands apart so that a wait can check its claim without parsing the rest.
     return {"format": str(number), "run": record.claim.run, "release": as_text(record)}
 

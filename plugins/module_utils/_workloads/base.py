@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 from .._cluster.client import STRATEGIC
@@ -47,6 +47,7 @@ class Discovery:
     other_services: list[Json]  # the rest of the namespace's
     asked: ScopeOptions
     skips_steps: bool = False  # as `promote_full` does
+    left_out: list[Finding] = field(default_factory=list)  # routes that the account may not see or move
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,9 @@ argument_specs:
       rollout_routes:
         type: raw
         description: The routes, if they are not to be found by backend.
+      rollout_router_kinds:
+        type: raw
+        description: Descriptions of further kinds of route that have weights.
       rollout_steps:
         type: raw
         description: Steps, or bare percentages. The default is V(10,25,50).

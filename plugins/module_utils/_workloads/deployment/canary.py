@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._errors import Drift
+from ..._model import certificates
 from ..._model.documents import Json, digest
 from ..._model.findings import Finding
 from ..._model.kinds import DEPLOYMENT, Ref
@@ -66,6 +67,7 @@ class CanaryDeployment:
             self._release.unsettle(ENDPOINTS)
         if current is None:  # before its scaler, which KEDA's webhook checks against it
             labels = side_labels(record, self._side)
+            template = certificates.with_own(record.scope, template, self._side)
             self._journal.ensure(self.ref, clone_deployment(original, template, labels, wanted))
             if (made := self.read()) and not self._cluster.check_mode:
                 record.copies_made[self._side] = _version_digest(made)
