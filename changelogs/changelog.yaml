@@ -27,6 +27,9 @@ releases:
         - The preflight sends a release's writes to the API server as dry runs, and checks ports and prerequisites.
         - Policies that select the workload or name its Service get twins for the canary. While a release has twins its
           record is format 2, which 0.1.0 refuses.
+        - New routers drive OpenShift Routes, plain Traefik Ingresses, Contour, APISIX, F5 NGINX, TCPRoute, TLSRoute and
+          IngressRouteTCP, and `rollout_router_kinds` describes any other that has weights. `sticky` works on Gateway API
+          and Istio. A record that uses any of these is format 2.
         - The cluster, user and namespace are chosen as kubectl chooses them.
       minor_changes:
         - New hooks are `pre_release`, `post_promote` and `on_abort`.

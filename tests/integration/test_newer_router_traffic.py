@@ -91,7 +91,7 @@ def test_a_plain_ingress_is_split_with_its_middleware_and_tls_and_leaves_its_nei
 def test_a_plain_ingress_mirrors_sticks_and_is_confirmed_by_the_api_and_judged_by_its_metrics(app, routes):
     NEWER_EXAMPLES["traefik_ingress"].install(app)
     variables = routes.replacing({"http://traefik.kube-system:8080": app.sandbox.traefik_api_url}).variables()
-    app.variables.update(variables, providers={"prometheus": app.sandbox.prometheus_url})
+    app.variables.update(variables, providers={"prometheus": {"url": app.sandbox.prometheus_url}})
     with no_request_fails(app):
         with Load(app.sandbox, app.host, RATE, MATCHING[0]):
             counted = {"match": MATCH, "pause": 4, "checks": [{"metric": "requests", "min": 10, "interval": 1}]}

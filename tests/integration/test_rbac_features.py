@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 
 from tests.support import configured, manifests, workloads
-from tests.support.accounts import grant_features, kubeconfig_for, limited_account
+from tests.support.accounts import grant_features, kubeconfig_for, limited_account, service_account_token
 from tests.support.app import App, ended
 from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_examples import EXAMPLES, AppMeshController, mostly_soak
@@ -43,6 +43,23 @@ def test_an_autoscaler_configuration_and_a_job(app):
     pod = {"spec": {"containers": [{"name": "e2e", "image": "e2e:1"}]}}
     app.variables["checks"] = [{"job": {"definition": {"spec": {"template": pod}}}}]
     promote_then_abort(app, definition=configured.chart(app.namespace, "shop:v2", "green", "another-token"))
+
+
+@pytest.mark.soak
+def test_kubernetes_edit_role_with_routes_is_enough_on_openshift(sandbox, namespace):
+    app, rbac = NEWER_EXAMPLES["openshift"].install(App(sandbox, namespace)), "rbac.authorization.k8s.io"
+    rule = {"apiGroups": ["route.openshift.io"], "resources": ["routes"], "verbs": ["get", "list", "watch", "patch"]}
+    app.api.create(manifests.resource("v1", "ServiceAccount", namespace, "editor"))
+    app.api.create(manifests.resource(f"{rbac}/v1", "Role", namespace, "routes", rules=[rule]))
+    for kind, name in (("ClusterRole", "edit"), ("Role", "routes")):
+        binding = {"roleRef": {"apiGroup": rbac, "kind": kind, "name": name}}
+        binding["subjects"] = [{"kind": "ServiceAccount", "name": "editor"}]
+        app.api.create(manifests.resource(f"{rbac}/v1", "RoleBinding", namespace, name, **binding))
+    token = service_account_token(app.api, namespace, "editor")
+    app.variables.update(kubeconfig=kubeconfig_for(sandbox, {"token": token}), steps=[50])
+    assert "name the routes in rollout_routes" in ended(app.run("release", image="shop:v2"), "refused")["message"]
+    app.variables["routes"] = "route/web"
+    promote_then_abort(app)
 
 
 @pytest.mark.soak

@@ -36,11 +36,11 @@ def running_app_mesh_controller(api):
 
 BOTH = {"match": MATCH, "weight": 50}
 
-TestGatewayExperiment = sweep_of("httproute", {"experiment": {"pods": 1, "weight": 10}, "match": MATCH})
+TestGatewayExperiment = sweep_of("httproute", {"experiment": {"pods": 1, "weight": 10}, "match": MATCH, "sticky": True})
 TestGrpc = sweep_of("grpcroute", BOTH)
 TestNginx = sweep_of("nginx", BOTH)
 TestAlb = sweep_of("alb", {**BOTH, "sticky": True})
-TestIstioByHost = sweep_of("istio_host", {**BOTH, "mirror": 10})
+TestIstioByHost = sweep_of("istio_host", {**BOTH, "mirror": 10, "sticky": True})
 TestIstioBySubset = sweep_of("istio_subset", BOTH)
 TestIngressRoute = sweep_of("ingressroute", {**BOTH, "mirror": 10, "sticky": True})
 TestTraefikService = sweep_of("traefikservice", BOTH)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tests.support.manifests import resource
 from tests.support.memory_cluster import NAMESPACE, MemoryRelease
+from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
 
 
@@ -11,7 +12,7 @@ class Case:
     """Change its objects, then call `release`."""
 
     def __init__(self, name: str) -> None:
-        example = {**EXAMPLES, **OLDER_EXAMPLES}[name]
+        example = {**EXAMPLES, **OLDER_EXAMPLES, **NEWER_EXAMPLES}[name]
         self.objects = example.objects(NAMESPACE)
         self.workload, self.service, self.route = self.objects[0], self.objects[1], self.objects[4]
         self.annotations = self.route["metadata"]["annotations"]

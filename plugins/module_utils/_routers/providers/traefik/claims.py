@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...._model.documents import Json, dig
 from ... import ingress
@@ -42,7 +42,7 @@ def of_ingress(item: Json, strict_prefix: bool) -> Iterator[Claim]:
             matcher = _MATCHERS.get(path.get("pathType", "")) or given.get("pathmatcher", "PathPrefix")
             terms = [host and _host_term(host), text and _path_term(matcher, text, strict_prefix)]
             whole = " && ".join(filter(None, terms))
-            yield Claim(
+            claim = Claim(
                 owner=f"Ingress {metadata['namespace']}/{metadata['name']}",
                 rule=whole,
                 priority=priority or len(whole.encode()),
@@ -52,6 +52,9 @@ def of_ingress(item: Json, strict_prefix: bool) -> Iterator[Claim]:
                 backend={**dig(path, "backend", "service", default={}), "namespace": metadata["namespace"]},
                 legacy=given.get("rulesyntax") == "v2",
             )
+            yield claim
+            if host.startswith("*.") and not priority:  # some versions make a plain Host term of it, which is shorter
+                yield replace(claim, priority=claim.priority - len(_host_term(host)) + len(f"Host(`{host}`)"))
 
 
 def of_ingress_route(item: Json) -> Iterator[Claim]:

@@ -88,7 +88,13 @@ class TraefikIngress(CloningRouter):
     def apply(self, traffic: Traffic) -> None:
         if traffic.diverted and (item := self._original()):
             self._note_neighbours(item)
-            for ref, body in self._stand_ins(item, traffic).items():
+            try:
+                stand_ins = self._stand_ins(item, traffic)
+            except Inexpressible:  # someone has edited it into that
+                if self.release.record.advancing:
+                    raise
+                return  # on the way back our route stays as it is, until stable can take everything
+            for ref, body in stand_ins.items():
                 if not self._split.managed.is_current(ref, body):
                     self.release.unsettle(PREREQUISITES)
                     self._split.managed.write(ref, body)
