@@ -61,7 +61,9 @@ class Console:
 
     def show(self, event: Json) -> None:
         name = event["event"]
-        if event["message"] and (not self._check_mode or name in _IN_CHECK_MODE or name == events.Wrote.name):
+        if self._check_mode and name == events.TrafficChanged.name:
+            self.say(f"would set the {event['message']}")
+        elif event["message"] and (not self._check_mode or name in _IN_CHECK_MODE or name == events.Wrote.name):
             self.say(event["message"])
 
     def say(self, text: str, colour: str | None = None) -> None:
@@ -106,7 +108,7 @@ class RoleConsole(Console):
     def _tell_of_wait(self, wait: Json) -> None:
         what, seconds = wait["what"], wait["seconds"]
         is_new = what != self._told[0] or seconds < self._told[1]
-        due = (0 if (wait["length"] or 0) >= _FIRST_WORD else _FIRST_WORD) if is_new else self._told[1] + _NEXT_WORD
+        due = (0 if wait["is_pause"] and wait["length"] else _FIRST_WORD) if is_new else self._told[1] + _NEXT_WORD
         if seconds >= due:
             self._told = (what, seconds)
             self.say(f"waiting for {what}: {wait['status']}" + (f" [{_spelt(seconds)}]" if seconds >= 1 else ""))
@@ -165,7 +167,7 @@ class Timeline(RoleConsole):
         self.say(last_line, constants.COLOR_ERROR if conclusion["unsuccessful"] else _COLOURS.get(result["phase"]))
 
     def _tell_of_wait(self, wait: Json) -> None:
-        if wait["seconds"] >= _NEXT_WORD or not wait["length"]:  # a pause has its step's line
+        if wait["seconds"] >= _NEXT_WORD or not wait["is_pause"]:  # a pause has its step's line
             super()._tell_of_wait({**wait, "status": textwrap.shorten(wait["status"], _LONGEST_STATUS)})
 
     def _draw(self, wait: Json) -> None:

@@ -95,7 +95,13 @@ def test_check_mode_prints_the_whole_plan_and_writes_nothing(app):
     assert run.changed > 0
     for line in ("1: 1 new and 10 stable pods, weight 10%, pause 1h", "2: 3 new", "3: 5 new"):
         assert f"step {line}" in run.output
-    assert re.findall(r"^traffic: weight (\d+)%", run.output, re.MULTILINE) == ["10", "25", "50", "100", "0"]
+    assert re.findall(r"^would set the traffic: weight (\d+)%", run.output, re.MULTILINE) == [
+        "10",
+        "25",
+        "50",
+        "100",
+        "0",
+    ]
     for added in (r'"?name"?: "?web-canary', r'"?weight"?: 25', r'"?image"?: "?shop:v2'):
         assert re.search(rf"^\+[ -]*{added}", run.output, re.MULTILINE), added
     assert f"would delete Deployment {app.namespace}/web-canary" in run.output

@@ -301,6 +301,7 @@ class Tick(Event):
     status: str
     seconds: float
     length: float | None  # where that is known
+    is_pause: bool = False
 
 
 @dataclass(frozen=True)

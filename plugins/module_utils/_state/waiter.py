@@ -52,13 +52,13 @@ class Waiter:
     ) -> None:
         """Block until nothing is pending. `pending` reads from watches, and may raise to end the wait.
 
-        Another thread sets `alarm` when `pending` must be asked at once. `length` is how long it should take.
+        In a pause, a check's thread sets `alarm` when `pending` must be asked at once. `length` is how long it should take.
         """
         if self._cluster.check_mode:
             return
         options = self._invocation.request.run
         timeout = options.wait_timeout if timeout is None else timeout
-        started, progress = self._clock.monotonic(), _Progress(self._invocation, what, length)
+        started, progress = self._clock.monotonic(), _Progress(self._invocation, what, length, is_pause=bool(alarm))
         # Most waits are soon over. Until then, watches on the pods, the routes and the lease cost more than they tell.
         brief = min(_BRIEF, timeout / 2) if options.wait and not alarm else 0
         with self._cluster.watching():
@@ -96,15 +96,15 @@ class Waiter:
 class _Progress:
     """Tells of a wait when it begins, soon after its status changes, and now and then."""
 
-    def __init__(self, invocation: Invocation, what: str, length: float | None) -> None:
-        self._invocation, self._what, self._length = invocation, what, length
+    def __init__(self, invocation: Invocation, what: str, length: float | None, is_pause: bool) -> None:
+        self._invocation, self._what, self._length, self._is_pause = invocation, what, length, is_pause
         self._next_tick = 0.0
         self._last: Waiting | None = None
 
     def report(self, status: str, waited: float) -> None:
         if waited >= self._next_tick:
             self._next_tick = waited + _BETWEEN_TICKS
-            self._invocation.report(Tick(self._what, status, waited, self._length))
+            self._invocation.report(Tick(self._what, status, waited, self._length, self._is_pause))
         last = self._last
         if last is None or waited - last.seconds > (_REPEAT_PROGRESS if status == last.status else _QUIET_PROGRESS):
             self._last = Waiting(self._what, status, waited)
