@@ -59,7 +59,7 @@ def test_the_crashing_pods_have_no_weight_from_the_time_that_old_ones_are_ready_
             weights.append(app.get("HTTPRoute")["spec"]["rules"][0]["backendRefs"][0].get("weight", 1))
 
     app.clock.when(note, None)
-    ended(app.run("rollback"), "promoted")
+    ended(app.run("rollback", settle=3), "promoted")
     assert len(weights) > 3
     assert set(weights[2:]) == {0}  # ticks are 0.1 s apart
 

@@ -51,7 +51,8 @@ class TrafficManager:
         self._workload.make_room(traffic)
         if self.routers and not self._carried(traffic):
             self._await_sides(traffic)
-            if ENDPOINTS in self._record.unsettled:
+            escapes = traffic.stable_weight < self._record.traffic.stable_weight and self._workload.stable_is_down()
+            if ENDPOINTS in self._record.unsettled and not escapes:  # then waiting only fails more requests
                 self._release.settle(ENDPOINTS)
                 self._await_sides(traffic)  # one that had no traffic yet may have failed meanwhile
             self._write(traffic)

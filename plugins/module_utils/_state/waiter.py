@@ -52,7 +52,8 @@ class Waiter:
     ) -> None:
         """Block until nothing is pending. `pending` reads from watches, and may raise to end the wait.
 
-        In a pause, a check's thread sets `alarm` when `pending` must be asked at once. `length` is how long it should take.
+        In a pause, a check's thread sets `alarm` when `pending` must be asked at once.
+        `length` is how long it should take.
         """
         if self._cluster.check_mode:
             return
