@@ -56,7 +56,7 @@ sanity: tools
 	.ci/sanity $(ARGS)
 
 unit: tools
-	.venv/bin/pytest tests/unit tests/memory -m "not soak" $(ARGS)
+	.venv/bin/pytest tests/unit tests/memory -n 2 -m "not soak" $(ARGS)
 
 # The benchmark and the demo keep Ansible's defaults.
 integration test-node soak: export ANSIBLE_CONFIG := $(CURDIR)/tests/sandbox/ansible.cfg

@@ -86,8 +86,8 @@ class Processes:
             self._running[name] = subprocess.Popen(
                 command,
                 cwd=ROOT,
-                # Nothing is inherited, least of all a proxy setting. GOGC trades memory for CPU time.
-                env={"GOGC": "400", **(env or {})},
+                # Little is inherited, least of all a proxy setting. GOGC trades memory for CPU time.
+                env={"GOGC": "400", "GOMAXPROCS": os.environ.get("GOMAXPROCS", ""), **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
