@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import ssl
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,9 +37,11 @@ def no_request_fails(app: App, **request: object) -> Iterator[Load]:
     assert load.failed == []
 
 
-def assert_share(app: App, percent: int, count: int = 200, **request: object) -> None:
-    """The step has settled, so there is nothing to wait for."""
+def assert_share(app: App, percent: int, count: int = 200, beside: Load | None = None, **request: object) -> None:
+    """The step has settled, so there is nothing to wait for. A load takes turns from the same round robin."""
+    started = time.time()
     tally = app.sample(count, **request)
+    tally.answers += [reply for reply in (beside.answers if beside else []) if reply.time >= started]
     print(f"share of {percent}: {tally}")
     assert (tally.failed, tally.share("v2")) == ([], pytest.approx(percent, abs=3 if 0 < percent < 100 else 0))
 
@@ -73,7 +76,7 @@ def test_a_plain_ingress_is_split_with_its_middleware_and_tls_and_leaves_its_nei
     version = app.get("Ingress")["metadata"]["resourceVersion"]
     with no_request_fails(app, **tls) as load:
         app.wait_at([{"weight": 25, "match": MATCH}])
-        assert_share(app, 25, **tls)
+        assert_share(app, 25, beside=load, **tls)
         assert_share(app, 100, 8, headers=MATCHING[1], **tls)
         for headers in ({}, MATCHING[0]):
             assert app.sample(20, path="/a", headers=headers, **tls).versions == {"o1": 20}
@@ -117,17 +120,17 @@ def test_a_tcp_route_shares_out_connections(app, ending):
     objects[1]["spec"]["ports"][0]["targetPort"] = port
     pods_on_loopback()
     request = {"connect": over_tls(app.sandbox, app.host), "headers": {"Connection": "close"}}
-    with Relay(app.sandbox, ("", port)), no_request_fails(app.install(*objects), **request):
+    with Relay(app.sandbox, ("", port)), no_request_fails(app.install(*objects), **request) as load:
         app.wait_at([25])
-        assert_share(app, 25, **request)
+        assert_share(app, 25, beside=load, **request)
         finish(app, ending)
 
 
 def test_on_an_http_route_sticky_clients_stay_on_their_side_until_an_abort_frees_them(app):
     app.install_web(replicas=2)
-    with no_request_fails(app):
+    with no_request_fails(app) as load:
         app.wait_at([{"weight": 30, "sticky": True}])
-        assert_share(app, 30)
+        assert_share(app, 30, beside=load)
         cookies = cookies_by_version(app)
         assert_share(app, 0, 50, headers={"cookie": f"a=b; {cookies['v1']}"})
         assert_share(app, 100, 50, headers={"cookie": cookies["v2"]})
@@ -141,9 +144,12 @@ def test_on_an_http_route_sticky_clients_stay_on_their_side_until_an_abort_frees
 def test_through_haproxy_an_ending_frees_the_clients_of_the_side_that_goes(app, tmp_path, ending, released, kept):
     objects = NEWER_EXAMPLES["openshift"].objects(app.namespace)
     del objects[4]["metadata"]["annotations"][NO_COOKIES]
-    with OpenShiftRouter(app.install(*objects), tmp_path) as router, no_request_fails(app, connect=router.connect):
+    with (
+        OpenShiftRouter(app.install(*objects), tmp_path) as router,
+        no_request_fails(app, connect=router.connect) as load,
+    ):
         app.wait_at([{"weight": 25, "sticky": True}])
-        assert_share(app, 25, 400, connect=router.connect)
+        assert_share(app, 25, 400, load, connect=router.connect)
         cookies = cookies_by_version(app, connect=router.connect)
         for version, percent in (("v1", 0), ("v2", 100)):
             assert_share(app, percent, 20, headers={"cookie": cookies[version]}, connect=router.connect)

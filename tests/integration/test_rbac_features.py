@@ -49,8 +49,9 @@ def test_an_autoscaler_configuration_and_a_job(app):
 def test_kubernetes_edit_role_with_routes_is_enough_on_openshift(sandbox, namespace):
     app, rbac = NEWER_EXAMPLES["openshift"].install(App(sandbox, namespace)), "rbac.authorization.k8s.io"
     rule = {"apiGroups": ["route.openshift.io"], "resources": ["routes"], "verbs": ["get", "list", "watch", "patch"]}
+    scalers = {"apiGroups": ["keda.sh"], "resources": ["scaledobjects"], "verbs": ["list"]}  # the sandbox has KEDA
     app.api.create(manifests.resource("v1", "ServiceAccount", namespace, "editor"))
-    app.api.create(manifests.resource(f"{rbac}/v1", "Role", namespace, "routes", rules=[rule]))
+    app.api.create(manifests.resource(f"{rbac}/v1", "Role", namespace, "routes", rules=[rule, scalers]))
     for kind, name in (("ClusterRole", "edit"), ("Role", "routes")):
         binding = {"roleRef": {"apiGroup": rbac, "kind": kind, "name": name}}
         binding["subjects"] = [{"kind": "ServiceAccount", "name": "editor"}]

@@ -28,7 +28,7 @@ def test_a_made_up_kind_moves_beside_an_http_route_and_is_restored_exactly(app, 
     turnstile = resource("gates.example.com/v1", "Turnstile", app.namespace, "web", spec={"lanes": lanes})
     app.install_web(turnstile, replicas=2)
     misspelt = description.replacing({"field: share": "field: shares"}).variables()
-    assert "would drop a field that the description turnstile writes" in refusal(app, **misspelt)
+    assert 'unknown field "spec.lanes[0].targets[0].shares"' in refusal(app, **misspelt)
 
     run = app.play("release", image="shop:v2", steps=[20], until_step=1, **description.variables())
     assert [route["router"] for route in ended(run, "waiting")["routes"]] == ["gateway", "turnstile"]

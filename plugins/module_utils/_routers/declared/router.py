@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, cast
 
-from ..._errors import ApiError
 from ..._model.codec import encode
-from ..._model.documents import Json, clone, compact, contains, merge_patch, put
+from ..._model.documents import Json, clone, compact, put
 from ..._model.findings import Finding, warning
 from ..._model.kinds import Kind, Ref
 from ..._model.router_kinds import EACH, RouterKind, plural_of, value_at
 from ..._model.steps import CANARY, Traffic
-from ..._state import undo
 from ..._state.invocation import is_ours
 from ..base import Inexpressible, copied_labels, receiving_sides
 from ..lookup import list_if_allowed
@@ -88,12 +86,6 @@ class Declared(WeightedRouter):
         if self.route.notes.get(_COMPANIONS, []) is None:
             kinds = ", ".join(kind.resource for kind in self._companion_kinds(self.description.copy_with_service))
             yield Finding(f"{self.ref}: the canary Service needs the settings that yours has. Allow listing {kinds}.")
-
-    def dry_run(self, item: Json, traffic: Traffic) -> None:
-        super().dry_run(item, traffic)
-        if self.is_users:
-            self.mutate(mutated := self.as_written(item), traffic)
-            self._require_kept({"spec": merge_patch(undo.content(item)["spec"], mutated["spec"])})
 
     def mutate(self, item: Json, traffic: Traffic) -> None:
         super().mutate(item, traffic)
@@ -174,20 +166,6 @@ class Declared(WeightedRouter):
                     f"{self.ref} mentions {name}, but the description {self.name} finds no backend in it, so it is "
                     "not moved. Check the keys rules, backends and service."
                 )
-
-    def _require_kept(self, patch: Json) -> None:
-        """The API server drops a field that the schema lacks, and the router would then share out equally."""
-        try:
-            answer = self.cluster.patch(self.ref, patch, dry_run=True)
-        except ApiError as error:
-            if not error.status:
-                raise
-            return  # the preflight reports rejections and missing permissions itself
-        if not contains(answer, patch):
-            raise Inexpressible(
-                f"the API server would drop a field that the description {self.name} writes. Check its keys "
-                "backends and weight.field against the kind's schema."
-            )
 
 
 def router_of(description: RouterKind, base: type[Declared] = Declared, **traits: bool) -> type[Declared]:
