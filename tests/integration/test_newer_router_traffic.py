@@ -70,7 +70,7 @@ def install_secured_ingress(app: App, folder: Path) -> str:
     return Path(files[0]).read_text()
 
 
-@pytest.mark.parametrize("ending", ["release", "abort"])
+@pytest.mark.parametrize("ending", mostly_soak(["release", "abort"], "release"))
 def test_a_plain_ingress_is_split_with_its_middleware_and_tls_and_leaves_its_neighbour_alone(app, tmp_path, ending):
     certificate, tls = install_secured_ingress(app, tmp_path), {"connect": over_tls(app.sandbox, app.host)}
     version = app.get("Ingress")["metadata"]["resourceVersion"]

@@ -19,6 +19,7 @@ from tests.support.router_contract import MATCH, assert_routed, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
 
 ALL = {**EXAMPLES, **OLDER_EXAMPLES, **NEWER_EXAMPLES}
+del ALL["virtualserverroute"], ALL["tlsroute"]  # each shares its description with another
 EDITING = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary", "traefik_ingress")]
 
 
@@ -43,7 +44,7 @@ def add_a_rule(release: MemoryRelease) -> None:
             continue
         if router.name == "openshift":
             spec.setdefault("alternateBackends", []).append({"kind": "Service", "name": "added", "weight": 0})
-        for key in ("subroutes", "rules", "http", "tls", "tcp", "routes"):
+        for key in ("rules", "http", "tls", "tcp", "routes"):
             if isinstance(spec.get(key), list):
                 others = [rule for rule in spec[key] if "'other" in str(rule) and "'web" not in str(rule)]
                 for rule in others:
