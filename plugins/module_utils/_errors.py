@@ -58,9 +58,9 @@ class NotServing(RolloutError):
 
 
 class Held(RolloutError):
-    """The release may not advance now: it is paused, or no window is open. It stays as it is, and nothing failed."""
+    """The release may not advance now: it is paused, no window is open, or a check cannot tell. Nothing failed."""
 
-    PAUSED, WINDOW = REASONS = ("paused", "window")
+    PAUSED, WINDOW, INCONCLUSIVE = REASONS = ("paused", "window", "inconclusive")
 
 
 class ClaimLost(RolloutError):

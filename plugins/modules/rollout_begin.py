@@ -50,6 +50,12 @@ options:
   deadline:
     description: As C(rollout_deadline).
     type: raw
+  load:
+    description: As C(rollout_load).
+    type: raw
+  soak:
+    description: As C(rollout_soak).
+    type: raw
   primary:
     description: As C(rollout_primary).
     type: raw
@@ -105,6 +111,7 @@ MODULE = Module(
         **VERSION_OPTIONS,
         **raw("command", "steps", "pause", "checks", "providers", "on_failure", "until_step", "approve"),
         **raw("supersede", "abort_steps", "deadline", "primary", "hooks", "report"),
+        **raw("load", "soak"),
         **raw("to", "policy", "windows", "freezes", "notify", "on_wait", "on_cancel", "logs"),
     },
 )

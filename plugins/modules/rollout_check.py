@@ -24,16 +24,22 @@ options:
     type: raw
   checks:
     description:
-      - A list of maps, each with a C(name) and one of C(prometheus), C(metric), C(compare), C(http) and C(job).
+      - A list of maps, each with a C(name) and one of C(metric), C(compare), C(prometheus), C(query), C(logs),
+        C(http), C(job) and C(load).
       - The collection's C(docs/checks.md) has every key. Credentials belong in O(providers).
     type: raw
   providers:
     description:
       - Where checks get their data. A map from a name to C(url) or C(service), C(headers), C(ca_cert) and
         C(validate_certs), or to the C(secret) that holds them. Never printed.
+      - The collection's C(docs/providers.md) has each C(type), with its credentials.
     type: raw
   step:
     description: Private. The role's step, which is recorded once it has passed.
+    type: raw
+    version_added: 0.2.0
+  soak:
+    description: Private. Soak the promoted release, and open its rollback if a check fails.
     type: raw
     version_added: 0.2.0
 """
@@ -87,7 +93,7 @@ checks:
 from ..module_utils._commands import rollout_check
 from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_check.run, raw("pause", "checks", "providers", "step"))
+MODULE = Module(rollout_check.run, raw("pause", "checks", "providers", "step", "soak"))
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from ..module_utils._model.documents import Json
 # From a file that is named again, these would stop the next run at the same place, or send it elsewhere.
 _FOR_ONE_RUN = ("until_step", "approve", "to", "supersede")
 # And these would be refused, where this run had other values for them.
-_RECORDED = ("image", "patch", "src", "definition", "steps", "pause", "checks", "strategy", "deadline")
+_RECORDED = ("image", "patch", "src", "definition", "steps", "pause", "checks", "strategy", "deadline", "load", "soak")
 
 
 @dataclass(frozen=True)

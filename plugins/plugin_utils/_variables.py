@@ -16,6 +16,7 @@ NAMES = """
     namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
     tolerance start_grace metadata canary_patch primary deadline ignore reason report
+    load soak
     to policy windows freezes notify on_wait on_cancel watch_for logs
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)

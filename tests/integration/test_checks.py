@@ -320,7 +320,7 @@ def test_missing_job_and_proxy_permissions_are_refused(web):
 def test_at_a_gate_a_rerun_changes_nothing_and_an_approval_needs_the_provider_and_a_fresh_verdict(web):
     with MockServer(lambda seen: vector(0)) as server:
         providers = {"main": {"url": server.url}}
-        ended(release(web, query(), pause="approve", providers=providers), "waiting")
+        ended(release(web, query(), steps=[{"weight": 50, "pause": "approve"}], providers=providers), "waiting")
         del web.variables["pause"]
         before = web.versions()
         again = web.run("release")

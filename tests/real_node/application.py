@@ -56,6 +56,8 @@ class Server(socketserver.ThreadingTCPServer):
         time.sleep(self.words.get("slow", 0) / 1000)
         errors = self.words.get("errors", 0)
         failing = next(self._hits) * errors % 100 + errors >= 100
+        if "trace" in self.words:
+            print(f'Traceback (most recent call last):\n  File "shop.py", line 7\nKeyError: {path!r}', flush=True)
         identity = {
             "pod": os.environ["HOSTNAME"],
             "version": os.environ["TAG"].partition("-")[0],

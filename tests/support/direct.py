@@ -14,7 +14,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._commands imp
 from ansible_collections.progressive.delivery.plugins.module_utils._commands.drivers import open_context
 from ansible_collections.progressive.delivery.plugins.module_utils._commands.module import Module
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import RolloutError
-from ansible_collections.progressive.delivery.plugins.module_utils._release import sequence
+from ansible_collections.progressive.delivery.plugins.module_utils._release import sequence, soak
 from ansible_collections.progressive.delivery.plugins.plugin_utils._role_options import CONNECTION
 
 PACKAGE = "ansible_collections.progressive.delivery.plugins"
@@ -100,7 +100,8 @@ def run_direct(
         plan, errors = {}, [refusal]
     else:
         plan["changed"], modules.defaults = bool(modules.changed), later | plan["target"]
-        later, errors = modules.defaults, sequence.follow(modules.task, remaining, plan["on_failure"])
+        soaking = soak.soak if plan["soaks"] else None
+        later, errors = modules.defaults, sequence.follow(modules.task, remaining, plan["on_failure"], soaking)
     plan["errors"] = [error.result for error in errors]
     end = modules.execute(module_named("rollout_conclude"), {**later, "command": command, "plan": plan})
     output = "\n".join([*modules.lines, end["summary"]])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -22,14 +23,28 @@ class Check(ABC):
     """One check, for the length of one pause."""
 
     kind: ClassVar[str]  # the key that selects it
-    keys: ClassVar[tuple[str, ...]]  # what it takes beside that key and its name
+    keys: ClassVar[tuple[str, ...]]  # what it takes beside that key, its name and `advisory`
+    soaks: ClassVar[bool] = True  # it can go on after the promotion
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         self.name, self.what = name, f"check {name}"
         self.initial_delay = values.optional(values.duration, given, "initial_delay", self.what) or 0
         self.failure_limit = values.optional(values.count, given, "failure_limit", self.what) or 0
+        self.advisory = bool(values.optional(values.boolean, given, "advisory", self.what))
+        self.waits = values.optional(values.one_of(("fail", "wait")), given, "on_no_data", self.what) == "wait"
+        self.spans = values.optional(values.one_of(("step", "release")), given, "span", self.what) == "release"
+        self.count = values.optional(values.count, given, "count", self.what)
+        if self.count == 0:
+            raise InvalidInput(f"{self.what}: count is the number of samples that a step needs. Give 1 or more.")
+        if self.advisory and (self.waits or self.count):
+            raise InvalidInput(f"{self.what}: an advisory check holds no step up. Take count and on_no_data out.")
+        self.delay = 0.0  # how far its store is behind
         self.limits = Limits()
         self.placeholders: set[str] = set()
+
+    def least_time(self, pause: float) -> float:
+        """Until it can have passed."""
+        return max(pause, self.initial_delay) + self.delay
 
     def require(self, target: AnalysisTarget) -> None:
         """Raise Unusable if the check cannot apply to this subject. It sends nothing."""
@@ -58,12 +73,19 @@ class Check(ABC):
 class PeriodicCheck(Check):
     """A check that asks again at each interval, in a thread of its own."""
 
-    COMMON_KEYS = ("interval", "initial_delay", "timeout", "provider")
+    COMMON_KEYS: ClassVar[tuple[str, ...]] = ("interval", "initial_delay", "timeout", "count", "on_no_data")
+    FAILURE_KEYS = ("failure_limit", "span")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
         self.interval = values.optional(positive_duration, given, "interval", self.what) or 10
         self.timeout = values.optional(positive_duration, given, "timeout", self.what) or 10
+
+    def least_time(self, pause: float) -> float:
+        return super().least_time(max(pause, self.initial_delay + self.interval * ((self.count or 1) - 1)))
+
+    def accompany(self, target: AnalysisTarget, stopped: threading.Event) -> None:
+        """Start what has to go on between its measurements, until the pause is over."""
 
     @abstractmethod
     def measure(self, target: AnalysisTarget) -> Measurement:

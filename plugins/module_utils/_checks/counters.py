@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from .._input import values
 from .._model.documents import Json
 from .._model.steps import CANARY
-from .base import PeriodicCheck
+from .json_path import as_number
 from .measurements import NoData, Unusable
-from .providers.base import Providers, Series, choose
+from .providers.base import Call, Providers, Series
+from .query import AskingCheck
 from .sources import SOURCES, Source
-from .target import AnalysisTarget, placeholders_in
+from .target import AnalysisTarget
 
 REQUESTS, ERRORS, BUCKETS = "requests", "errors", "buckets"
 _PART = "rollout_part"  # the label that tells the parts of one query apart
@@ -45,6 +46,20 @@ class Counters:
     def __init__(self) -> None:
         self._last: dict[_Identity, float] = {}
 
+    @property
+    def totals(self) -> Growth:
+        """All that has been counted, before the pause too."""
+        totals: Growth = defaultdict(float)
+        for series, value in self._last.items():
+            totals[series.part] += value
+        return totals
+
+    @property
+    def scraped_apart(self) -> bool:
+        """Whether some process counts for one side alone. A router counts for both, in one scrape."""
+        processes = {series.process for series in self._last}
+        return len({process[1:] for process in processes}) * len({process[0] for process in processes}) > len(processes)
+
     def advance(self, reading: list[Series]) -> Growth:
         if not all(math.isfinite(series.value) for series in reading):
             raise NoData("a counter is NaN or infinite")
@@ -62,13 +77,22 @@ class Counters:
         return growth
 
 
-class CountingCheck(PeriodicCheck):
+def histogram(counts: Growth, side: str) -> dict[float, float]:
+    """By its bounds as numbers, since one process may spell 1 what another spells 1.0."""
+    buckets: dict[float, float] = defaultdict(float)
+    for (whose, counted, bound), count in counts.items():
+        if (whose, counted) == (side, BUCKETS):
+            if math.isnan(number := as_number(bound)):
+                raise Unusable("a histogram's series has no bound. Keep the label `le` in the query")
+            buckets[number] += count
+    return dict(buckets)
+
+
+class CountingCheck(AskingCheck):
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
-        self._provider = choose(providers, given.get("provider"), self.what)
         self._source = values.optional(values.one_of(SOURCES), given, "source", self.what)
         self._counters = Counters()
-        self.placeholders = placeholders_in(self._provider.endpoint.address, self.what)
 
     @abstractmethod
     def queries(self, target: AnalysisTarget) -> dict[tuple[str, str], str]:
@@ -81,7 +105,11 @@ class CountingCheck(PeriodicCheck):
         self.queries(target)
 
     def try_out(self, target: AnalysisTarget) -> None:
-        self._read(target)
+        self._read(self._probe(target))
+
+    def reads_a_router(self, target: AnalysisTarget) -> bool:
+        """Whether it counts only the requests that came through the routes."""
+        return any(name == (self._source or target.source) and each.by_service for name, each in SOURCES.items())
 
     def source(self, target: AnalysisTarget) -> Source:
         if not (name := self._source or target.source):
@@ -92,16 +120,16 @@ class CountingCheck(PeriodicCheck):
 
     def growth(self, target: AnalysisTarget) -> Growth:
         """What has been counted since the last call."""
-        reading = self._read(target)
+        reading = self._read(self._call(target))
         growth = self._counters.advance(reading)
         if not any(series.labels.get(_PART, "").startswith(CANARY) for series in reading):
             raise NoData("no request to the canary has been counted")  # which is not the same as no error
         return growth
 
-    def _read(self, target: AnalysisTarget) -> list[Series]:
+    def _read(self, call: Call) -> list[Series]:
         """One query for all the parts, so that they are read at the same moment."""
         parts = [
             f'label_replace({text}\n, "{_PART}", "{side} {counted}", "", "")'
-            for (side, counted), text in self.queries(target).items()
+            for (side, counted), text in self.queries(call.target).items()
         ]
-        return self._provider.query(" or ".join(parts), target, self.timeout)
+        return self._provider.ask({"query": " or ".join(parts)}, call).series

@@ -12,6 +12,7 @@ import os
 import re
 import ssl
 import urllib.request
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
@@ -25,6 +26,7 @@ from .._model.kinds import SERVICE, Ref
 from .._model.marks import FIELD_MANAGER
 from .measurements import NoData, Unusable
 from .target import AnalysisTarget
+from .throttle import Throttle
 
 ENDPOINT_KEYS = ("url", "service", "headers", "ca_cert", "validate_certs")
 _NAME = r"(?:[-a-z0-9.]|\$\{[a-z_]+\})+"
@@ -43,6 +45,17 @@ _LARGEST_REPLY = 16 << 20
 _URL_PUNCTUATION = "/%:@!$&'()*+,;=?"
 
 
+class Login(ABC):
+    """Credentials that are made for each request, or that expire."""
+
+    def __init__(self) -> None:
+        self.secrets: set[str] = set()  # all that it has been given or has sent
+
+    @abstractmethod
+    def headers(self, url: str, request: Request, target: AnalysisTarget, timeout: float) -> dict[str, str]:
+        """May raise NoData or Unusable."""
+
+
 @dataclass(frozen=True, repr=False)
 class Endpoint:
     """Messages give its title and never its URL, which may be a secret in itself."""
@@ -53,6 +66,8 @@ class Endpoint:
     headers: dict[str, str] = field(default_factory=dict)
     tls: ssl.SSLContext | None = None
     secrets: tuple[str, ...] = ()
+    login: Login | None = None
+    throttle: Throttle = field(default_factory=Throttle)
 
     @property
     def address(self) -> str:
@@ -61,7 +76,8 @@ class Endpoint:
     def quote(self, foreign: object) -> str:
         """Someone else's words, fit to print: a server may echo what it was sent."""
         text = str(foreign)
-        for secret in self.secrets:
+        issued = self.login.secrets.copy() if self.login else ()
+        for secret in sorted(filter(None, {*self.secrets, *issued}), key=len, reverse=True):
             text = text.replace(secret, "(hidden)")
         return "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST_QUOTE]).strip()
 
@@ -151,7 +167,7 @@ def _tls(given: Json, what: str) -> ssl.SSLContext:
 class Request:
     method: str = "GET"
     path: str = ""
-    params: dict[str, str] = field(default_factory=dict)
+    params: Json = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
     body: str | None = None
 
@@ -164,6 +180,12 @@ class Request:
 class Reply:
     status: int
     body: bytes
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, response: Any) -> Reply:
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        return cls(response.status, response.read(_LARGEST_REPLY + 1), headers)
 
     def json(self) -> Any:
         """None if it is not JSON."""
@@ -174,6 +196,7 @@ class Reply:
 
 
 def send(endpoint: Endpoint, request: Request, target: AnalysisTarget, timeout: float) -> Reply:
+    endpoint.throttle.require_free(endpoint.title)
     headers = {"User-Agent": FIELD_MANAGER, **request.headers, **endpoint.headers}
     transmit = _through_proxy if endpoint.service else _direct
     try:
@@ -191,10 +214,13 @@ def send(endpoint: Endpoint, request: Request, target: AnalysisTarget, timeout: 
 
 def require_success(endpoint: Endpoint, reply: Reply, detail: object = "") -> None:
     """For a source of figures, whose own trouble says nothing about the canary."""
+    endpoint.throttle.note(reply.status, reply.headers)
     if 200 <= reply.status < 300:
         return
+    if reply.status == 429:
+        endpoint.throttle.require_free(f"{endpoint.title} answered 429: it")
     if reply.status in (401, 403):
-        raise Unusable(f"authentication failed: {endpoint.title} answered {reply.status}. Check its headers")
+        raise Unusable(f"authentication failed: {endpoint.title} answered {reply.status}. Check its credentials")
     answered = f"{endpoint.title} answered {reply.status}"
     if detail:
         answered += f": {endpoint.quote(detail)}"
@@ -216,7 +242,7 @@ def _address_of(base: str, request: Request) -> str:
     """The base keeps its path and its query."""
     root, _mark, fixed = base.partition("?")
     path, _mark, inline = quote(request.path, safe=_URL_PUNCTUATION).partition("?")
-    query = "&".join(filter(None, (fixed, inline, urlencode(request.params))))
+    query = "&".join(filter(None, (fixed, inline, urlencode(request.params, doseq=True, quote_via=quote))))
     url = f"{root.rstrip('/')}/{path.lstrip('/')}" if path else root
     return f"{url}?{query}" if query else url
 
@@ -230,9 +256,11 @@ def _direct(
     if endpoint.tls:
         opener.add_handler(urllib.request.HTTPSHandler(context=endpoint.tls))
     url = _address_of(target.fill(endpoint.url), request)
+    if endpoint.login:
+        headers = {**headers, **endpoint.login.headers(url, request, target, timeout)}
     prepared = urllib.request.Request(url, request.payload, headers, method=request.method)
     with opener.open(prepared, timeout=timeout) as response:
-        return Reply(response.status, response.read(_LARGEST_REPLY + 1))
+        return Reply.read(response)
 
 
 def _through_proxy(
@@ -252,7 +280,7 @@ def _through_proxy(
             preload_content=False,
         )
         with response:
-            return Reply(response.status, response.read(_LARGEST_REPLY + 1))
+            return Reply.read(response)
 
     connection = transport.fresh_connection()
     reply = ask(connection)

@@ -14,10 +14,12 @@ from .._model.documents import Json, dig
 from .._model.findings import Permission
 from . import endpoints
 from .base import PeriodicCheck, refuse_credentials
+from .conditions import CONDITION_KEYS, LIMIT_KEYS, Conditions, parse_limits
 from .endpoints import PROXY_VERBS, Endpoint, Reply, Request, proxy_permission, require_success, send
-from .json_path import numbers_at, parse_path
-from .measurements import FAIL, PASS, Limits, Measurement, NoData
+from .json_path import as_number, numbers_at, parse_path, values_at
+from .measurements import FAIL, PASS, Measurement, NoData
 from .providers.base import Providers, choose, provider_of
+from .providers.prometheus import Prometheus
 from .target import AnalysisTarget, placeholders_in
 
 _ENDPOINT_KEYS = ("url", "service", "ca_cert", "validate_certs")
@@ -28,7 +30,7 @@ _USE_A_PROVIDER = "Move it to the url or the headers of an entry in rollout_prov
 
 class HttpCheck(PeriodicCheck):
     kind = "http"
-    keys = (*PeriodicCheck.COMMON_KEYS, "min", "max", "failure_limit", "json_path")
+    keys = (*PeriodicCheck.COMMON_KEYS, *PeriodicCheck.FAILURE_KEYS, *LIMIT_KEYS, "provider", "json_path")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
@@ -36,14 +38,16 @@ class HttpCheck(PeriodicCheck):
         settings = values.mapping(given[self.kind], what, _SETTINGS)
         self._endpoint = _endpoint(given, settings, providers, self.what)
         self._has_address = bool(settings.keys() & {"url", "service"})
-        self._request = _request(settings, what)
+        self._request = parse_request(settings, what)
         if self._endpoint.service:
             endpoints.refuse_consumed_headers(self._request.headers, what)
         self._expected = values.optional(_statuses, settings, "status", what) or range(200, 300)
         self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
         self._json_path = values.optional(parse_path, given | settings, "json_path", what)
+        if self._json_path is None and given.keys() & set(CONDITION_KEYS):
+            self._json_path = []
         if self._json_path is not None:
-            self.limits = Limits.parse(given, self.what)
+            self.limits = parse_limits(given, self.what)
         elif given.keys() & {"min", "max"}:
             raise InvalidInput(f"{self.what}: min and max need a json_path that says which number they are for.")
         self.placeholders = placeholders_in([encode(self._request), self._endpoint.address], self.what)
@@ -85,16 +89,25 @@ class HttpCheck(PeriodicCheck):
         errors = dig(document, "errors")
         if errors and isinstance(errors, (list, str)) and path[:1] != ["errors"]:
             raise NoData(f"{self._endpoint.title} reports errors: {self._endpoint.quote(errors)}")
-        return self.limits.judge([("", value) for value in numbers_at(document, path)])
+        if not isinstance(self.limits, Conditions):
+            return self.limits.judge([("", value) for value in numbers_at(document, path)])
+        found = values_at(document, path)
+        # A condition also takes text, true and false, and maps. A null stays in, as the NaN that makes it no data.
+        readings = [("", as_number(value)) for value in found if value is None or type(value) in (int, float)]
+        return self.limits.judge(readings, found if None in path else found[0])
 
 
 def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> Endpoint:
     provider = provider_of(given, settings, what)
     own = {key: settings[key] for key in _ENDPOINT_KEYS if key in settings}
     if not own and (provider or providers):
-        return choose(providers, provider, what).endpoint
+        return choose(providers, provider, what, Prometheus.type).endpoint
     if provider:
         raise InvalidInput(f"{what}: the provider says where to connect and how, so take {', '.join(own)} out.")
+    return own_endpoint(own, what)
+
+
+def own_endpoint(own: Json, what: str) -> Endpoint:
     endpoint = endpoints.parse_endpoint(own, what, "the service" if "service" in own else "the url")
     if endpoint.headers:
         raise InvalidInput(f"{what}: the url holds a login, and checks are recorded. {_USE_A_PROVIDER}.")
@@ -102,7 +115,7 @@ def _endpoint(given: Json, settings: Json, providers: Providers, what: str) -> E
     return endpoint
 
 
-def _request(settings: Json, what: str) -> Request:
+def parse_request(settings: Json, what: str) -> Request:
     headers = endpoints.parse_headers(settings.get("headers", {}), what)
     params = values.optional(values.mapping, settings, "params", what) or {}
     path = values.optional(values.text, settings, "path", what) or ""

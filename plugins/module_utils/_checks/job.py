@@ -33,6 +33,7 @@ class JobCheck(Check):
 
     kind = "job"
     keys = ("initial_delay",)
+    soaks = False
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)

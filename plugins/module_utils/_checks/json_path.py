@@ -36,10 +36,14 @@ def parse_path(value: Any, what: str) -> Path:
 
 def numbers_at(document: Any, path: Path) -> list[float]:
     """NaN stands for what is missing or is no number, so that it cannot be overlooked among good values."""
+    return [as_number(value) for value in values_at(document, path)]
+
+
+def values_at(document: Any, path: Path) -> list[Any]:
     found = [document]
     for part in path:
         found = [child for parent in found for child in _children(parent, part)]
-    return [_as_number(value) for value in found]
+    return found
 
 
 def _children(parent: Any, part: str | int | None) -> list[Any]:
@@ -50,7 +54,7 @@ def _children(parent: Any, part: str | int | None) -> list[Any]:
     return [parent.get(part) if isinstance(parent, dict) else None]
 
 
-def _as_number(value: Any) -> float:
+def as_number(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):

@@ -12,9 +12,15 @@ from .._model.documents import Json
 
 PASS, FAIL, NO_DATA = "pass", "fail", "no_data"
 
+Reading = tuple[str, float]  # where a value came from, or "", and the value
+
 
 class NoData(Exception):
     """There is nothing to judge this time, which is neither a pass nor a failure."""
+
+
+class TooEarly(NoData):
+    """The step is too young for the store to have anything on it, so nothing was asked."""
 
 
 class Unusable(Exception):
@@ -64,13 +70,13 @@ class Limits:
         parse = percent if unit == "%" else number
         lowest, highest = (values.optional(parse, given, key, what) for key in ("min", "max"))
         if lowest is None and highest is None:
-            raise InvalidInput(f"{what}: give a min, a max or both. With neither it could never fail.")
+            raise InvalidInput(f"{what}: give a min, a max or a condition. With none it could never fail.")
         if lowest is not None and highest is not None and lowest > highest:
             raise InvalidInput(f"{what}: min is above max, so it could never pass. Swap them.")
         return cls(lowest, highest, unit)
 
-    def judge(self, readings: list[tuple[str, float]]) -> Measurement:
-        """Each reading is where it came from, or "", and its value. All must pass, and the worst is reported."""
+    def judge(self, readings: list[Reading], result: Any = None) -> Measurement:
+        """All must pass, and the worst is reported. `result` is the same data as a condition would see it."""
         finite = [reading for reading in readings if math.isfinite(reading[1])]
         if finite:
             origin, value = min(finite, key=lambda reading: self._margin(reading[1]))

@@ -9,25 +9,27 @@ from collections import defaultdict, deque
 from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
-from .._model.steps import CANARY
-from .base import PeriodicCheck, positive_duration
-from .counters import BUCKETS, ERRORS, REQUESTS, CountingCheck, Growth
-from .measurements import NO_DATA, Limits, Measurement, NoData, figure
+from .._model.steps import CANARY, STABLE
+from .base import positive_duration
+from .conditions import LIMIT_KEYS, Conditions, parse_limits
+from .counters import BUCKETS, ERRORS, REQUESTS, CountingCheck, Growth, histogram
+from .measurements import FAIL, NO_DATA, Measurement, NoData, figure
 from .providers.base import Providers
 from .target import AnalysisTarget
 
-SUCCESS_RATE, LATENCY = "success_rate", "latency_p99"
-_UNITS = {SUCCESS_RATE: "%", LATENCY: " ms", REQUESTS: " requests"}
+SUCCESS_RATE = "success_rate"
+_QUANTILES = {"latency_p95": 0.95, "latency_p99": 0.99}
+_UNITS = {SUCCESS_RATE: "%", **dict.fromkeys(_QUANTILES, " ms"), REQUESTS: " requests"}
 
 
 class MetricCheck(CountingCheck):
     kind = "metric"
-    keys = (*PeriodicCheck.COMMON_KEYS, "min", "max", "failure_limit", "source", "window")
+    keys = (*CountingCheck.COMMON_KEYS, *CountingCheck.FAILURE_KEYS, *LIMIT_KEYS, "source", "window")
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
         self._metric = values.choice(given[self.kind], f"{self.what}: metric", _UNITS)
-        self.limits = Limits.parse(given, self.what, _UNITS[self._metric])
+        self.limits = parse_limits(given, self.what, _UNITS[self._metric])
         if self._metric == SUCCESS_RATE and 0 < (self.limits.min or 0) < 1:
             raise InvalidInput(f"{self.what}: success_rate is a percentage. Write 99, not 0.99.")
         default_window = math.inf if self._metric == REQUESTS else 60  # requests add up over the whole pause
@@ -36,12 +38,12 @@ class MetricCheck(CountingCheck):
         self.placeholders.add("canary_pods")
 
     def queries(self, target: AnalysisTarget) -> dict[tuple[str, str], str]:
-        source = self.source(target)
-        if self._metric == LATENCY:
-            return {(CANARY, BUCKETS): source.buckets(target, CANARY)}
+        source, side = self.source(target), STABLE if target.promoted else CANARY
+        if self._metric in _QUANTILES:
+            return {(CANARY, BUCKETS): source.buckets(target, side)}
         if self._metric == REQUESTS:
-            return {(CANARY, REQUESTS): source.requests(target, CANARY)}
-        requests, errors = source.outcomes(target, CANARY)
+            return {(CANARY, REQUESTS): source.requests(target, side)}
+        requests, errors = source.outcomes(target, side)
         return {(CANARY, REQUESTS): requests, (CANARY, ERRORS): errors}
 
     def measure(self, target: AnalysisTarget) -> Measurement:
@@ -51,7 +53,7 @@ class MetricCheck(CountingCheck):
             raise NoData("no request to the canary has been counted")
         if self._metric == SUCCESS_RATE:
             return self.limits.judge([("", 100 * (requests - counted[CANARY, ERRORS, ""]) / requests)])
-        if self._metric == LATENCY:
+        if self._metric in _QUANTILES:
             return self._judge_latency(counted, self.source(target).milliseconds)
         if requests < (self.limits.min or 0):
             return Measurement(
@@ -71,11 +73,13 @@ class MetricCheck(CountingCheck):
         return total
 
     def _judge_latency(self, counted: Growth, milliseconds: float) -> Measurement:
-        buckets = {float(bound) * milliseconds: count for (_side, _counted, bound), count in counted.items()}
-        value, off_the_scale = quantile(0.99, buckets)
-        if off_the_scale and value <= (self.limits.max or 0):
+        buckets = {bound * milliseconds: count for bound, count in histogram(counted, CANARY).items()}
+        value, off_the_scale = quantile(_QUANTILES[self._metric], buckets)
+        measurement = self.limits.judge([("", value)])
+        has_a_ceiling = self.limits.max is not None or isinstance(self.limits, Conditions)
+        if off_the_scale and has_a_ceiling and measurement.verdict != FAIL:
             raise NoData(f"the latency is past the histogram's last bucket of {figure(value)} ms")
-        return self.limits.judge([("", value)])
+        return measurement
 
 
 def quantile(fraction: float, buckets: dict[float, float]) -> tuple[float, bool]:

@@ -10,15 +10,20 @@ from .base import Check
 from .compare import CompareCheck
 from .http_check import HttpCheck
 from .job import JobCheck
+from .load import LoadCheck
+from .logs import LogsCheck
 from .metric import MetricCheck
-from .prometheus import PrometheusCheck
 from .providers.base import Providers
+from .query import PrometheusCheck, QueryCheck
 
-CHECKS: tuple[type[Check], ...] = (PrometheusCheck, MetricCheck, CompareCheck, HttpCheck, JobCheck)
+CHECKS: tuple[type[Check], ...] = (
+    *(PrometheusCheck, QueryCheck, MetricCheck, CompareCheck),
+    *(LogsCheck, HttpCheck, JobCheck, LoadCheck),
+)
 MAX_CHECKS = 50
 _LONGEST_NAME = 100
 _KINDS = {check.kind: check for check in CHECKS}
-_KEYS = {"name", *_KINDS, *(key for check in CHECKS for key in check.keys)}
+_KEYS = {"name", "advisory", *_KINDS, *(key for check in CHECKS for key in check.keys)}
 
 
 def parse_checks(entries: list[Any], providers: Providers, first: int = 1) -> list[Check]:
@@ -30,7 +35,7 @@ def parse_checks(entries: list[Any], providers: Providers, first: int = 1) -> li
     for name in names:
         if names.count(name) > 1:
             raise InvalidInput(f"checks: two of one step are called {name}. A step's checks add to rollout_checks.")
-    comparisons = [check for check in checks if isinstance(check, CompareCheck)]
+    comparisons = [check for check in checks if isinstance(check, CompareCheck) and not check.advisory]
     for check in comparisons:
         check.comparison.alpha /= len(comparisons)  # each is another chance of a false alarm
     return checks
@@ -46,6 +51,7 @@ def _check(entry: Any, number: int, providers: Providers) -> Check:
     name = values.optional(values.text, given, "name", f"check {number}") or f"{kind}-{number}"
     if len(name) > _LONGEST_NAME or not name.isprintable():
         raise InvalidInput(f"check {number}: its name must be one line of at most {_LONGEST_NAME} characters.")
-    if stray := sorted(given.keys() - {"name", kind, *check_class.keys}):
-        raise InvalidInput(f"check {name}: `{kind}` takes no {stray[0]}. It takes: {', '.join(check_class.keys)}.")
+    if stray := sorted(given.keys() - {"name", "advisory", kind, *check_class.keys}):
+        known = ", ".join(("name", "advisory", *check_class.keys))
+        raise InvalidInput(f"check {name}: `{kind}` takes no {stray[0]}. It takes: {known}.")
     return check_class(name, given, providers)

@@ -33,7 +33,7 @@ class AnalysisRun:
     def __init__(self, release: Release, target: AnalysisTarget, checks: list[Check], pause: float) -> None:
         self.alarm = threading.Event()  # set by the first decisive failure
         self._release, self._target, self._clock = release, target, release.clock
-        self._states = [CheckState(check, release.clock) for check in checks]
+        self._states = [CheckState(check, release.clock, release.record.verdicts) for check in checks]
         self._started_jobs: list[JobCheck] = []
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._start = self._clock.monotonic()
@@ -42,6 +42,7 @@ class AnalysisRun:
     def start(self) -> None:
         for state in self._states:
             if isinstance(state.check, PeriodicCheck):
+                state.check.accompany(self._target, self._stopped)
                 threading.Thread(target=self._follow, args=(state.check, state), daemon=True).start()
 
     def stop(self) -> None:
@@ -50,7 +51,7 @@ class AnalysisRun:
     def raise_if_failed(self) -> None:
         with self._lock:
             for state in self._states:
-                if state.failed:
+                if state.decides_against:
                     raise CheckFailed(state.failure())
 
     def tend_jobs(self) -> None:
@@ -59,6 +60,7 @@ class AnalysisRun:
             if (
                 not isinstance(job, JobCheck)
                 or state.passed
+                or state.failed
                 or self._clock.monotonic() < self._start + job.initial_delay
             ):
                 continue
@@ -74,21 +76,31 @@ class AnalysisRun:
 
     def summary(self, undecided_only: bool = False) -> str:
         with self._lock:
-            states = [state for state in self._states if not (undecided_only and state.passed)]
-            return "; ".join(f"{state.check.name}: {state.latest.message}" for state in states)
+            return "; ".join(str(state) for state in self._states if not (undecided_only and state.settled))
 
-    def verdicts(self) -> list[Json]:
+    def undecided(self) -> list[CheckState]:
+        """Those that keep the step from passing."""
         with self._lock:
-            return [state.verdict(self._release.record.step) for state in self._states]
+            return [state for state in self._states if not (state.passed or state.check.advisory)]
+
+    def advice(self) -> list[str]:
+        with self._lock:
+            return [state.failure() for state in self._states if state.failed and state.check.advisory]
+
+    def verdicts(self, spanning_only: bool = False) -> list[Json]:
+        with self._lock:
+            states = [state for state in self._states if state.check.spans or not spanning_only]
+            return [state.verdict(self._release.record.step) for state in states]
 
     def _follow(self, check: PeriodicCheck, state: CheckState) -> None:
-        due = self._start + check.initial_delay
+        # A store that is behind has the whole pause only that much later.
+        due, end = self._start + max(check.initial_delay, check.delay), self._end + check.delay
         while not self._stopped.wait(due - self._clock.monotonic()):
-            closing = due >= self._end
+            closing = due >= end
             measurement = take_measurement(check, self._target)
             with self._lock:
                 state.add(measurement, closing)
-            if state.failed:
+            if state.decides_against:
                 self.alarm.set()
             self._release.cluster.changed.set()
             if state.failed:
@@ -96,7 +108,7 @@ class AnalysisRun:
             rest = min(check.interval, _RETRY_SECONDS) if measurement.verdict == NO_DATA else check.interval
             due = max(due + rest, self._clock.monotonic())
             if not closing:
-                due = min(due, self._end)  # the verdict rests on a sample from the end of the pause
+                due = min(due, end)  # the verdict rests on a sample from the end of the pause
 
 
 def take_measurement(check: PeriodicCheck, target: AnalysisTarget) -> Measurement:
@@ -111,21 +123,39 @@ def take_measurement(check: PeriodicCheck, target: AnalysisTarget) -> Measuremen
 
 
 class CheckState:
-    def __init__(self, check: Check, clock: Clock) -> None:
+    def __init__(self, check: Check, clock: Clock, recorded: Sequence[Json] = ()) -> None:
         self.check, self._clock = check, clock
         self.latest = Measurement(NO_DATA, "no sample yet")
-        self.failures = 0
+        earlier = [verdict["failures"] for verdict in recorded if check.spans and verdict["name"] == check.name]
+        self.failures: int = max(earlier, default=0)
         self.failed = False
-        self.passed = False  # the latest sample is good, and a closing one
+        self.passed = False  # the latest sample is good, a closing one, and at least the last of its `count`
+        self._judged = 0  # the samples that had data
+        self._closed = False  # it has had a sample since the pause's end; a Job, its result
         self._samples: list[Json] = []
         self._count, self._stride = 0, 1
+
+    def __str__(self) -> str:
+        count, name = self.check.count or 0, self.check.name + " (advisory)" * self.check.advisory
+        return f"{name}: {self.latest.message}" + f" (sample {self._judged} of {count})" * (0 < self._judged < count)
+
+    @property
+    def decides_against(self) -> bool:
+        return self.failed and not self.check.advisory
+
+    @property
+    def settled(self) -> bool:
+        """Whether the step need not wait for it. An advisory check gets one last sample, whatever that says."""
+        return self.passed or (self.check.advisory and (self.failed or self._closed))
 
     def add(self, measurement: Measurement, closing: bool) -> None:
         """`closing`: the sample was taken once the pause was over."""
         self.latest = measurement
         self.failures += measurement.verdict == FAIL
         self.failed = measurement.decisive or self.failures > self.check.failure_limit
-        self.passed = closing and measurement.verdict == PASS
+        self._judged += measurement.verdict != NO_DATA
+        self._closed = closing and (isinstance(self.check, PeriodicCheck) or measurement.verdict != NO_DATA)
+        self.passed = closing and measurement.verdict == PASS and self._judged >= (self.check.count or 1)
         entry: Json = {
             "time": self._clock.timestamp(),
             "verdict": measurement.verdict,
@@ -141,7 +171,8 @@ class CheckState:
 
     def verdict(self, step: int) -> Json:
         check, latest = self.check, self.latest
-        verdict = PASS if latest.verdict == PASS else NO_DATA  # a tolerated failure leaves it undecided
+        good = latest.verdict == PASS and self._judged >= (check.count or 1)
+        verdict = PASS if good else NO_DATA  # a tolerated failure leaves it undecided
         return {
             "name": check.name,
             "kind": check.kind,
@@ -154,6 +185,7 @@ class CheckState:
             "message": latest.message,
             "failures": self.failures,
             "samples": list(self._samples),
+            **({"advisory": True} if check.advisory else {}),
         }
 
     def _keep(self, entry: Json) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from .._model.steps import BASELINE, CANARY, STABLE
 
 SIDES = (STABLE, CANARY, BASELINE)
 PLACEHOLDERS = frozenset(
-    ["namespace", "workload", "weight", "started", "now"]
+    ["namespace", "workload", "weight", "started", "now", "window"]
     + [f"{side}_{part}" for side in SIDES for part in ("service", "pods")]
 )
 EACH_SIDE = frozenset(["service", "pods"])
@@ -23,6 +24,23 @@ EACH_SIDE = frozenset(["service", "pods"])
 # Lower case only, so that ${HOME} in a Job's script and ${1} in PromQL are left alone. `$${x}` gives `${x}`.
 _PLACEHOLDER = re.compile(r"(\$?)\$\{([a-z][a-z_]*)\}")
 _NO_NAME = "-"  # an empty regex would match every series that lacks the label
+
+
+@dataclass(frozen=True)
+class Window:
+    """The time that one measurement is about, in Unix seconds."""
+
+    start: float
+    end: float
+    delayed: bool = False  # it does not end now
+
+    @property
+    def seconds(self) -> int:
+        return int(self.end - self.start)
+
+    @property
+    def milliseconds(self) -> tuple[int, int]:
+        return math.ceil(1000 * self.start), int(1000 * self.end)
 
 
 @dataclass
@@ -38,19 +56,23 @@ class AnalysisTarget:
     source: str | None = None  # whose metrics the routes point to
     metadata: Json = field(default_factory=dict)  # the user's labels and annotations for what a check creates
     started: float = field(default_factory=time.time)
+    step_began: str = ""  # by the API server's clock; it is earlier than the pause, by the time that the pods took
+    containers: list[str] = field(default_factory=list)  # of the new version
+    promoted: bool = False  # a soak: both sides are the workload itself, and routers count its requests as stable's
 
-    def placeholders(self, side: str | None = None) -> dict[str, str]:
+    def placeholders(self, side: str | None = None, window: Window | None = None) -> dict[str, str]:
         """With `side`, ${service} and ${pods} stand for that side."""
         known = {"namespace": self.namespace, "workload": self.workload, "weight": str(self.weight)}
-        known.update(started=str(int(self.started)), now=str(int(time.time())))
+        window = window or Window(self.started, time.time())
+        known.update(started=str(int(window.start)), now=str(int(window.end)), window=str(max(window.seconds, 1)))
         known.update({f"{name}_service": services[0] for name, services in self.services.items() if services})
         known.update({f"{name}_pods": any_of(pods) for name, pods in self.pods.items()})
         known.update({part: known[f"{side}_{part}"] for part in EACH_SIDE if f"{side}_{part}" in known})
         return known
 
-    def fill(self, template: Any, side: str | None = None) -> Any:
+    def fill(self, template: Any, side: str | None = None, window: Window | None = None) -> Any:
         """Every value is a Kubernetes name or a number, so none needs escaping."""
-        return _fill(template, self.placeholders(side))
+        return _fill(template, self.placeholders(side, window))
 
 
 def any_of(names: list[str]) -> str:

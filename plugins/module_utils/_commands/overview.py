@@ -31,7 +31,7 @@ def overview(releases: list[Json], clock: Clock, spread: bool = False) -> str:
     notes = [
         _note(f"{release['namespace']} " * spread + release["workload"], release)
         for release in releases
-        if release["message"] and release["phase"] != PROMOTED
+        if release["message"] and (release["phase"] != PROMOTED or release["run"])
     ]
     return "\n".join([*_aligned(rows), *notes])
 

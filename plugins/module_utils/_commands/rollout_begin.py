@@ -10,7 +10,7 @@ from .._release import evidence, notify, providers, results
 from .._release.begin import begin
 from .._release.context import Context
 from .._release.resume import lacking
-from .._release.steps import ABORT, NOTHING, PREPARE, WAIT, PlannedStep, Remaining
+from .._release.steps import ABORT, NOTHING, PREPARE, PROMOTE, SOAK, WAIT, PlannedStep, Remaining
 from .._state.invocation import Invocation
 from .drivers import open_context
 from .settings import complete_request
@@ -69,6 +69,7 @@ def _as_plan(context: Context, remaining: Remaining, earlier_id: str) -> Json:
         "started": remaining.then not in (NOTHING, ABORT, PREPARE) and release_id != earlier_id,
         "steps": [as_variable(step) for step in remaining.steps],
         "then": remaining.then,
+        "soaks": remaining.then == SOAK or (remaining.then == PROMOTE and bool(context.record.soak)),
         **{"on_failure": run.on_failure, "on_wait": run.on_wait, "on_cancel": run.on_cancel},
         "audience": audience,
         "lacking": lacking(context) if remaining.then == WAIT and context.record.open else [],

@@ -8,7 +8,7 @@ from .._checks.runner import CheckFailed
 from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
-from .._release import analysis, providers, results, steps
+from .._release import analysis, providers, results, soak, steps
 from .._state.invocation import Invocation
 from .drivers import open_context
 from .module import failure
@@ -19,6 +19,8 @@ def run(invocation: Invocation, options: Json) -> Json:
     seconds = values.optional(values.duration, options, "pause") or 0
     context = open_context(invocation)
     read = providers.readable if context.record.steps else providers.for_checks  # a plan's were checked at its start
+    if options.get("soak"):
+        return {"rolls_back": soak.soak(context), "release": results.describe(context)}
     checks = parse_checks(request.plan.checks, read(context)) if request.plan.checks else []
     if checks and not request.run.wait:
         raise InvalidInput("Checks cannot go on from an earlier call, so they need `wait: true`.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._errors import ClaimLost, Held, NotServing, RolloutError
 from .._input import request
 from .._model.documents import Json, dig
-from .._release import notify, results
+from .._release import notify, results, soak
 from .._release.context import Context
 from .._release.steps import ABORT, NOTHING, PREPARE
 from .._release.summary import blank
@@ -35,7 +35,8 @@ def run(invocation: Invocation, options: Json) -> Json:
     if errors and record.open and record.phase != KEPT and record.claim.run == invocation.run:
         context.transition(Failed(*results.cause(errors)))
     result = _result(context, plan, command, errors)
-    gate = record.steps[record.gate - 1].name if record.gate and record.gate not in record.approved else None
+    shut = record.inconclusive or (record.gate if record.gate not in record.approved else 0)
+    gate = record.steps[shut - 1].name if shut else None
     unsuccessful = bool(errors) or _fell_short(context, plan, command, result)
     conclusion = _conclusion(
         options, result, unsuccessful, gate, record.open, record.rollback is not None and record.stage != ABORTING
@@ -77,6 +78,8 @@ def _result(context: Context, plan: Json, command: str, errors: list[Json]) -> J
         result["reason"], result["message"] = results.cause(errors)
     elif command == request.ABORT and record.phase == PROMOTED:
         result["message"] += " It was too late to abort; progressive.delivery.undo goes back."
+    if plan["then"] != NOTHING and command != request.ABORT:
+        result = soak.outcome(record, result)
     if context.cluster.check_mode and not errors and command != request.WATCH:
         message = f"Check mode. A real run would end as {result['phase']}."
         result.update(phase=UNCHANGED, reason="check_mode", message=message, history=[], ended="")
@@ -88,7 +91,9 @@ def _fell_short(context: Context, plan: Json, command: str, result: Json) -> boo
     if result["phase"] == WAITING:
         return plan["on_wait"] == "fail" and command != request.PAUSE
     if command == request.WATCH:
-        return result["phase"] not in (PROMOTED, UNCHANGED)
+        return result["phase"] not in (PROMOTED, UNCHANGED) or result["run"] == results.INTERRUPTED
+    if plan["soaks"] and result["phase"] in (ABORTED, FAILED):
+        return True
     asked_to_abort = command == request.ABORT or (command == request.ROLLBACK and context.record.rollback is None)
     return plan["then"] == ABORT and not asked_to_abort
 
@@ -102,7 +107,8 @@ def _conclusion(
     if playbook and is_open and result["reason"] != ClaimLost.reason:
         playbook = request.RESUME if result["reason"] == Held.PAUSED else playbook
         playbook = request.ROLLBACK if rolls_back else playbook  # an abort would return to the bad version
-        approve = (gate if gate.isalnum() else result["step"]) if gate and result["reason"] == "approval" else None
+        awaited = result["reason"] in ("approval", Held.INCONCLUSIVE)
+        approve = (gate if gate.isalnum() else result["step"]) if gate and awaited else None
         command = next_command(playbook, result, options, dig(options, "plan", "carried", default=[]), approve)
         summary += f"\nNext: {command}"
     return {"releases": [result], "summary": summary, "next": command, "unsuccessful": unsuccessful}

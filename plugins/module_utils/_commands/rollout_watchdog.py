@@ -1,12 +1,13 @@
-"""The rollout_watchdog module: looks at open releases. It claims a release only to abort it."""
+"""The rollout_watchdog module: looks at open and soaking releases. It claims a release only to end it or its soak."""
 
 from __future__ import annotations
 
+from .._input.request import ROLLBACK
 from .._model.documents import Json
-from .._release import pins, results
+from .._release import pins, results, soak
 from .._release.context import Context
-from .._release.judging import Judge
-from .._release.watchdog import Judges, judge_of, must_end
+from .._release.judging import Judge, Judges
+from .._release.watchdog import judge_of, must_end
 from .._state.events import Tick
 from .._state.invocation import Invocation
 from .rollout_info import for_each_release
@@ -23,7 +24,8 @@ def run(invocation: Invocation, _options: Json) -> Json:
         waited = clock.monotonic() - started
         # A long look must not hold up the clean-up of an abort for nothing.
         done = waited >= length or bool(to_finish and not left_alone)
-        if done and not any(judge.undecided for judge in at_work):
+        # A version that has failed its soak keeps all the traffic until this task is over.
+        if any("command" in each for each in to_finish) or (done and not any(judge.undecided for judge in at_work)):
             break
         invocation.report(Tick("the watch", f"open releases: {len(left_alone)}", waited, length or None))
         due = [judge.next_look - clock.monotonic() for judge in at_work]
@@ -48,9 +50,11 @@ def _look(
         if not context.record.open:
             context.choose_strategy(None)
         context.workload.repair()
-        if context.record.open and must_end(context, judges):
+        if (context.record.soaking or context.record.undoes) and soak.needs_rollback(context, judges):
+            to_finish.append({**target, "command": ROLLBACK})
+        elif context.record.open and must_end(context, judges):
             to_finish.append(target)
-        elif context.record.open:
+        elif context.record.open or context.record.soaking:
             return results.status(context), judge_of(context, judges)
         return None
 

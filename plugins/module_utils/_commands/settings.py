@@ -28,7 +28,7 @@ def complete_request(context: Context, options: Json) -> None:
     record, run = context.record, context.request.run
     goes_on = run.command in (RETRY, ROLLBACK) or (record.open and not run.supersede)
     own = {name: value for name, value in options.items() if not values.unset(value)}
-    layers = {RECORDED: record.lasting if goes_on or record.open else {}, VARIABLES: own}
+    layers = {RECORDED: _recorded(record.lasting) if goes_on or record.open else {}, VARIABLES: own}
     try:
         context.invocation.request = _with_policy(context, layers, goes_on)
     except InvalidInput as problem:
@@ -39,6 +39,11 @@ def complete_request(context: Context, options: Json) -> None:
     if goes_on and record.open and run.command != WATCH:
         recorded = {name: RECORDED for name in ("steps", "checks") if getattr(record, name)}
         context.invocation.request = replace(context.request, sources={**context.request.sources, **recorded})
+
+
+def _recorded(lasting: Json) -> Json:
+    """An address that someone has written into the record must not pass for one of the run's own."""
+    return {**lasting, "providers": providers.references(lasting["providers"])} if "providers" in lasting else lasting
 
 
 def _with_policy(context: Context, layers: dict[str, Json], goes_on: bool) -> Request:
@@ -52,7 +57,7 @@ def _with_policy(context: Context, layers: dict[str, Json], goes_on: bool) -> Re
         options = {name: value for name, value in options.items() if name not in unused}
         _check_providers(options, context.ref.namespace)
         if goes_on and context.record.open and "providers" in options:  # its checks were allowed for these
-            entries, recorded = provider_entries(options["providers"]), context.record.providers
+            entries, recorded = provider_entries(options["providers"]), providers.references(context.record.providers)
             options["providers"] = {name: recorded.get(name, entry) for name, entry in entries.items()}
         request = context.invocation.request = _request({source: options, **layers})
         _check_checks(context, [name for name, origin in request.sources.items() if origin == source])

@@ -8,7 +8,8 @@ from . import values
 from .yaml_text import load_documents
 
 KEY = "policy.yml"
-PLAN = ("steps", "pause", "checks", "abort_steps", "strategy", "start_grace", "deadline")  # fixed when a release opens
+# These are fixed when a release opens.
+PLAN = ("steps", "pause", "checks", "soak", "abort_steps", "strategy", "start_grace", "deadline")
 ALLOWED = (*PLAN, "settle", "wait_timeout", "windows", "freezes", "notify", "providers")
 _PREFIX = "rollout_"
 

@@ -33,11 +33,11 @@ EVERY_NAMESPACE = "*"
 VARIABLES, RECORDED = "the variables", "the record"  # where a setting came from, if not from a policy
 MAX_LOG_LINES = 500
 
-_PLAN = ("steps", "pause", "checks", "abort_steps", "deadline")
+_PLAN = ("steps", "pause", "checks", "abort_steps", "deadline", "load", "soak")
 _VERSION = ("image", "patch", "definition")
 _IDLE_WHEN_URGENT = (
     *(*_VERSION, "primary", "steps", "pause", "checks", "deadline", "windows", "freezes"),
-    *("until_step", "approve", "supersede", "canary_patch"),
+    *("until_step", "approve", "supersede", "canary_patch", "load", "soak"),
 )
 _LONGEST_REASON = 500
 
@@ -61,6 +61,8 @@ class Plan:
     checks: list[Json] = field(default_factory=list)
     abort_steps: list[Amount] = field(default_factory=list)
     deadline: float | None = None
+    load: Json | None = None
+    soak: float | None = None
     given: tuple[str, ...] = ()  # those of the above that are not defaults
     own_pauses: tuple[bool, ...] = ()  # which steps name a pause
 
@@ -194,6 +196,8 @@ def _plan(options: Json, has_steps: bool) -> Plan:
         checks=values.optional(values.listed, options, "checks") or [],
         abort_steps=parse_abort_steps(options),
         deadline=values.optional(values.duration, options, "deadline"),
+        load=values.optional(values.mapping, options, "load"),
+        soak=values.optional(values.duration, options, "soak") or None,
         given=tuple(name for name in _PLAN if not values.unset(options.get(name))),
     )
     if not has_steps:

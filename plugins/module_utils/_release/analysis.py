@@ -2,38 +2,45 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 
-from .._checks.base import Check
+from .._checks.base import Check, PeriodicCheck
 from .._checks.counters import CountingCheck
 from .._checks.job import JobCheck
-from .._checks.measurements import PASS, NoData, Unusable
+from .._checks.load import LoadCheck, load_entry
+from .._checks.measurements import FAIL, PASS, NoData, Unusable
+from .._checks.providers.base import Providers
 from .._checks.registry import parse_checks
 from .._checks.runner import AnalysisRun, CheckFailed, combined
 from .._checks.sources import source_for
 from .._checks.target import AnalysisTarget
+from .._checks.throttle import RateLimited
 from .._cluster.access import missing_permissions
-from .._errors import InvalidInput, PodsUnhealthy, Refused, ReleaseFailed, Timeout
+from .._errors import Held, InvalidInput, PodsUnhealthy, Refused, ReleaseFailed, Timeout
 from .._input.values import spelt_duration
 from .._model.documents import Json, dig
 from .._model.findings import Finding, warning
 from .._model.kinds import POD, SERVICE, Ref
 from .._model.steps import BASELINE, CANARY, STABLE, Step
-from .._model.templates import labels_of
-from .._state.events import ChecksPassed, Notice
-from .._state.record import Record
+from .._model.templates import images, labels_of
+from .._state.events import ChecksPassed, Inconclusive, Notice, StepPassed
+from .._state.record import STEPPING, Record
 from . import holds, pods, providers, rules, start
 from .context import Context
 from .discovery import selects_pods
 from .preflight import judge
 from .rules import guarded
+from .steps import checks_of
+
+_LONGEST_RATE_LIMIT = 60  # seconds that the preflight waits for a provider
 
 
 def validate(context: Context) -> None:
     """All that can be told of the request's checks with no release open."""
     plan, known = context.request.plan, providers.for_checks(context, fresh=True)
     for step in plan.steps:
-        parse_checks([*plan.checks, *step.checks], known)
+        parse_checks([*plan.checks, *step.checks, *([] if plan.load is None else [load_entry(plan.load)])], known)
 
 
 def preflight(context: Context) -> None:
@@ -43,13 +50,28 @@ def preflight(context: Context) -> None:
     tried: list[tuple[Json, bool]] = []
     remaining = record.steps[record.passed :] if record.scope.replicas else []
     for step in remaining:
-        entries = [*record.checks, *step.checks]
-        for entry, check in zip(entries, parse_checks(entries, known), strict=True):
+        entries = checks_of(record, step)
+        checks = parse_checks(entries, known)
+        for entry, check in zip(entries, checks, strict=True):
             if (entry, step.batch.baseline) not in tried:
                 tried.append((entry, step.batch.baseline))
-                findings += _findings(check, _target_of(context, step.batch.baseline))
+                findings += _findings(context, check, checks, _target_of(context, step.batch.baseline))
             findings += _starved(check, step)
+    if record.soak:
+        soak_checks(context, known)
+        if left_out := [check.name for check in parse_checks(record.checks, known) if not check.soaks]:
+            findings.append(
+                warning(f"The soak has one version to judge and runs no Job, so it leaves out: {', '.join(left_out)}.")
+            )
     judge(context, findings, [])
+
+
+def soak_checks(context: Context, known: Providers) -> None:
+    """Refuse a soak that nothing could fail."""
+    if not any(check.soaks and not check.advisory for check in parse_checks(context.record.checks, known)):
+        raise InvalidInput(
+            "rollout_soak has no check to run. Add one to rollout_checks that is not advisory, a `compare` or a `job`."
+        )
 
 
 def verify_step(context: Context, seconds: float, entries: list[Json]) -> None:
@@ -66,7 +88,7 @@ def verify(context: Context, seconds: float, checks: list[Check]) -> list[Json]:
             check.require(target)
         except Unusable as problem:
             raise InvalidInput(_cannot_run(check, problem)) from None
-    checks = [check for check in checks if not _ran_in_this_step(context.record, check)]
+    checks = [check for check in checks if not _is_done_with(context.record, check)]
     if not context.cluster.check_mode:
         return _Pause(context, target, checks, seconds).watch()
     where = f" in step {context.record.step}" if context.record.open and context.record.step else ""
@@ -81,6 +103,7 @@ class _Pause:
         self._unhealthy: str | None = None
         self._end = context.clock.monotonic() + seconds
         self._run = AnalysisRun(context, target, checks, seconds)
+        self._earlier_verdicts, self._kept_failures = context.record.verdicts, self._spanning_failures()
 
     def watch(self) -> list[Json]:
         context, record = self._context, self._context.record
@@ -90,35 +113,64 @@ class _Pause:
             if isinstance(failure, CheckFailed):
                 failure.verdicts = self._run.verdicts()
             if record.open:
-                record.verdicts = combined(record.verdicts, self._run.verdicts())
+                self._record_verdicts()
             raise
+        for advice in self._run.advice():
+            context.invocation.warn(f"{advice} It is advisory, so the release goes on.")
         # To write is to take the release over, which a look from another terminal must not do.
         if self._checks and record.open and context.lease.held:
-            record.verdicts = combined(record.verdicts, self._run.verdicts())
+            self._record_verdicts()
             context.note(ChecksPassed(self._run.summary()))
             self._run.remove_jobs()
         return self._run.verdicts()
 
     def _wait(self) -> None:
         patience = self._context.request.run.wait_timeout
-        longest = max([self._seconds, *(check.initial_delay for check in self._checks)])
+        longest = max([self._seconds, *(check.least_time(self._seconds) for check in self._checks)])
         _list_pods(self._context, self._target, self._checks)
         self._context.lease.announce_pause(self._seconds)
         self._run.start()
         try:
             self._context.waiter.until("the pause", self._pending, longest + patience, self._run.alarm, self._seconds)
         except Timeout as error:
-            if self._unhealthy or not (undecided := self._run.summary(undecided_only=True)):
+            if self._unhealthy or not self._run.summary(undecided_only=True):
                 raise PodsUnhealthy(str(error)) from None
-            waited = spelt_duration(patience)
-            raise CheckFailed(f"No good sample within {waited} of the pause's end from check {undecided}.") from None
+            self._give_up(patience)
         finally:
             self._run.stop()
+
+    def _give_up(self, patience: float) -> None:
+        """Raises, unless only advisory checks are left."""
+        context, record, undecided = self._context, self._context.record, self._run.undecided()
+        failing = [state for state in undecided if not state.check.waits or state.latest.verdict == FAIL]
+        names = "; ".join(map(str, failing or undecided))
+        message = f"No good sample within {spelt_duration(patience)} of the pause's end from check {names}."
+        if failing or (undecided and not record.open):
+            raise CheckFailed(message)
+        if not undecided:
+            return
+        if context.lease.held and record.stage == STEPPING:
+            self._record_verdicts()
+            context.transition(Inconclusive(Held.INCONCLUSIVE, message))
+        raise Held(message, Held.INCONCLUSIVE)
+
+    def _record_verdicts(self, spanning_only: bool = False) -> None:
+        self._context.record.verdicts = combined(self._earlier_verdicts, self._run.verdicts(spanning_only))
+
+    def _spanning_failures(self) -> int:
+        return sum(verdict["failures"] for verdict in self._run.verdicts(spanning_only=True))
+
+    def _keep_failures(self) -> None:
+        """Those of a check that spans the steps are stored as they come, so that a kill does not forgive them."""
+        if self._context.lease.held and (failures := self._spanning_failures()) > self._kept_failures:
+            self._kept_failures = failures
+            self._record_verdicts(spanning_only=True)
 
     def _pending(self) -> str | None:
         context = self._context
         self._run.raise_if_failed()
         if context.record.open:
+            self._keep_failures()
             pods.follow_scaling(context)
             self._unhealthy = context.watch.judge_batch()
             _list_pods(context, self._target, self._checks)
@@ -136,6 +188,8 @@ class _Pause:
 
 
 def live_target(context: Context, checks: list[Check]) -> AnalysisTarget:
+    if context.record.soaking:
+        return _target_in_soak(context, context.record.soaking.began)
     target = _target(context, checks)
     _list_pods(context, target, checks)
     return target
@@ -148,9 +202,16 @@ def _list_pods(context: Context, target: AnalysisTarget, checks: list[Check]) ->
             target.pods[side] = [pod["metadata"]["name"] for pod in context.workload.pods(side)]
 
 
-def _ran_in_this_step(record: Record, check: Check) -> bool:
-    passed = [entry["name"] for entry in record.verdicts if (entry["step"], entry["verdict"]) == (record.step, PASS)]
-    return isinstance(check, JobCheck) and record.step > 0 and check.name in passed
+def _is_done_with(record: Record, check: Check) -> bool:
+    """A Job runs once in a step, and an approval passes the checks that could not tell."""
+    found = [
+        entry["verdict"] for entry in record.verdicts if (entry["step"], entry["name"]) == (record.step, check.name)
+    ]
+    if not (found and record.step):
+        return False
+    if isinstance(check, JobCheck):
+        return check.advisory or found == [PASS]
+    return check.waits and record.waived == record.step and found != [PASS]
 
 
 def _target(context: Context, checks: list[Check]) -> AnalysisTarget:
@@ -175,6 +236,9 @@ def _target_of(context: Context, baseline: bool) -> AnalysisTarget:
     target = AnalysisTarget(
         cluster, namespace, context.ref.name, record.traffic.weight, metadata=context.lease.metadata
     )
+    passes = (entry for entry in reversed(record.history) if entry.id == record.id and entry.event == StepPassed.name)
+    target.step_began = next((entry.time for entry in passes), record.started)
+    target.containers = [container["name"] for container in dig(record.canary or record.stable, "spec", "containers")]
     routed = {name for route in record.scope.routes for name in route.services}
     pairs = sorted(record.scope.services, key=lambda pair: pair.name not in routed)
     for side in (STABLE, CANARY, BASELINE) if baseline else (STABLE, CANARY):
@@ -184,6 +248,18 @@ def _target_of(context: Context, baseline: bool) -> AnalysisTarget:
             target.ports += [str(port[key]) for key in ("name", "port") if key in port]
     target.routes = [item for route in record.scope.routes if (item := cluster.get(route.ref))]
     target.source = source_for(list(_routers(context)))
+    return target
+
+
+def _target_in_soak(context: Context, began: str) -> AnalysisTarget:
+    """Both sides are the promoted pods, behind the workload's own Services."""
+    target, promoted = _target_of(context, baseline=False), images(context.record.canary or {})
+    members = context.workload.pods(STABLE)
+    # A partition of the user's own may keep old pods. A webhook may have renamed the images of all.
+    members = [pod for pod in members if promoted.items() <= images(pod).items()] or members
+    target.pods = {side: [pod["metadata"]["name"] for pod in members] for side in (STABLE, CANARY)}
+    target.services[CANARY] = target.services[STABLE]
+    target.weight, target.step_began, target.promoted = 100, began, True
     return target
 
 
@@ -203,14 +279,34 @@ def _routers(context: Context) -> Iterator[str]:
         yield from [parent["controllerName"].partition("/")[0] for parent in parents] or [route.router]
 
 
-def _findings(check: Check, target: AnalysisTarget) -> Iterator[Finding]:
+def _findings(context: Context, check: Check, beside: list[Check], target: AnalysisTarget) -> Iterator[Finding]:
     try:
         check.require(target)
         if missing := missing_permissions(target.cluster, check.permissions(target)):
             raise Unusable(f"this account lacks {'; '.join(missing)}")
-        check.try_out(target)
+        yield from _tried(context, check, target)
     except (NoData, Unusable) as problem:
         yield Finding(_cannot_run(check, problem))
+    direct_load = any(isinstance(other, LoadCheck) and not other.passes_the_router for other in beside)
+    if direct_load and isinstance(check, CountingCheck) and check.reads_a_router(target):
+        yield warning(f"Check {check.name} reads the router, which does not see rollout_load. Give the load a url.")
+
+
+def _tried(context: Context, check: Check, target: AnalysisTarget) -> Iterator[Finding]:
+    try:
+        try:
+            check.try_out(target)
+        except RateLimited as limit:
+            if limit.seconds > _LONGEST_RATE_LIMIT:
+                raise
+            time.sleep(limit.seconds)  # as the provider counts time
+            check.try_out(target)
+    except (NoData, Unusable) as problem:
+        # A provider that is down must not stand in the way of the approval that is there for that case.
+        excused = check.waits and context.record.inconclusive and isinstance(problem, NoData)
+        if not (excused or (check.advisory and isinstance(check, PeriodicCheck))):
+            raise
+        yield warning(_cannot_run(check, problem))
 
 
 def _starved(check: Check, step: Step) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ from . import (
     results,
     rules,
     shortcuts,
+    soak,
     start,
     versions,
 )
@@ -29,7 +30,7 @@ from .follow import follow
 from .resume import hold_outside_schedule, remember_hooks, require_hooks, resume
 from .rollback import rollback
 from .sequence import abort_now
-from .steps import ABORT, NOTHING, PREPARE, WAIT, Remaining, remaining_steps, report_plan
+from .steps import ABORT, NOTHING, PREPARE, SOAK, WAIT, Remaining, remaining_steps, report_plan
 
 _SUPERSEDED = ("superseded", "A newer release took its place.")
 
@@ -39,12 +40,14 @@ def begin(context: Context) -> Remaining:
     command = context.request.run.command or request.RELEASE
     if command in _LOOKING_IN:
         return _LOOKING_IN[command](context)
+    if going_back_already := soak.take_up_rollback(context, command):
+        return going_back_already
     if "pre_release" in context.request.run.hooks and command not in request.URGENT and _would_start(context, command):
         return Remaining(PREPARE)
-    remaining = _COMMANDS[request.ABORT if context.recovered else command](context)
+    remaining = soak.take_up(context, command, _COMMANDS[request.ABORT if context.recovered else command](context))
     if remaining.then != NOTHING:
         pins.repair(context)
-        if context.cluster.check_mode and context.record is found:
+        if context.cluster.check_mode and context.record is found and remaining.then != SOAK:
             preflight.preflight_remaining(context, remaining)
     return remaining
 

@@ -55,7 +55,7 @@ class Context(Release):
 
     def require_wanted_release(self) -> None:
         record = self.record
-        if self.wanted_id and self.wanted_id != record.id:
+        if self.wanted_id and self.wanted_id not in (record.id, record.undoes and record.undoes.id):
             latest = f"the latest is {record.id} ({record.phase})" if record.id else "it has no release on record"
             raise Refused(f"{self.ref} is not in release {self.wanted_id}: {latest}.", "other_release")
 

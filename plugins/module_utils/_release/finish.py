@@ -6,15 +6,17 @@ from typing import NoReturn
 
 from .._dependents import twins
 from .._errors import ClaimLost, Held, NotServing
+from .._input.values import spelt_duration
 from .._model.findings import UNHEALTHY
 from .._model.kinds import SERVICE, Ref
 from .._model.steps import Traffic
 from .._model.templates import images
 from .._state import events
-from .._state.record import ABORTING, FINALISING
+from .._state.record import ABORTING, FINALISING, PROMOTED, Soak
 from . import evidence, last_look, pins, rediscovery, rules
 from .context import Context
 from .rules import guarded
+from .summary import summary
 
 REQUESTED = ("requested", "An abort was requested.")
 
@@ -149,6 +151,17 @@ def _close_if_clean(context: Context) -> None:
     elif problem:
         _fail_for_good(context, problem)
     context.transition(_promoted(context) if record.stage == FINALISING else _aborted(context))
+    if record.phase == PROMOTED and record.soak and record.scope.replicas:
+        _begin_soak(context, record.soak)
+
+
+def _begin_soak(context: Context, seconds: float) -> None:
+    """In the write that closes the record, so that no kill can come between the two."""
+    record, item = context.record, context.cluster.get(context.workload.ref)
+    template = context.workload.version_in(item) if item else {}
+    told = {key: summary(record, context.title)[key] for key in ("id", "change", "started", "step", "steps")}
+    record.soaking = Soak(record.id, record.request, context.clock.timestamp(), template, told)
+    context.note(events.SoakBegan(spelt_duration(seconds)))
 
 
 def _promoted(context: Context) -> events.Promoted:

@@ -14,7 +14,7 @@ from .._workloads import backups
 from . import past, start, versions
 from .context import Context
 
-PLAN = ("steps", "pause", "checks", "abort_steps", "deadline")
+PLAN = ("steps", "pause", "checks", "abort_steps", "deadline", "load", "soak")
 
 
 def version_at(context: Context, destination: past.Destination) -> Version:

@@ -1,8 +1,12 @@
-"""Running the recorded checks of a release that no run is looking after. Only a failed measurement counts."""
+"""Running a release's recorded checks with no step to pass: for the watchdog, and in a soak.
+
+Only a failed measurement counts.
+"""
 
 from __future__ import annotations
 
 import math
+import time
 
 from .._checks.base import Check, PeriodicCheck
 from .._checks.counters import CountingCheck
@@ -17,20 +21,21 @@ from .context import Context
 
 
 class Judge:
-    """It lasts for one step of one release, and each look gives it the release as it is by then."""
+    """It lasts for one step of one release, or for its soak. Each look gives it the release as it is by then."""
 
-    def __init__(self, context: Context) -> None:
-        record = context.record
-        self._step, self._states = record.step, list[CheckState]()
-        self._due: dict[str, float] = {}
+    def __init__(self, context: Context, only_reads: bool = True) -> None:
+        record, self._only_reads = context.record, only_reads
         self._looks: dict[str, int] = {}
         self._unusable: dict[str, str] = {}
-        entries = [*record.checks, *(record.steps[record.step - 1].checks if record.step else [])]
-        routed = (entry.time for entry in reversed(record.history) if entry.event == TrafficChanged.name)
-        since_traffic = context.clock.age(next(routed, record.started))
-        for check in self._runnable(context, entries):
-            self._states.append(CheckState(check, context.clock))
-            self._due[check.name] = context.clock.monotonic() + check.initial_delay - since_traffic
+        if record.soaking:  # its verdicts come after those of the last step
+            self._step, self._began, entries = len(record.steps) + 1, record.soaking.began, record.checks
+        else:
+            routed = (entry.time for entry in reversed(record.history) if entry.event == TrafficChanged.name)
+            self._step, self._began = record.step, next(routed, record.started)
+            entries = [*record.checks, *(record.steps[record.step - 1].checks if record.step else [])]
+        self._states = [CheckState(check, context.clock, record.verdicts) for check in self._runnable(context, entries)]
+        began = context.clock.monotonic() - context.clock.age(self._began)
+        self._due = {state.check.name: began + state.check.initial_delay for state in self._states}
 
     @property
     def next_look(self) -> float:
@@ -43,6 +48,7 @@ class Judge:
             state.latest.verdict == FAIL
             or (isinstance(state.check, CountingCheck) and self._looks.get(state.check.name) == 1)
             for state in self._states
+            if not state.check.advisory
         )
 
     def look(self, context: Context) -> None:
@@ -51,6 +57,7 @@ class Judge:
         if not due:
             return
         target = analysis.live_target(context, [state.check for state in due])
+        target.started = time.time() - max(context.clock.age(self._began), 0)
         for state in due:
             check = state.check
             assert isinstance(check, PeriodicCheck)
@@ -61,19 +68,27 @@ class Judge:
                 measurement = Measurement(NO_DATA, str(doubt))
             state.add(measurement, closing=True)
             self._looks[check.name] = self._looks.get(check.name, 0) + 1
-            self._due[check.name] = context.clock.monotonic() + check.interval
-            if state.failed:
+            self._due[check.name] = math.inf if state.failed else context.clock.monotonic() + check.interval
+            if state.decides_against:
                 context.record.verdicts = self.verdicts(context.record.verdicts)
                 raise CheckFailed(state.failure())
 
     def verdicts(self, recorded: list[Json]) -> list[Json]:
         return combined(recorded, [state.verdict(self._step) for state in self._states])
 
+    def summary(self) -> str:
+        return "; ".join(str(state) for state in self._states if state.check.name in self._looks)
+
     def doubts(self) -> list[str]:
         silent = {each.check.name: each.latest.message for each in self._states if each.latest.verdict == NO_DATA}
         return [
             *(f"check {name} was not run: {cause}" for name, cause in self._unusable.items()),
             *(f"check {name} has no data: {cause}" for name, cause in silent.items()),
+            *(
+                f"advisory check {each.check.name} failed: {each.latest.message}"
+                for each in self._states
+                if each.failed
+            ),
         ]
 
     def _runnable(self, context: Context, entries: list[Json]) -> list[Check]:
@@ -86,8 +101,18 @@ class Judge:
             except InvalidInput as problem:
                 self._unusable[name] = str(problem)
                 continue
-            if effect := check.side_effect():
+            if context.record.soaking and not check.soaks:
+                continue  # the preflight has said so
+            if self._only_reads and (effect := check.side_effect()):
                 self._unusable[name] = f"the watchdog only reads, and it {effect}"
             else:
                 checks.append(check)
         return checks
+
+
+Judges = dict[tuple[str, str, int], Judge]  # by namespace, release and step; a soak's step is -1
+
+
+def key_of(context: Context) -> tuple[str, str, int]:
+    record = context.record
+    return context.ref.namespace, record.id, -1 if record.soaking else record.step

@@ -26,7 +26,7 @@ def for_checks(release: Release, fresh: bool = False) -> Providers:
     entries = {
         name: entry for name, entry in _entries(release, fresh).items() if not _is_channel(name, entry, channels)
     }
-    return parse_providers({name: _resolved(release, name, entry) for name, entry in entries.items()})
+    return {key: found for name, entry in entries.items() for key, found in _parsed(release, name, entry).items()}
 
 
 def readable(release: Release) -> Providers:
@@ -35,7 +35,7 @@ def readable(release: Release) -> Providers:
     for name, entry in _entries(release, fresh=False).items():
         try:
             if not _is_channel(name, entry, release.record.notify):
-                found.update(parse_providers({name: _resolved(release, name, entry)}))
+                found.update(_parsed(release, name, entry))
         except InvalidInput as problem:
             if "secret" not in entry:
                 raise
@@ -76,8 +76,13 @@ def require_own_namespace(entry: Json, namespace: str, what: str) -> None:
         )
 
 
+def _parsed(release: Release, name: str, entry: Json) -> Providers:
+    return parse_providers({name: _resolved(release, name, entry)}, from_cluster=is_reference(entry))
+
+
 def _entries(release: Release, fresh: bool) -> Json:
-    recorded = release.record.providers if release.record.open and not fresh else {}
+    record = release.record
+    recorded = references(record.providers) if (record.open or record.soaking) and not fresh else {}
     return {**recorded, **provider_entries(release.request.providers)}
 
 
@@ -89,7 +94,7 @@ def _resolved(release: Release, name: str, entry: Json) -> Json:
     if "secret" not in entry:
         return entry
     what, namespace = f"provider {name}", release.ref.namespace
-    if others := sorted(entry.keys() - {"secret"}):  # no address may meet another's credentials
+    if others := sorted(entry.keys() - {"secret", "type"}):  # no address may meet another's credentials
         raise InvalidInput(f"{what}: the Secret holds all its keys, so move {values.shown(others[0])} there.")
     ref = Ref(SECRET, namespace, values.object_name(entry["secret"], f"{what}: secret"))
     secret = unless_forbidden(lambda: release.cluster.get(ref))
@@ -102,6 +107,8 @@ def _resolved(release: Release, name: str, entry: Json) -> Json:
     except Refused:
         raise InvalidInput(f"{what}: a value in {ref} is not text. It must hold only the provider's keys.") from None
     given = secret_map({key.lower().replace("-", "_"): text.lstrip("\ufeff") for key, text in texts.items()}, what)
+    if "type" in entry and str(given.setdefault("type", entry["type"])).strip() != entry["type"]:
+        raise InvalidInput(f"{what}: {ref} has another type. Take the one beside `secret` out.")
     require_own_namespace(given, namespace, what)
     if "-----BEGIN" not in given.get("ca_cert", "-----BEGIN"):
         raise InvalidInput(f"{what}: ca_cert in {ref} must be the certificate's text. It cannot name a file.")

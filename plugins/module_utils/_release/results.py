@@ -9,7 +9,7 @@ from .._model.codec import encode
 from .._model.documents import Json
 from .._model.templates import images
 from .._state.presence import SILENCE, Heartbeat
-from .._state.record import FAILED, PROGRESSING, PROMOTED, UNCHANGED, WAITING
+from .._state.record import FAILED, PROGRESSING, PROMOTED, UNCHANGED, WAITING, Record
 from .._workloads.base import Side
 from . import holds
 from .context import Context
@@ -17,6 +17,7 @@ from .last_look import runs_instead
 from .summary import blank, planned_weight, summary
 
 LIVE, INTERRUPTED = "live", "interrupted"
+SOAKING = "soaking"
 _BRIEF = ("id", "phase", "reason", "message", "change", "started", "ended")
 
 
@@ -62,7 +63,7 @@ def presence(context: Context) -> Json:
     record, clock, heartbeat = context.record, context.clock, context.lease.store.heartbeat
     if message := holds.paused(context):
         return {"phase": WAITING, "reason": Held.PAUSED, "message": message, "run": "", "pause_left": None}
-    if record.phase != PROGRESSING or context.recovered:
+    if not (record.phase == PROGRESSING or record.soaking) or context.recovered:
         return {"run": "", "pause_left": None}
     latest = record.history[-1].time if record.history else record.started
     # A hook writes no heartbeat while it runs, and version 0.1.0 none at all.
@@ -81,17 +82,33 @@ def status(context: Context) -> Json:
     if context.recovered:
         message = f"The record of release {record.id} was lost. Run progressive.delivery.abort."
         return {**result, "phase": FAILED, "message": message, "history": []}
-    if result["run"] == INTERRUPTED:
+    if record.soaking and not _changed_since(context):
+        return {
+            **result,
+            "reason": record.reason or SOAKING,
+            "message": f"{record.message} {_soak_note(record, result)}",
+        }
+    if record.open and result["run"] == INTERRUPTED:
         way = "release goes on, and abort goes back" if record.advancing else "abort finishes it"
         message = f"{record.message} Its run was interrupted, and nothing is watching: {way}.".strip()
         return {**result, "reason": record.reason or INTERRUPTED, "message": message}
-    if record.phase == PROMOTED:
-        item = context.cluster.get(context.workload.ref)
-        other = runs_instead(record, context.workload.version_in(item)) if item else "nothing"
-        if other:
-            message = f"{context.ref} has been changed since release {record.id} promoted it, and runs {other}."
-            return {**result, "phase": UNCHANGED, "reason": "changed_since", "message": message}
+    if record.phase == PROMOTED and (other := _changed_since(context)):
+        message = f"{context.ref} has been changed since release {record.id} promoted it, and runs {other}."
+        return {**result, "phase": UNCHANGED, "reason": "changed_since", "message": message, "run": ""}
     return result
+
+
+def _changed_since(context: Context) -> str | None:
+    item = context.cluster.get(context.workload.ref)
+    return runs_instead(context.record, context.workload.version_in(item)) if item else "nothing"
+
+
+def _soak_note(record: Record, result: Json) -> str:
+    if record.phase == FAILED:
+        return "It has yet to be rolled back."
+    if result["run"] == LIVE:
+        return "Its soak goes on."
+    return "Its soak was interrupted: release or watchdog takes it up."
 
 
 def cause(errors: list[Json]) -> tuple[str, str]:

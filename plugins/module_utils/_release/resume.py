@@ -131,9 +131,10 @@ def _is_recorded(record: Record, plan: Plan, name: str) -> bool:
 def _approve(context: Context) -> None:
     record = context.record
     number = step_number(context.request.run.approve, "approve", record.steps)
-    if number is None or number in record.approved:
+    waives = number == record.inconclusive and not record.waived
+    if number is None or (number in record.approved and not waives):
         return
-    if number != record.gate:
+    if number != record.gate and not waives:
         at = f"at the gate of step {record.steps[record.gate - 1].name}" if record.gate else "not at a gate"
         message = f"Only a gate that has been reached can be approved, and release {record.id} is {at}."
         raise Refused(message, "approval")

@@ -34,14 +34,21 @@ def within(context: Context) -> Task:
     return lambda move, /, *args, **kw: move(context, *args, **kw)
 
 
-def follow(task: Task, remaining: Remaining, on_failure: str) -> list[RolloutError]:
-    """Take the remaining steps and the ending that follows them. Returns the failures on the way."""
+def follow(
+    task: Task, remaining: Remaining, on_failure: str, soak: Callable[[Context], bool] | None = None
+) -> list[RolloutError]:
+    """Take the remaining steps and the ending that follows them. Returns the failures on the way.
+
+    `soak` is that move, for a plan that has one. It says whether it has opened a rollback.
+    """
     errors: list[RolloutError] = []
     try:
         try:
             for step in remaining.steps:
                 take_step(task, step)
             if remaining.then == PROMOTE:
+                promote(task, Promoting(after_steps=True))
+            if soak and task(soak):
                 promote(task, Promoting(after_steps=True))
         except RolloutError as error:
             errors.append(error)

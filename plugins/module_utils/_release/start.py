@@ -63,6 +63,8 @@ def draft(context: Context, item: Json, version: Version | None, plan: Plan) -> 
         checks=plan.checks,
         abort_steps=plan.abort_steps,
         deadline=plan.deadline,
+        load=plan.load,
+        soak=plan.soak,
     )
     record.claim, record.history, record.tried = last.claim, last.history, last.tried
     record.previous, record.previous_configuration = last.previous, last.previous_configuration
@@ -87,7 +89,11 @@ def propose(context: Context, version: Version | None) -> bool:
     record.asked, record.goes_back = context.request.scope, context.request.run.command in (UNDO, ROLLBACK)
     record.restored = context.restoring
     if context.request.run.command == ROLLBACK:
-        record.rollback = context.request.run.to or ""
+        record.rollback, soak = context.request.run.to or "", context.record.soaking
+        record.undoes = soak if soak and soak.failure and not record.rollback else None
+    if record.goes_back and record.soak:
+        context.invocation.warn("A release that goes back has no soak, which would return to the version that it left.")
+        record.soak = None
     if not record.goes_back:
         holds.refuse_outside_schedule(context)
     context.start(record)

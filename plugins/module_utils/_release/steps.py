@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from .._checks.load import load_entry
 from .._errors import Refused
 from .._input.request import KEEP
 from .._input.steps import step_number
+from .._input.values import spelt_duration
 from .._model import capacity
 from .._model.documents import Json
 from .._model.scope import LABEL, SURGE
@@ -20,9 +22,11 @@ from .rules import guarded
 
 # What follows a run's steps.
 NOTHING, WAIT, PROMOTE, ABORT = "nothing", "wait", "promote", "abort"
+SOAK = "soak"  # an earlier run has promoted the release
 PREPARE = "prepare"  # nothing has been written, and the run begins again after the pre_release hook
 # Why a run stops at a step.
 AT_APPROVAL, AT_UNTIL_STEP = "approval", "until_step"
+_GATES_PAUSE = 60.0  # where rollout_pause is itself `approve`
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,8 @@ def report_plan(context: Context) -> None:
             )
         )
     report(events.PromotionPlanned())
+    if record.soak and scope.replicas:
+        report(events.Notice(f"  then soak for {spelt_duration(record.soak)}, and roll back if a check fails"))
     dependents.report_plan(context)
 
 
@@ -138,15 +144,29 @@ def _planned(context: Context, steps: list[Step]) -> list[PlannedStep]:
     return planned
 
 
+def checks_of(record: Record, step: Step) -> list[Json]:
+    loaded = record.load is not None and step.batch.pods.value
+    return [*record.checks, *step.checks, *([load_entry(record.load)] if loaded else [])]
+
+
+def _pause_of(record: Record, step: Step, number: int) -> float:
+    """A gate has no pause of its own, but its checks need one before they can say anything."""
+    if number in (record.gate, record.waived):  # it has had its pause
+        return 0
+    if step.gate and record.pause and checks_of(record, step):
+        return _GATES_PAUSE if record.pause.gate else record.pause.seconds
+    return step.pause
+
+
 def _numbered(record: Record, planned: PlannedStep, number: int, until: int | None) -> PlannedStep:
     step = record.steps[number - 1]
     shut, at_gate = step.gate and number not in record.approved, record.gate == number
     return replace(
         planned,
         number=number,
-        pause=step.pause,
+        pause=_pause_of(record, step, number),
         # A run that only finds the gate still shut decides nothing, so it needs no provider.
-        checks=[] if shut and at_gate else [*record.checks, *step.checks],
+        checks=[] if shut and at_gate else checks_of(record, step),
         stop=AT_APPROVAL if shut else AT_UNTIL_STEP if number == until else "",
         at_gate=at_gate,
         only_grows=planned.only_grows and not record.gate,

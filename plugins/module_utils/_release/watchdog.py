@@ -8,12 +8,10 @@ from .._state.events import Failed
 from .._state.record import FAILED, KEPT, PROGRESSING
 from . import finish, rediscovery, results
 from .context import Context
-from .judging import Judge
+from .judging import Judge, Judges, key_of
 from .rules import guarded
 
 _SECOND_LOOK = 2  # seconds
-
-Judges = dict[tuple[str, str, int], Judge]  # by namespace, release and step
 
 
 def must_end(context: Context, judges: Judges) -> bool:
@@ -70,13 +68,13 @@ def _judge(context: Context, missed_deadline: float | None, judges: Judges) -> N
     rediscovery.require_same_scope(context)
     record = context.record
     if record.pods and not record.rolled and results.presence(context)["run"] != results.LIVE:
-        key = (context.ref.namespace, record.id, record.step)
+        key = key_of(context)
         judges[key] = judges.get(key) or Judge(context)
         judges[key].look(context)
 
 
 def judge_of(context: Context, judges: Judges) -> Judge | None:
-    return judges.get((context.ref.namespace, context.record.id, context.record.step))
+    return judges.get(key_of(context))
 
 
 def _look(context: Context) -> None:

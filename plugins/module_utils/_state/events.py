@@ -54,6 +54,13 @@ class GateReached(Event):
 
 
 @dataclass(frozen=True)
+class Inconclusive(Event):
+    name, text = "waiting", "{message}"
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Approved(Event):
     name, text = "approved", "step {step} approved"
     number: int
@@ -141,6 +148,25 @@ class Aborted(Event):
 
 @dataclass(frozen=True)
 class Disproved(Event):
+    name, text = "failed", "{message}"
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class SoakBegan(Event):
+    name, text = "soak_began", "the checks go on for {length}"
+    length: str
+
+
+@dataclass(frozen=True)
+class SoakEnded(Event):
+    name, text = "soak_ended", "{message}"
+    message: str
+
+
+@dataclass(frozen=True)
+class SoakFailed(Event):
     name, text = "failed", "{message}"
     reason: str
     message: str

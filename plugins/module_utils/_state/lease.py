@@ -31,6 +31,10 @@ class Lease:
         return self.record.claim.run == self._invocation.run and self.record.claim.stamped
 
     @property
+    def _is_at_work(self) -> bool:
+        return self.held and (self.record.open or self.record.soaking is not None)
+
+    @property
     def metadata(self) -> Json:
         """The user's labels and annotations for all that is created. A primary is made before any release."""
         asked = self._invocation.request.scope.metadata
@@ -78,13 +82,13 @@ class Lease:
     def beat(self) -> None:
         """Show that this run is alive, if no write has done so lately."""
         last = self.store.heartbeat
-        if self.held and self.record.open and last and self._invocation.clock.age(last.time) >= presence.INTERVAL:
+        if self._is_at_work and last and self._invocation.clock.age(last.time) >= presence.INTERVAL:
             with contextlib.suppress(ApiError):  # the wait itself will tell of a lasting fault
                 self._store(always=True)
 
     def announce_pause(self, seconds: float) -> None:
         """Let `status` tell how much of it is left."""
-        if self.held and self.record.open and seconds >= presence.LEAST_PAUSE:
+        if self._is_at_work and seconds >= presence.LEAST_PAUSE:
             self._pause_ends = self._invocation.clock.timestamp(seconds)
             self._store(always=True)
 

@@ -10,7 +10,7 @@ The stage is which way the release is going, and never moves back. The phase is 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import OutOfOrder
@@ -34,6 +34,7 @@ from .record import (
 _ADVANCING = (STEPPING, PROMOTING)
 _OPEN = (*_ADVANCING, FINALISING, ABORTING)
 _NO_REASON = {"reason": "", "message": ""}
+_NO_GATE = {"gate": 0, "inconclusive": 0}
 _LONGEST_MESSAGE = 8000
 
 
@@ -46,8 +47,18 @@ class Transition:
     needs: str | None = None  # a flag of the record that must be set
 
 
-def _cause(_record: Record, event: events.Aborting | events.Failed | events.Disproved | events.Held) -> Json:
+def _cause(_record: Record, event: Any) -> Json:
     return {"reason": event.reason, "message": event.message[:_LONGEST_MESSAGE]}
+
+
+def _approval(record: Record, event: events.Approved) -> Json:
+    return {"approved": sorted({*record.approved, event.number}), "waived": record.inconclusive}
+
+
+def _failed_soak(record: Record, event: events.SoakFailed) -> Json:
+    assert record.soaking
+    cause = _cause(record, event)
+    return {**cause, "soaking": replace(record.soaking, failure=cause["message"], verdicts=record.verdicts)}
 
 
 LIFECYCLE: dict[type[events.Event], Transition] = {
@@ -56,22 +67,39 @@ LIFECYCLE: dict[type[events.Event], Transition] = {
     events.Resumed: Transition((*_ADVANCING, FINALISING), None, PROGRESSING, lambda *_: _NO_REASON),
     # The steps.
     events.GateReached: Transition(
-        (STEPPING,), None, WAITING, lambda _, event: {"gate": event.number, "reason": "approval", "message": str(event)}
+        (STEPPING,),
+        None,
+        WAITING,
+        lambda _, event: {**_NO_GATE, "gate": event.number, "reason": "approval", "message": str(event)},
     ),
-    events.Approved: Transition((STEPPING,), sets=lambda record, event: {"approved": [*record.approved, event.number]}),
-    events.StepPassed: Transition(_ADVANCING, sets=lambda _, event: {"passed": event.number, "gate": 0}),
+    events.Inconclusive: Transition(
+        (STEPPING,),
+        None,
+        WAITING,
+        lambda record, event: {"inconclusive": record.step, "waived": 0, **_cause(record, event)},
+    ),
+    events.Approved: Transition((STEPPING,), sets=_approval),
+    events.StepPassed: Transition(_ADVANCING, sets=lambda _, event: {"passed": event.number, **_NO_GATE}),
     events.Stopped: Transition(
         _ADVANCING, None, WAITING, lambda _, event: {"reason": "until_step", "message": str(event)}
     ),
     events.Held: Transition(_ADVANCING, None, WAITING, _cause),
     # The promotion. It can be aborted until the traffic begins to return to the workload.
-    events.Promoting: Transition((STEPPING,), PROMOTING, PROGRESSING, lambda *_: {"gate": 0, **_NO_REASON}),
+    events.Promoting: Transition(
+        (STEPPING,),
+        PROMOTING,
+        PROGRESSING,
+        lambda record, event: {**_NO_GATE, **_NO_REASON, "soak": None if event.skips_steps else record.soak},
+    ),
     events.Rolling: Transition((PROMOTING,), sets=lambda *_: {"rolled": True}),
     events.Rolled: Transition((PROMOTING,), sets=lambda *_: {"promoted": True}, needs="rolled"),
     events.Finalising: Transition((PROMOTING,), FINALISING, needs="promoted"),
     events.Promoted: Transition(
         (FINALISING,), CLOSED, PROMOTED, lambda _, event: {"reason": "", "message": event.message}
     ),
+    # The soak. One that fails is rolled back by the next release.
+    events.SoakEnded: Transition((CLOSED,), sets=lambda *_: {"soaking": None}, needs="soaking"),
+    events.SoakFailed: Transition((CLOSED,), None, FAILED, _failed_soak, needs="soaking"),
     # The way back. A release that never had pods closes with no abort before it.
     events.Aborting: Transition(_ADVANCING, ABORTING, PROGRESSING, lambda *both: {"gate": 0, **_cause(*both)}),
     events.Kept: Transition((ABORTING,), None, KEPT),
@@ -87,7 +115,7 @@ LIFECYCLE: dict[type[events.Event], Transition] = {
 
 def allows(record: Record, event: type[events.Event]) -> bool:
     transition = LIFECYCLE[event]
-    return record.stage in transition.allowed_in and (transition.needs is None or getattr(record, transition.needs))
+    return record.stage in transition.allowed_in and bool(not transition.needs or getattr(record, transition.needs))
 
 
 def apply(record: Record, event: events.Event) -> None:

@@ -75,6 +75,19 @@ class Claim:
 
 
 @dataclass
+class Soak:
+    """The time after a promotion in which a failed check still rolls it back."""
+
+    id: str
+    request: str  # a digest of how the user named the version
+    began: str
+    template: Json  # as it was promoted, which may be more than we were given
+    summary: Json  # the keys of a result that tell which release it was
+    failure: str = ""
+    verdicts: list[Json] = field(default_factory=list)  # once it has failed
+
+
+@dataclass
 class Record:
     workload: Ref
     uid: str = ""
@@ -110,6 +123,9 @@ class Record:
     hooks: list[str] = field(default_factory=list)  # the names of those that every run must bring
     abort_steps: list[Amount] = field(default_factory=list)
     deadline: float | None = None
+    load: Json | None = None
+    soak: float | None = None
+    undoes: Soak | None = None  # the failed one that this release rolls back
     pause: Pause | None = None  # of the steps that name none
     asked: ScopeOptions | None = None  # what the scope was discovered from
     goes_back: bool = False  # `undo` or `rollback` opened it
@@ -129,6 +145,9 @@ class Record:
     passed: int = 0
     gate: int = 0  # the step whose approval is awaited
     approved: list[int] = field(default_factory=list)
+    inconclusive: int = 0  # the step in which a check with `on_no_data: wait` had none
+    waived: int = 0  # that step, once someone has approved it all the same
+    soaking: Soak | None = None  # from the promotion until the soak is over, or the next release opens
     verdicts: list[Json] = field(default_factory=list)
     failures: list[Json] = field(default_factory=list)  # the last state and Events of failed pods and Jobs
     batch: Batch | None = None

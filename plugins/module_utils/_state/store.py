@@ -51,8 +51,9 @@ def parse_own_record(config_map: Json) -> Record:
 
 
 def stored_form(record: Record) -> Json:
-    # An earlier version would make the pods without their twins.
-    number = marks.FORMAT if record.scope.twins else marks.FIRST_FORMAT
+    # An earlier version would make the pods without their twins, and leave the load or the soak out.
+    needs_more = record.scope.twins or record.load is not None or record.soak or record.undoes
+    number = marks.FORMAT if needs_more else marks.FIRST_FORMAT
     # The run stands apart so that a wait can check its claim without parsing the rest.
     return {"format": str(number), "run": record.claim.run, "release": as_text(record)}
 

@@ -100,6 +100,12 @@ argument_specs:
       rollout_deadline:
         type: raw
         description: The age at which C(watchdog) aborts a release.
+      rollout_load:
+        type: raw
+        description: Requests to send to the canary in each pause, as a map with C(path) and C(rate).
+      rollout_soak:
+        type: raw
+        description: How long the checks go on after the promotion. A failed measurement rolls back.
       rollout_ignore:
         type: raw
         description: The words of preflight findings that you accept.

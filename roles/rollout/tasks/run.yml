@@ -29,8 +29,8 @@
         - name: run | Promote or abort
           ansible.builtin.include_role:
             name: progressive.delivery.rollout_finish
-            tasks_from: "{{ __rollout_plan.then }}"
-          when: __rollout_plan.then in ('promote', 'abort')
+            tasks_from: "{{ 'soak' if __rollout_plan.soaks else __rollout_plan.then }}"
+          when: __rollout_plan.then in ('promote', 'abort', 'soak')
       rescue:
         - name: run | Remember the failure
           ansible.builtin.set_fact:

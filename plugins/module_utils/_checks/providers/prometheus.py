@@ -1,48 +1,73 @@
-"""Prometheus's query API."""
+"""Prometheus's query API, which VictoriaMetrics, Thanos, Mimir and the clouds' managed stores speak too."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlencode
 
+from ..._errors import InvalidInput
+from ..._input import values
 from ..._model.documents import Json, dig
-from ..endpoints import Request, require_success, send
+from ..endpoints import Request
 from ..measurements import NoData, Unusable
-from ..target import AnalysisTarget
-from .base import Provider, Series
+from .base import Answer, Call, Provider, Series, settings_of
+from .points import over_time, parse_aggregator
 
-_PATH = "/api/v1/query"
 _LONGEST_GET = 4000  # proxies limit a URL's length; the API server does not, and its POST needs another permission
+_MOST_POINTS = 10_000  # Prometheus refuses a range of more than 11,000
+_ONLY_A_NOTE = "PromQL info:"  # before version 3, these came among the warnings
 
 
 class Prometheus(Provider):
     type = "prometheus"
+    api: ClassVar[str] = "/api/v1"
 
-    def query(self, text: str, target: AnalysisTarget, timeout: float) -> list[Series]:
-        endpoint = self.endpoint
-        request, form = Request("GET", _PATH, {"query": text}), urlencode({"query": text})
-        if endpoint.url and len(form) > _LONGEST_GET:
-            request = Request("POST", _PATH, headers={"Content-Type": "application/x-www-form-urlencoded"}, body=form)
-        reply = send(endpoint, request, target, timeout)
-        answer = reply.json()
-        require_success(endpoint, reply, dig(answer, "error", default=""))
+    def parse(self, query: Any, what: str) -> Json:
+        settings = settings_of(query, what, "query", "step", "aggregator")
+        step, aggregator = values.optional(values.duration, settings, "step", what), parse_aggregator(settings, what)
+        if step == 0 or (aggregator and not step):
+            raise InvalidInput(f"{what}: a range query needs a step of more than 0, such as 15s.")
+        return {"query": values.text(settings.get("query"), what), "step": step, "aggregator": aggregator}
+
+    def covers_time(self, query: Json) -> bool:
+        return bool(query["step"])
+
+    def _ask(self, query: Json, call: Call) -> Answer:
+        answer = self._fetch(self._request(query, call), call)
+        if dig(answer, "status") == "error":
+            raise self._doubt("reports an error", answer.get("error"))
         if dig(answer, "status") != "success":
-            raise NoData(f"{endpoint.title} did not answer as Prometheus does. Check its url")
-        if warnings := answer.get("warnings"):
-            raise NoData(f"{endpoint.title} warns that the result may be partial: {endpoint.quote(warnings)}")
-        try:
-            return _series(answer["data"]["resultType"], answer["data"]["result"])
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError):
-            raise NoData(f"the result from {endpoint.title} is malformed") from None
+            raise NoData(f"{self.endpoint.title} did not answer as {type(self).__name__} does. Check its url")
+        if warnings := [text for text in answer.get("warnings") or [] if not text.startswith(_ONLY_A_NOTE)]:
+            raise self._doubt("warns that the result may be partial", warnings)
+        if answer.get("isPartial"):
+            raise NoData(f"{self.endpoint.title} says that the result is partial")
+        return _answer(query, answer["data"]["resultType"], answer["data"]["result"])
+
+    def _request(self, query: Json, call: Call) -> Request:
+        path, params, window = f"{self.api}/query", {"query": query["query"]}, call.window
+        if query.get("step"):
+            path, step = f"{path}_range", max(query["step"], window.seconds / _MOST_POINTS)
+            params.update(start=f"{window.start:.3f}", end=f"{window.end:.3f}", step=f"{step:.3f}")
+        elif window.delayed:  # otherwise the server's clock says when now is
+            params["time"] = f"{window.end:.3f}"
+        if self.endpoint.url and len(form := urlencode(params)) > _LONGEST_GET:
+            return Request("POST", path, headers={"Content-Type": "application/x-www-form-urlencoded"}, body=form)
+        return Request("GET", path, params)
 
 
-def _series(shape: str, result: Any) -> list[Series]:
+def _answer(query: Json, shape: str, result: Any) -> Answer:
     if shape == "scalar":
-        return [Series({}, float(result[1]))]
-    if shape != "vector":
+        return Answer.single(float(result[1]))
+    if shape == "vector":
+        return Answer.listing([Series(dict(entry["metric"]), _value(entry)) for entry in result])
+    if shape != "matrix" or not query.get("step"):
         raise Unusable("the query must give one number for each series. Wrap a range in rate() or max_over_time()")
-    return [Series(dict(entry["metric"]), _value(entry)) for entry in result]
+    series = []
+    for entry in result:
+        series += over_time(dict(entry["metric"]), (point[1] for point in entry.get("values", [])), query["aggregator"])
+    return Answer.listing(series)
 
 
 def _value(entry: Json) -> float:

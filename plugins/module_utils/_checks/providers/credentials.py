@@ -1,0 +1,38 @@
+"""A provider's fixed credentials. No message here shows a value."""
+
+from __future__ import annotations
+
+import base64
+
+from ..._errors import InvalidInput
+from ..._input import values
+from ..._model.documents import Json
+from ..endpoints import parse_headers
+
+_SECRET_KEYS = ("token", "password", "api_key", "app_key", "query_key")
+
+
+def credential(given: Json, key: str, what: str) -> str:
+    value = given.get(key)
+    if values.unset(value) or isinstance(value, (dict, list, bool)):
+        raise InvalidInput(f"{what}: {key} is missing, empty or not text. Is its variable set?")
+    return str(value).strip()
+
+
+def fixed_headers(given: Json, vendors: dict[str, str], what: str) -> dict[str, str]:
+    logins = [vendors] if vendors else []
+    if "token" in given and not vendors:
+        logins.append({"Authorization": f"Bearer {credential(given, 'token', what)}"})
+    if given.keys() & {"username", "password"}:
+        pair = ":".join(credential(given, key, what) for key in ("username", "password"))
+        logins.append({"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"})
+    headers = parse_headers(given.get("headers", {}), what)
+    for login in logins:
+        if clash := headers.keys() & {name.title() for name in login}:
+            raise InvalidInput(f"{what}: two of its keys would set the header {min(clash)}. Keep one login.")
+        headers.update(parse_headers(login, what))
+    return headers
+
+
+def secrets_in(given: Json) -> list[str]:
+    return [str(given[key]).strip() for key in _SECRET_KEYS if key in given]

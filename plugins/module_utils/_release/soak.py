@@ -1,0 +1,159 @@
+"""The soak: a release's checks go on after its promotion, and a failed measurement rolls it back.
+
+The release has ended by then, so the way back is a rollback of its own, which stands for it in the run's result.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._checks.runner import CheckFailed
+from .._errors import Refused
+from .._input import request
+from .._input.values import spelt_duration
+from .._model.codec import encode
+from .._model.documents import Json
+from .._model.templates import same_version
+from .._state import events
+from .._state.record import ABORTED, ABORTING, FAILED, PROMOTED, Record
+from . import analysis, holds, providers, results, rollback, versions
+from .context import Context
+from .judging import Judge, Judges, key_of
+from .steps import NOTHING, PROMOTE, SOAK, WAIT, Remaining
+
+_GO_ON = (request.RELEASE, request.RESUME, request.RETRY, request.PROMOTE_FULL)
+
+
+def is_rolling_back(record: Record) -> bool:
+    return record.undoes is not None and record.open and record.stage != ABORTING
+
+
+def take_up_rollback(context: Context, command: str) -> Remaining | None:
+    """For a repeat of the run whose soak has failed: it finishes the rollback, and never passes for a success."""
+    record, run, version = context.record, context.request.run, context.request.version
+    failed = record.undoes or (record.soaking if record.phase == FAILED else None)
+    if failed is None or command not in _GO_ON or (version and versions.request_digest(version) != failed.request):
+        return None
+    if is_rolling_back(record) or record.soaking:
+        return Remaining(WAIT if holds.paused(context) and command != request.RESUME else SOAK)
+    if run.approve or context.wanted_id == failed.id:
+        raise Refused(f"Release {failed.id} failed its soak, so there is nothing to go on with.", "aborted")
+    return None
+
+
+def take_up(context: Context, command: str, remaining: Remaining) -> Remaining:
+    """For a run that has found nothing else to do."""
+    record = context.record
+    if remaining.then != NOTHING or record.soaking is None:
+        return remaining
+    if command == request.PROMOTE_FULL:
+        context.transition(events.SoakEnded("the rest of the soak is skipped, as asked"))
+    elif command in _GO_ON:
+        analysis.soak_checks(context, providers.for_checks(context))  # a run that lacks a provider is refused
+        return Remaining(SOAK)
+    elif command == request.ABORT:
+        context.invocation.warn(f"Release {record.id} is past its promotion. progressive.delivery.rollback goes back.")
+    return remaining
+
+
+def soak(context: Context) -> bool:
+    """Judge the promoted pods for what is left of the soak. Returns whether a rollback is open, to be promoted."""
+    context.lease.check_not_replaced()
+    if context.record.soaking and context.cluster.check_mode:
+        context.invocation.report(events.Notice(f"would soak for {spelt_duration(context.record.soak or 0)}"))
+        return False
+    if context.record.soaking and context.record.phase != FAILED:
+        _watch(context)
+    if not (is_rolling_back(context.record) or _is_still_on(context)):
+        return False
+    return _roll_back(context)
+
+
+def needs_rollback(context: Context, judges: Judges) -> bool:
+    """One look of the watchdog at a soak, or at its rollback, that no run is looking after."""
+    record = context.record
+    if results.presence(context)["run"] != results.INTERRUPTED:
+        return False
+    if record.soaking and record.phase != FAILED:
+        key = key_of(context)
+        judges[key] = judges.get(key) or Judge(context)
+        _look(context, judges[key])
+    return is_rolling_back(record) or (record.phase == FAILED and _is_still_on(context))
+
+
+def _watch(context: Context) -> None:
+    record, judge = context.record, Judge(context, only_reads=False)
+    left = _left(context)
+    context.lease.save()
+    context.lease.announce_pause(left)
+
+    def pending() -> str | None:
+        _look(context, judge)
+        return (judge.summary() or "no sample yet") if record.soaking and record.phase != FAILED else None
+
+    context.waiter.until("the soak", pending, max(left, 0) + context.request.run.wait_timeout, length=left)
+
+
+def _look(context: Context, judge: Judge) -> None:
+    """Ends the soak if it has failed or is over."""
+    record = context.record
+    if not _is_still_on(context):
+        return
+    if _left(context) <= 0:
+        record.verdicts, doubts = judge.verdicts(record.verdicts), judge.doubts()
+        for doubt in doubts:
+            context.invocation.warn(f"In the soak of release {record.id}, {doubt}")
+        judged = f": {summary}" if (summary := judge.summary()) else ", and nothing was watching when it ended"
+        context.transition(events.SoakEnded(f"the soak is over{judged}"))
+        return
+    try:
+        judge.look(context)
+    except CheckFailed as failure:
+        context.cluster.forget()
+        if _is_still_on(context):  # what was measured may have been someone else's version
+            context.transition(events.SoakFailed(failure.reason, f"After the promotion: {failure}"))
+            context.flush()
+
+
+def _left(context: Context) -> float:
+    record = context.record
+    return (record.soak or 0) - context.clock.age(record.soaking.began) if record.soaking else 0
+
+
+def _is_still_on(context: Context) -> bool:
+    """Ends the soak if the workload no longer has the template that was promoted."""
+    if (soaking := context.record.soaking) is None:
+        return False
+    item = context.cluster.get(context.workload.ref)
+    if item and same_version(context.workload.version_in(item), soaking.template):
+        return True
+    message = f"the soak ends early: someone has changed or deleted {context.workload.ref}"
+    context.invocation.warn(f"Release {context.record.id}: {message}.")
+    context.transition(events.SoakEnded(message))
+    return False
+
+
+def _roll_back(context: Context) -> bool:
+    """With the settings of the failed release, since this task has no variables."""
+    failed, asked = context.record, context.request
+    run = replace(asked.run, command=request.ROLLBACK, hooks=tuple(failed.hooks))
+    context.invocation.request = replace(asked, run=run, lasting=failed.lasting, notify=failed.notify)
+    try:
+        return rollback.rollback(context).then == PROMOTE
+    except Refused as refusal:
+        advice = "Mend that, and run progressive.delivery.rollback."
+        raise Refused(f"{failed.message} The new version still runs. {refusal} {advice}", failed.reason) from None
+
+
+def outcome(record: Record, result: Json) -> Json:
+    """A run's result, where its record is by now that of the rollback."""
+    if (failed := record.undoes) is None:
+        return result
+    told = {**result, "checks": failed.verdicts}
+    if result["phase"] == PROMOTED:
+        history = encode([entry for entry in record.history if entry.id in (failed.id, record.id)])
+        message = f"{failed.failure} Release {record.id} rolled it back. {record.message}"
+        ending = {"phase": ABORTED, "reason": CheckFailed.reason, "message": message, "history": history}
+        return {**told, **ending, **failed.summary, "goes_back": False}
+    phase = FAILED if result["phase"] == ABORTED else result["phase"]  # the version that failed is the one that runs
+    return {**told, "phase": phase, "message": f"{failed.failure} Its rollback is not through. {result['message']}"}

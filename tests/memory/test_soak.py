@@ -1,0 +1,202 @@
+"""Checks that go on after the promotion, and the rollback that a failed one starts."""
+
+from __future__ import annotations
+
+import pytest
+
+from ansible_collections.progressive.delivery.plugins.module_utils._release import soak
+from tests.support import workloads
+from tests.support.app import ended
+from tests.support.mock_server import MockServer, vector
+from tests.support.operations import put_policy, put_provider
+
+ERRORS = {"name": "errors", "prometheus": "${canary_service} ${weight} ${canary_pods} ${stable_pods}", "max": 5}
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill() -> None:
+    raise Killed
+
+
+@pytest.fixture(name="server")
+def mock_provider(app):
+    with MockServer(lambda seen: vector(1)) as server:
+        app.variables.update(image="shop:v2", steps=[50], checks=[ERRORS], soak="5m")
+        app.variables["providers"] = {"it": put_provider(app, "it", url=server.url)}
+        yield server
+
+
+def stored(app) -> dict:
+    return app.api.list("ConfigMap", app.namespace, "progressive.delivery/record")[0]["data"]
+
+
+def in_the_soak(app, seconds: float, act) -> None:
+    def soaking() -> bool:
+        return bool(app.api.list("ConfigMap", app.namespace, "progressive.delivery/record") and app.record()["soaking"])
+
+    app.clock.when(soaking, lambda: app.clock.after(seconds, act))
+
+
+def answering(server, answer: tuple):
+    return lambda: setattr(server, "answer", lambda seen: answer)
+
+
+def interrupt(app) -> None:
+    """Leaves a soak that has had 20 s of its time, and whose run has been silent for 46 s more."""
+    in_the_soak(app, 20, kill)
+    with pytest.raises(Killed):
+        app.run("release")
+    app.clock.sleep(46)
+
+
+def bare(app, command: str, **variables: object):
+    return app.run(command, **dict.fromkeys(("image", "steps", "checks", "soak", "providers")) | variables)
+
+
+@pytest.mark.parametrize("kind", ["deployment", "statefulset", "primary"])
+def test_a_version_that_fails_after_its_promotion_is_rolled_back(app, server, kind):
+    workloads.install(app, kind.replace("primary", "deployment"), routed=True, replicas=2)
+    if kind == "primary":
+        app.variables.update(strategy="primary", ignore="service_managed")
+    promoted = []
+    in_the_soak(app, 30, lambda: promoted.extend(sorted(pod["metadata"]["name"] for pod in app.pods("shop:v2"))))
+    in_the_soak(app, 30, answering(server, vector(9)))
+    result = ended(app.run("release"), "aborted")
+    assert (result["reason"], result["id"][-2:], result["stable"]["images"]) == (
+        "check_failed",
+        "-1",
+        {"web": "shop:v1"},
+    )
+    assert result["message"].startswith("After the promotion: Check errors failed: 9 is above the maximum of 5.")
+    assert [(each["step"], each["verdict"]) for each in result["checks"]] == [(1, "pass"), (2, "fail")]
+    assert server.seen[-1].params["query"].split() == ["web", "100", "|".join(promoted), "|".join(promoted)]
+    app.clock.sleep(5)
+    assert (len(promoted), len(app.pods("shop:v1")), len(app.pods()), stored(app)["format"]) == (2, 2, 2, "2")
+    history = app.modules()("rollout_info", history=True)["releases"]
+    assert [(each["phase"], each["goes_back"]) for each in history] == [("promoted", True), ("failed", False)]
+    ended(bare(app, "rollback"), "unchanged")
+    assert "failed its soak" in ended(bare(app, "release", id=result["id"]), "refused")["message"]
+
+
+@pytest.mark.parametrize("answer", [vector(1), vector(), vector("NaN"), (503, ""), (401, "")])
+def test_only_a_failed_measurement_rolls_back(app, server, answer):
+    app.install_web(replicas=1).variables["soak"] = 30
+    in_the_soak(app, 0, answering(server, answer))
+    run = app.run("release")
+    assert ended(run, "promoted")["history"][-1]["event"] == "soak_ended"
+    assert ("check errors has no data" in run.output) == (answer != vector(1))
+    app.assert_clean("shop:v2")
+    assert ended(app.run("release"), "unchanged")
+
+
+def test_another_template_ends_the_soak(app, server):
+    def change() -> None:
+        app.patch("Deployment", "web", {"spec": {"template": {"metadata": {"labels": {"by": "hand"}}}}})
+        server.answer = lambda seen: vector(9)
+
+    in_the_soak(app.install_web(replicas=1), 15, change)
+    run = app.run("release")
+    ended(run, "promoted")
+    assert ("the soak ends early" in run.output, app.image()) == (True, "shop:v2")
+
+
+def test_the_next_run_takes_an_interrupted_soak_up(app, server):
+    interrupt(app.install_web(replicas=1))
+    (status,) = app.modules()("rollout_info")["releases"]
+    assert (status["phase"], status["reason"], status["run"]) == ("promoted", "soaking", "interrupted")
+    assert stored(app)["format"] == "2"
+    ended(bare(app, "watch"), "promoted", succeeded=False)
+    server.answer = lambda seen: vector(9)
+    ended(bare(app, "release"), "aborted")
+    app.assert_clean("shop:v1")
+
+
+def test_nothing_rolls_back_once_the_time_is_over(app, server):
+    app.variables["soak"] = 60
+    interrupt(app.install_web(replicas=1))
+    server.answer, server.seen = lambda seen: vector(9), []
+    assert "nothing was watching" in ended(app.run("release"), "promoted")["history"][-1]["message"]
+    assert (server.seen, app.modules()("rollout_watchdog")["to_finish"], app.image()) == ([], [], "shop:v2")
+
+
+def test_the_watchdog_takes_it_up_but_not_from_a_live_run(app, server):
+    in_the_soak(app.install_web(replicas=1), 20, kill)
+    with pytest.raises(Killed):
+        app.run("release")
+    server.answer = lambda seen: vector(9)
+    assert app.modules()("rollout_watchdog")["to_finish"] == []
+    app.clock.sleep(46)
+    (doomed,) = app.modules()("rollout_watchdog", watch_for="1h")["to_finish"]
+    result = ended(bare(app, doomed["command"], id=doomed["id"]), "aborted", succeeded=True)
+    assert (result["id"], result["reason"]) == (doomed["id"], "check_failed")
+    app.assert_clean("shop:v1")
+
+
+@pytest.mark.parametrize("successor", ["release", "watchdog"])
+def test_a_rollback_that_is_killed_at_any_wait_is_finished(app, server, successor):
+    interrupt(app.install_web(replicas=1))
+    server.answer = lambda seen: vector(9)
+    for wait in range(1, 100):
+        cue = app.clock.at_wait(wait, kill)
+        try:
+            if successor == "release":
+                ended(app.run("release"), "aborted")
+            else:
+                (doomed,) = app.modules()("rollout_watchdog")["to_finish"]
+                ended(bare(app, doomed["command"], id=doomed["id"]), "aborted", succeeded=True)
+            cue.happened = True
+            break
+        except Killed:
+            app.clock.sleep(46)
+    assert wait > 2
+    app.assert_clean("shop:v1")
+
+
+def test_a_rollback_that_fails_does_not_pass_for_an_abort(app, server):
+    app.install_web(replicas=1)
+    in_the_soak(app, 5, answering(server, vector(9)))
+    app.clock.when(
+        lambda: len(app.pods("shop:v1")) and app.image() == "shop:v2" and app.record()["undoes"],
+        lambda: app.break_pods("shop:v1"),
+    )
+    assert "Its rollback is not through" in ended(app.run("release"), "failed")["message"]
+    assert app.image() == "shop:v2"
+
+
+def test_a_rollback_that_is_refused_is_told_and_remembered(app, server, cluster):
+    interrupt(app.install_web(replicas=1))
+    server.answer = lambda seen: vector(9)
+    cluster.forbid("deployments", "create")
+    result = ended(app.run("release"), "failed")
+    assert "The new version still runs" in result["message"]
+    assert app.record()["soaking"]["failure"].startswith("After the promotion")
+
+
+def test_promote_full_skips_it_and_a_new_version_replaces_it(app, server):
+    interrupt(app.install_web(replicas=1))
+    bare(app, "promote_full")
+    assert app.record()["soaking"] is None
+    ended(app.run("promote_full", image="shop:v3"), "promoted")
+    assert (app.record()["soaking"], stored(app)["format"]) == (None, "1")
+    app.variables["image"] = "shop:v4"
+    interrupt(app)
+    ended(app.run("release", image="shop:v5", soak=None), "promoted")
+    assert app.modules().task(soak.soak) is False
+
+
+def test_what_could_never_fail_is_refused_and_check_mode_only_tells(app, server):
+    before = app.install_web(replicas=1).versions()
+    for checks in ([], [{**ERRORS, "advisory": True}]):
+        assert "rollout_soak has no check" in ended(app.run("release", checks=checks), "refused")["message"]
+    run = app.run("release", check_mode=True, checks=[ERRORS, {"compare": "success_rate", "source": "traefik"}])
+    assert "would soak for 5m" in run.output
+    assert "it leaves out: compare-2" in run.output
+    assert app.versions() == before
+
+
+def test_a_policy_may_ask_for_it(app, server):
+    put_policy(app.install_web(replicas=1), soak="20s")
+    assert ended(app.run("release", soak=None), "promoted")["history"][-1]["event"] == "soak_ended"
