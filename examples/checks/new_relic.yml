@@ -1,22 +1,15 @@
 ---
 rollout_providers:
   new-relic:
+    type: newrelic
     url: "{{ new_relic_url | default('https://api.newrelic.com') }}"
-    headers:
-      API-Key: "{{ lookup('ansible.builtin.env', 'NEW_RELIC_API_KEY') }}"
+    account_id: "{{ new_relic_account }}"
+    api_key: "{{ lookup('ansible.builtin.env', 'NEW_RELIC_API_KEY') }}"
+    delay: "{{ new_relic_delay | default('60s') }}"
 
 rollout_checks:
   - name: latency
-    http:
-      provider: new-relic
-      path: /graphql
-      body:
-        query: >-
-          query($nrql: Nrql!) { actor { account(id: {{ new_relic_account | int }}) { nrql(query: $nrql) { results } } } }
-        variables:
-          nrql: >-
-            SELECT average(duration) * 1000 AS milliseconds FROM Transaction
-            WHERE namespaceName = '${namespace}' AND podName RLIKE '${canary_pods}' SINCE ${started}000
-      json_path: data.actor.account.nrql.results[*].milliseconds
+    query: >-
+      SELECT average(duration) * 1000 AS milliseconds FROM Transaction
+      WHERE namespaceName = '${namespace}' AND podName RLIKE '${canary_pods}'
     max: 300
-    interval: 60s

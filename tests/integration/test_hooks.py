@@ -195,9 +195,9 @@ def test_the_datadog_new_relic_and_webhook_examples_against_mocks(app, tmp_path)
     options = {"namespace": app.namespace, "name": "web"}
     options.update(checks="{{ rollout_checks }}", providers="{{ rollout_providers }}")
     tasks = []
-    for name in ("datadog", "new_relic", "webhook_gate"):
+    for name, pause in (("datadog", 1.1), ("new_relic", 1.1), ("webhook_gate", 0)):
         tasks.append({"ansible.builtin.include_vars": str(CHECKS / f"{name}.yml")})
-        tasks.append({"progressive.delivery.rollout_check": options, "register": name})
+        tasks.append({"progressive.delivery.rollout_check": {**options, "pause": pause}, "register": name})
     values = "{{ datadog.checks[0].value }} {{ new_relic.checks[0].value }} {{ webhook_gate.checks[0].value }}"
     tasks.append({"ansible.builtin.debug": {"msg": f"values: {values}"}})
     playbook = task_file(tmp_path / "play.yml", {"hosts": "localhost", "gather_facts": False, "tasks": tasks})
@@ -208,12 +208,13 @@ def test_the_datadog_new_relic_and_webhook_examples_against_mocks(app, tmp_path)
             datadog_url=server.url, new_relic_url=server.url, gate_url=f"{server.url}/gate", new_relic_account=1
         )
         keys = {"DD_API_KEY": "dd-api", "DD_APP_KEY": "dd-app", "NEW_RELIC_API_KEY": "nr-api"}
-        run = app.play(playbook, urls, keys)
+        run = app.play(playbook, [*urls, *extra(shop_version="v2", datadog_delay=0, new_relic_delay=0)], keys)
     assert "values: 0.25 120.5 200" in run.output
     datadog, new_relic, *webhooks = server.seen
     assert (datadog.headers["dd-api-key"], datadog.headers["dd-application-key"]) == ("dd-api", "dd-app")
     window = datadog.json["data"]["attributes"]
-    assert window["from"] <= 1000 * datadog.time <= window["to"] + 60_000
+    assert window["from"] < window["to"] <= 1000 * datadog.time <= window["from"] + 60_000
+    assert all("{service:web,version:v2}" in query["query"] for query in window["queries"])
     assert new_relic.headers["api-key"] == "nr-api"
     assert f"RLIKE '{app.pods('shop:v2')[0]['metadata']['name']}'" in new_relic.json["variables"]["nrql"]
     assert [seen.json["metadata"] for seen in webhooks] == [{"weight": "50"}] * 2

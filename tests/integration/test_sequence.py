@@ -14,6 +14,7 @@ from tests.support.fault_proxy import FaultProxy
 from tests.support.mock_server import MockServer
 
 CHECKED = {"checks": [{"name": "smoke", "http": {"provider": "it"}}]}
+AFTER_THE_PROMOTION = {"name": "late", "http": {"provider": "it", "path": "${canary_service}"}}
 # Under `replace` the number of writes depends on when pods get ready, so a step shrinks the canary instead.
 SHRINKING = [{"pods": 2, "weight": 50}, {"pods": 1, "weight": 25}]
 # The workload's kind, then each run's playbook, variables and phase.
@@ -29,6 +30,7 @@ SCENARIOS = {
         ],
     ),
     "experiment": ("deployment", [("release", {"steps": [{"experiment": {"pods": 1, "weight": 20}}]}, "promoted")]),
+    "soak": ("deployment", [("release", {"steps": [50], "soak": "1m", "checks": [AFTER_THE_PROMOTION]}, "aborted")]),
     "statefulset": ("statefulset", [("release", {"steps": [50]}, "promoted")]),
 }
 # What differs between any two releases.
@@ -36,7 +38,7 @@ INCIDENTAL = {
     r"test-[0-9a-f]{8}": "NAMESPACE",
     r"\d{4}-\d\d-\d\dT[\d:.]+Z": "TIME",
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}": "UID",
-    r"web-[0-9a-f]{4}-1": "ID",
+    r"web-[0-9a-f]{4}-[12]": "ID",
     r"split-[0-9a-f]{10}": "split-ID",
     r'"resourceVersion": "\d+"': '"resourceVersion": "0"',
     r'"name": "web-[0-9a-f]{16}"': '"name": "EVENT"',
@@ -75,7 +77,10 @@ def comparable(calls: list) -> dict:
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_role_and_the_sequence_make_the_same_writes(sandbox, scenario):
-    with MockServer(lambda _seen: (500, "down")) as server, ThreadPoolExecutor() as pool:
+    with (
+        MockServer(lambda seen: (200 if seen.path == "/web-canary" else 500, "")) as server,
+        ThreadPoolExecutor() as pool,
+    ):
         role, sequence = pool.map(lambda way: writes_of(sandbox, way, scenario, server.url), ("play", "run"))
     assert len(role["writes"]) >= 4
     assert [write["call"] for write in role["writes"]] == [write["call"] for write in sequence["writes"]]

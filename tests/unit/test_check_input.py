@@ -56,6 +56,16 @@ JOB = "{spec: {template: {spec: {containers: [{name: a, image: b, env: [{name: D
         ("{http: {url: 'http://me:pw@a'}}", "holds a login"),
         ("{http: {url: 'http://a?api_key=x'}}", "looks like a credential"),
         ("{http: {url: 'http://a', headers: {authorization: x}}}", "looks like a credential"),
+        ("{compare: success_rate, tolerance: 10}", "is for `compare: latency`"),
+        ("{compare: latency, tolerance: 0.1}", "Write 10%"),
+        ("{query: up, max: 1, condition: result > 1}", "in place of min and max"),
+        ("{query: up, max: 1, window: 1m}", "nothing uses its window"),
+        ("{query: up, max: 1, count: 0}", "Give 1 or more"),
+        ("{query: up, max: 1, advisory: true, on_no_data: wait}", "holds no step up"),
+        ("{logs: 'Traceback ('}", "not a regular expression"),
+        ("{logs: '(a+)+b'}", "a repeat of a repeat"),
+        ("{load: {rate: 1000}}", "Give 0.1 to 100"),
+        ("{load: {headers: {Host: shop}}}", "Use a url"),
         ("{job: {definition: {}}}", "must be a Job"),
         (f"{{job: {{definition: {JOB}}}}}", "valueFrom"),
     ],
@@ -150,4 +160,6 @@ def test_the_checks_in_the_docs_and_the_prometheus_example_are_valid():
     documents = [*map(yaml.safe_load, blocks), yaml.safe_load((ROOT / "examples/checks/prometheus.yml").read_text())]
     providers = parse_providers(documents[0]["rollout_providers"])
     kinds = {check.kind for document in documents for check in parse_checks(document["rollout_checks"], providers)}
-    assert kinds == {check.kind for check in CHECKS}
+    assert kinds == {"prometheus", "metric", "compare", "http", "job"}
+    table = re.findall(r"^\| \[`(\w+)`\]", (ROOT / "docs/checks.md").read_text(), re.MULTILINE)
+    assert sorted(table) == sorted(check.kind for check in CHECKS)

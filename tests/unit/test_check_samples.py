@@ -159,6 +159,34 @@ def test_an_empty_result_does_not_pass_on_earlier_counts(server, entry):
     assert [take_measurement(check, SUBJECT).verdict for _look in range(3)] == ["no_data", "pass", "no_data"]
 
 
+def buckets(**sides: dict[str, int]) -> tuple[int, dict]:
+    result = [
+        {"metric": {"rollout_part": f"{side} buckets", "le": bound}, "value": [0, str(value)]}
+        for side, histogram in sides.items()
+        for bound, value in histogram.items()
+    ]
+    return 200, {"status": "success", "data": {"resultType": "vector", "result": result}}
+
+
+def test_latencies_are_compared_at_bounds_that_are_equal_as_numbers_and_only_on_new_requests(server):
+    check = check_at(server.url, {"compare": "latency"})
+    server.answer = in_turn(
+        buckets(canary={"1": 0, "+Inf": 500}, stable={"1.0": 500, "+Inf": 500}),
+        buckets(canary={"1": 60, "+Inf": 600}, stable={"1.0": 900, "+Inf": 900}),
+    )
+    assert take_measurement(check, SUBJECT).verdict == "no_data"
+    assert "slower: 40 of 100 requests (40%) took over 1000 ms" in take_measurement(check, SUBJECT).message
+    server.answer = lambda seen: buckets(canary={"2": 1, "+Inf": 1}, stable={"1": 50, "+Inf": 50})
+    assert "no bound in common" in take_measurement(check_at(server.url, {"compare": "latency"}), SUBJECT).message
+
+
+def test_each_latency_has_its_own_quantile(server):
+    for metric, expected in (("latency_p95", 200), ("latency_p99", 280)):
+        check = check_at(server.url, {"metric": metric, "condition": "result < 1000"})
+        server.answer = in_turn(*(buckets(canary={"0.1": 9 * n, "0.3": 10 * n, "+Inf": 10 * n}) for n in (0, 10)))
+        assert [take_measurement(check, SUBJECT).value for _look in range(2)] == [None, pytest.approx(expected)]
+
+
 def test_the_quantile_is_interpolated_and_knows_its_scale():
     assert quantile(0.99, {100: 90, 300: 100, math.inf: 100}) == (280, False)
     assert quantile(0.99, {100: 90, 300: 95, math.inf: 100}) == (300, True)

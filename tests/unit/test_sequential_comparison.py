@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.latency import LatencyComparison
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.sequential import Comparison, Count
-from tests.simulation import COMPARE, LOOSE, PASSED, Z_TEST, Case, Outcome
+from tests.simulation import COMPARE, LOOSE, PASSED, Z_TEST, Case, Outcome, Slowdown, Staggered
 
 
 def comparison(*intervals: tuple[Count, Count]) -> Comparison:
@@ -69,3 +70,30 @@ def test_a_doubled_rate_is_caught_inside_a_threshold_and_seldom_passes():
     assert outcome.share(COMPARE) > 0.99
     assert outcome.share(LOOSE) == 0
     assert outcome.share(PASSED) <= 0.05
+
+
+def test_sides_that_are_scraped_at_different_moments_get_a_verdict_and_share_an_outage():
+    assert Outcome(Staggered(0.01, factor=2, looks=60), 100).share(COMPARE) > 0.95
+    assert Outcome(Staggered(0.01, looks=60), 100).share(PASSED) > 0.95
+    assert Outcome(Staggered(0.01, looks=90, outage=True), 200).share(COMPARE) <= 0.05
+
+
+def test_a_slowdown_fails_only_past_its_tolerance():
+    def fails(factor: float, tolerance: float, shared: bool = False) -> float:
+        return Outcome(Slowdown(factor, tolerance, looks=100, shared=shared), 20).share(COMPARE)
+
+    assert (fails(1.25, 0.1), fails(1.25, 0.4), fails(1, 0.1, shared=True)) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("past", "bounds"),
+    [
+        ({0.1: 100, 0.3: 100, 1.2: 100}, {0.1}),
+        ({0.1: 0, 0.3: 0, 1.2: 100, 5: 100}, {0.3, 1.2}),
+        ({1: 10, 2: 45, 3: 70, 4: 91, 5: 99, 6: 100}, {2, 4, 5}),
+    ],
+)
+def test_the_bounds_are_those_next_to_the_references_requests(past, bounds):
+    test = LatencyComparison(0.05, 2, 0.005, 0.1)
+    test.choose_bounds({**past, math.inf: 100})
+    assert (test.by_bound.keys(), test.acceptable) == (bounds, False)

@@ -1,0 +1,214 @@
+"""What is particular to one store of metrics."""
+
+from __future__ import annotations
+
+import email.utils
+import re
+import time
+
+import boto3
+import pytest
+import yaml
+from botocore.validate import ParamValidator
+from moto.server import ThreadedMotoServer
+
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.registry import parse_providers
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import parse_checks
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.runner import take_measurement
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.throttle import RateLimited, Throttle
+from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
+from tests.support import stores
+from tests.support.manual import from_page
+from tests.support.mock_server import MockServer, in_turn, vector
+from tests.support.stores import AWS_KEYS, SECRET, STORES, check_of, loopback_only, sample, subject
+
+ERRORS = {"metric": {"namespace": "Shop", "metric_name": "Errors"}, "period": "1m", "stat": "Sum"}
+
+
+@pytest.fixture(name="server")
+def mock_store():
+    with MockServer() as server, loopback_only():
+        yield server
+
+
+def ask(server, name: str, query: object, *replies: object, **keys: object):
+    server.answer = in_turn(*(reply if isinstance(reply, tuple) else (200, reply) for reply in replies))
+    return sample({**STORES[name].provider, "url": server.url}, query, **keys)
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "complaint"),
+    [
+        ("prometheus", {"query": "up", "aggregator": "max"}, "needs a step"),
+        ("loki", '{app="web"} |= "panic"', "gives lines"),
+        ("datadog", {"queries": {"a": "x", "b": "y"}}, "need a formula"),
+        ("datadog", {"query": "x", "aggregator": "median"}, "not known"),
+        ("datadog-v1", {"query": "x", "formula": "query * 2"}, "need the v2 API"),
+        ("newrelic", "SELECT count(*) FROM Log since 1 hour ago", "Take SINCE and UNTIL out"),
+        ("cloudwatch", {"metric_data_queries": [{"expression": "1"}]}, "each with an id"),
+        ("elasticsearch", {"index": "../_cluster/settings?x="}, "give an index"),
+        ("graphite", "target=a&from=-2min", "take 'from' out"),
+        ("alertmanager", "HighErrorRate", "expected matchers"),
+        ("alertmanager", "{}", "expected matchers"),
+        ("external_metrics", "../../../api/v1/secrets", "expected a metric's name"),
+        ("dynatrace", "a:filter(eq(pod,${canary_pod}))", "Did you mean canary_pods?"),
+    ],
+)
+def test_a_bad_query_is_explained(name, query, complaint):
+    with pytest.raises(InvalidInput, match=re.escape(complaint)):
+        check_of({**STORES[name].provider, "url": "http://127.0.0.1:1"}, query)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("{type: datadog, api_key: hunter2}", "app_key is missing"),
+        ("{type: datadog, api_key: hunter2, app_key: a, site: example.com}", "site must be like"),
+        ("{type: datadog, api_key: hunter2, datadog_api_key: hunter2}", "two of its keys stand for api_key"),
+        ("{type: newrelic, api_key: hunter2, account_id: hunter2}", "account's number"),
+        ("{type: dynatrace, token: hunter2}", "give either a url"),
+        ("{type: cloudwatch}", "give the region"),
+        ("{type: cloudwatch, region: eu-west-1, secret_access_key: ''}", "secret_access_key is empty"),
+        ("{type: cloudwatch, region: eu-west-1, service: 'a/b:80'}", "Use a url"),
+        ("{type: loki, url: 'http://a', api_key: hunter2}", "'api_key' is not known"),
+        ("{url: 'http://a', token: hunter2, username: a, password: hunter2}", "Keep one login"),
+        ("{url: 'http://a', auth: hunter2}", "give one of sigv4, oauth2, azure, google"),
+        ("{url: 'http://a', auth: {azure: {client_secret: ''}}}", "client_secret is empty"),
+        ("{url: 'http://a', auth: {google: {credentials: {private_key: hunter2}}}}", "service account's key"),
+        ("{service: 'a/b:80', auth: {sigv4: {region: eu-west-1}}}", "auth needs a url"),
+    ],
+)
+def test_a_bad_provider_is_explained_without_its_credential(text, complaint):
+    with pytest.raises(InvalidInput, match=re.escape(complaint)) as refusal:
+        parse_providers({"main": yaml.safe_load(text)})
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind", "url"),
+    [
+        ({"api-key": "a", "app-key": "b", "address": "https://api.datadoghq.eu"}, "datadog", "api.datadoghq.eu"),
+        ({"datadog_api_key": "a", "datadog_application_key": "b"}, "datadog", "api.datadoghq.com"),
+        ({"personal-api-key": "a", "account-id": "1", "region": "EU"}, "newrelic", "api.eu.newrelic.com"),
+        ({"newrelic_query_key": "a", "newrelic_account_id": "1"}, "newrelic", "insights-api.newrelic.com"),
+        ({"dynatrace_token": "a", "address": "https://a.example.com"}, "dynatrace", "a.example.com"),
+        ({"username": "a", "password": "b", "url": "https://a.example.com"}, "prometheus", "a.example.com"),
+        ({"type": "cloudwatch", **AWS_KEYS}, "cloudwatch", "monitoring.eu-west-1.amazonaws.com"),
+    ],
+)
+def test_the_keys_of_argos_and_flaggers_secrets_tell_the_type_and_the_address(keys, kind, url):
+    provider = parse_providers({"main": keys}, from_cluster=True)["main"]
+    assert (provider.type, provider.endpoint.url) == (kind, f"https://{url}")
+
+
+@from_page("docs/providers.md", example="rollout_providers:")
+def test_the_manual_has_a_valid_query_for_each_store(example):
+    providers = parse_providers(example.variables()["providers"])
+    assert {check._provider for check in parse_checks(example.variables()["checks"], providers)} == {
+        *providers.values()
+    }
+
+
+def test_a_promql_note_is_no_doubt(server):
+    assert ask(server, "prometheus", "up", vector(1, warnings=["PromQL info: might not be a counter"])).value == 1
+
+
+def test_a_range_judges_every_point_or_their_aggregate(server):
+    result = [{"metric": {}, "values": [[0, "1"], [1, "7"], [2, "NaN"], [3, "1"]]}]
+    reply = {"status": "success", "data": {"resultType": "matrix", "result": result}}
+    query = {"query": "up", "step": 1}
+    assert ask(server, "prometheus", query, reply).value == 7
+    assert ask(server, "prometheus", {**query, "aggregator": "avg"}, reply, window="1m").value == 3
+    assert float(server.seen[1].params["end"]) - float(server.seen[1].params["start"]) == pytest.approx(60, abs=0.01)
+
+
+def test_datadog_gets_named_queries_and_a_formula(server):
+    query = {"queries": {"a": "sum:errors{*}.as_count()", "b": "avg:load{*}"}, "formula": "a / b"}
+    assert ask(server, "datadog", query, stores.scalars(2), condition="result < 3").verdict == "pass"
+    sent = server.seen[0].json["data"]["attributes"]
+    assert [(each["name"], each["aggregator"]) for each in sent["queries"]] == [("a", "sum"), ("b", "avg")]
+    assert sent["formulas"] == [{"formula": "a / b"}]
+
+
+def test_new_relics_rows_percentiles_and_errors(server):
+    nrql, found = "SELECT 1 FROM Log WHERE message = 'since'", {"results": [{"p": {"95": 4, "99": 6}, "n": 1}]}
+    reply = {"data": {"actor": {"account": {"nrql": found}}}, "errors": [{"message": "This field is deprecated"}]}
+    assert ask(server, "newrelic", nrql, reply).message.startswith('6 for {column="p.99"} is above')
+    assert ask(server, "newrelic", nrql, reply, condition='result.p["95"] < 5 && result.n > 0').verdict == "pass"
+    bad_key = {"errors": [{"message": "Invalid", "extensions": {"error_code": "BAD_API_KEY"}}]}
+    assert ask(server, "newrelic", nrql, bad_key).decisive
+
+
+def test_pages_are_followed(server):
+    pages = stores.dynatrace(1, nextPageKey="more"), stores.dynatrace(7)
+    assert (ask(server, "dynatrace", "a", *pages).value, server.seen[1].params) == (7, {"nextPageKey": "more"})
+    pages = stores.metric_data(1, status="PartialData", NextToken="more"), stores.metric_data(2)
+    assert ask(server, "cloudwatch", "a", *pages, condition="sum(result[0].Values) == 3").verdict == "pass"
+    assert server.seen[-1].json["NextToken"] == "more"
+    assert "more than 20 pages" in ask(server, "cloudwatch", "a", pages[0]).message
+
+
+def test_cloudwatch_asks_for_whole_periods_as_its_model_says_and_takes_throttling_for_no_data(server):
+    throttled = (400, {"__type": "com.amazon.coral.availability#ThrottlingException"})
+    assert ask(server, "cloudwatch", {"metric_stat": ERRORS}, throttled).verdict == "no_data"
+    sent = server.seen[0].json
+    model = boto3.Session()._session.get_service_model("cloudwatch").operation_model("GetMetricData")
+    assert not ParamValidator().validate(sent, model.input_shape).has_errors()
+    assert server.seen[0].headers["x-amz-target"] == f"{model.metadata['targetPrefix']}.GetMetricData"
+    assert sent["StartTime"] % 60 == sent["EndTime"] % 60 == 0
+    assert "no whole period" in ask(server, "cloudwatch", {"metric_stat": ERRORS}, {}, age=170).message
+
+
+def test_cloudwatch_and_an_assumed_role_against_moto(monkeypatch):
+    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    moto.start()
+    url = f"http://127.0.0.1:{moto.get_host_and_port()[1]}"
+    for name, value in {"ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": SECRET, "ENDPOINT_URL": url}.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    try:
+        with loopback_only():
+            data = [{"MetricName": "Errors", "Timestamp": time.time() - age, "Value": age} for age in (900, 400, 10)]
+            boto3.Session().client("cloudwatch", "eu-west-1").put_metric_data(Namespace="Shop", MetricData=data)
+            provider = {"type": "cloudwatch", "region": "eu-west-1", "url": url}
+            assert sample(provider, {"metric_stat": ERRORS}).message == "400 is above the maximum of 5"
+            role = {**provider, "role_arn": "arn:aws:iam::111111111111:role/reader"}
+            assert "null" in sample(role, {"metric_stat": ERRORS}).message, "the other account has no such metric"
+    finally:
+        moto.stop()
+
+
+def test_external_metrics_stay_in_the_namespace(server):
+    assert ask(server, "external_metrics", "other/depth", stores.external(1)).decisive
+    assert ask(server, "external_metrics", "${namespace}/depth", stores.external(1.5)).value == 1.5
+    assert len(server.seen) == 1
+
+
+def test_a_metric_check_takes_the_one_prometheus_among_the_providers(server):
+    providers = parse_providers({"p": {"url": server.url}, "d": STORES["datadog"].provider})
+    assert parse_checks([{"metric": "latency_p95", "max": 1}], providers)[0]._provider is providers["p"]
+    with pytest.raises(InvalidInput, match="needs a provider of the type prometheus"):
+        parse_checks([{"http": {"provider": "d"}}], providers)
+
+
+def test_a_503_with_no_wait_is_asked_again(server):
+    check = check_of({"url": server.url}, "up")
+    server.answer = in_turn((503, ""), vector(1))
+    assert [take_measurement(check, subject()).verdict for _look in range(2)] == ["no_data", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"),
+    [
+        (503, lambda: {"retry-after": email.utils.formatdate(time.time() + 60)}),
+        (429, lambda: {"x-ratelimit-reset": f"{(time.time() + 60) * 1e6:.0f}", "retry-after": "soon"}),
+        (200, lambda: {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "60"}),
+    ],
+)
+def test_each_way_to_ask_for_a_wait(status, headers):
+    throttle = Throttle()
+    throttle.note(200, {"x-ratelimit-remaining": "1", "x-ratelimit-reset": "600"})
+    throttle.require_free("it")
+    throttle.note(status, headers())
+    with pytest.raises(RateLimited) as limit:
+        throttle.require_free("it")
+    assert 55 < limit.value.seconds <= 60.1
