@@ -22,6 +22,13 @@ releases:
         - The watchdog runs the recorded checks of releases that wait or were interrupted, for `rollout_watch_for`.
         - "`rollout_windows` and `rollout_freezes` say when a release may start or advance."
         - "`rollout_notify` sends messages to Slack, Teams, Google Chat, Discord or a webhook."
+        - A `query` check asks Datadog, New Relic, CloudWatch, Dynatrace, Loki, Elasticsearch, OpenSearch, Graphite,
+          Alertmanager or external metrics. Prometheus gains range queries, and SigV4, OAuth2, Azure and Google logins.
+        - With `rollout_soak`, checks go on after the promotion, and a failed one rolls back.
+        - "`compare: latency`, `latency_p95`, the `logs` check and `rollout_load` are new, and so are the keys `condition`,
+          `failure_condition`, `count`, `advisory`, `on_no_data`, `span` and `delay`."
+        - A gate's checks now run for `rollout_pause` before it waits, or for 60 s. `compare` judges sides that are scraped
+          at different moments. A PromQL note is no longer no data, and a partial result of VictoriaMetrics is.
         - The stdout callback `timeline` shows a release as one line for each step.
         - Every wait watches each side that has traffic, and a last look must agree with `promoted` or `aborted`.
         - The preflight sends a release's writes to the API server as dry runs, and checks ports and prerequisites.

@@ -64,12 +64,17 @@ items:
         resources: [services/proxy]
         verbs: [get, create]
 
+      # A provider of the type external_metrics.
+      - apiGroups: [external.metrics.k8s.io]
+        resources: ["*"]
+        verbs: [list]
+
       # Providers from a Secret. Add resourceNames to allow only those Secrets.
       - apiGroups: [""]
         resources: [secrets]
         verbs: [get]
 
-      # What explains a failed pod: its Events, and with rollout_logs its log.
+      # What explains a failed pod: its Events, and with rollout_logs its log. A `logs` check reads that too.
       - apiGroups: [""]
         resources: [events]
         verbs: [list]

@@ -4,7 +4,8 @@
 # 1. Build an image with ansible-core, this collection's requirements.txt, and the collection installed under
 #    /usr/share/ansible/collections. Put its name below.
 # 2. The ClusterRole is for Deployments behind HTTPRoutes. Add the blocks of rbac-features.yml that your releases use,
-#    and the names of your providers' Secrets. Read "Who is trusted" in docs/policy.md first.
+#    and the names of your providers' Secrets. To roll a failed soak back, it also needs the rules of rbac.yml.
+#    Read "Who is trusted" in docs/policy.md first.
 # 3. kubectl create namespace rollout-watchdog && kubectl apply --filename examples/watchdog-cronjob.yml
 apiVersion: v1
 kind: List

@@ -43,7 +43,7 @@ def test_an_equally_quick_canary_is_promoted(app, real):
 @pytest.mark.soak
 def test_load_through_the_router_feeds_its_metrics(app, real):
     wait_until_routed(app.sandbox, app.install_web(replicas=2).host)
-    load = {"url": app.sandbox.gateway_url, "headers": {"Host": app.host}, "rate": 20, "min": 0}
+    load = {"url": app.sandbox.traefik_url, "headers": {"Host": app.host}, "rate": 20, "min": 0}
     checks = [{"name": "success", "metric": "success_rate", "min": 99, "interval": 0.5}]
     run = app.run("release", image="shop:v2-errors100", steps=[50], load=load, checks=checks, providers=real, pause=60)
     assert "Check success failed" in ended(run, "aborted")["message"]
@@ -60,9 +60,9 @@ def test_a_version_that_fails_only_after_its_promotion_is_rolled_back_and_no_req
         for pod in app.pods("shop:v2"):
             app.patch("Pod", pod["metadata"]["name"], {"metadata": {"annotations": {BEHAVIOUR: "slow400"}}})
         run = running.wait()
+        result = ended(run, "aborted")
         app.await_share("v1", 100)
-    print(run.output, len(load.responses))
-    result = ended(run, "aborted")
+    print(run.output, load.total)
     assert result["message"].startswith("After the promotion: Check latency failed")
     assert (result["reason"], load.failed) == ("check_failed", [])
     app.assert_clean("shop:v1")

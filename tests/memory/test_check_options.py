@@ -19,7 +19,7 @@ GOOD, BAD = vector(1), vector(9)
 
 @pytest.fixture(name="server")
 def mock_provider(app):
-    """Checks run in real time, and the cluster's clock is far quicker. So the timeout is long but where it must pass."""
+    """Checks run in real time, and the cluster's clock is far quicker: hence the long timeout."""
     with MockServer(lambda seen: GOOD) as server, loopback_only():
         app.install_web(replicas=2).variables.update(image="shop:v2", steps=[50], wait_timeout="1h")
         app.variables["providers"] = {"it": put_provider(app, "it", url=server.url)}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -75,8 +77,7 @@ def test_alertmanager(start, tmp_path):
     (tmp_path / "config").write_text(json.dumps({"route": {"receiver": "none"}, "receivers": [{"name": "none"}]}))
     command = [DEBIAN / "usr/bin/prometheus-alertmanager", f"--web.listen-address=127.0.0.1:{port}"]
     command += [f"--config.file={tmp_path}/config", f"--storage.path={tmp_path}", "--cluster.listen-address="]
-    templates = DEBIAN / "usr/share/prometheus/alertmanager/default.tmpl"
-    provider = {"type": "alertmanager", "url": start([*command, f"--template.default={templates}"], port, "/-/ready")}
+    provider = {"type": "alertmanager", "url": start(command, port, "/-/ready")}
     query = 'namespace="${namespace}", severity=~"page|a, b"'
     assert told(provider, query) == ("pass", 0)
     silence = {
@@ -119,10 +120,20 @@ def test_graphite(start, tmp_path):
     assert told(provider, "gaps") == told(provider, "absent") == told(provider, "{a,gaps}") == ("no_data", None)
 
 
-def test_opensearch(start, tmp_path):
+@pytest.fixture(name="folder")
+def folder_for_any_user():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        os.chmod(name, 0o777)
+        yield Path(name)
+
+
+def test_opensearch(folder, start):
     port, now, home = free_port(), time.time(), Path(os.environ["PD_OPENSEARCH"])
+    for file in (home / "libexec/opensearch/config").glob("*.*"):
+        if file.suffix != ".keystore":  # the JVM's own logs would go into the installation
+            (folder / file.name).write_text(re.sub(r"(?m)^.*logs/.*$", "", file.read_text()))
     settings = {"http.port": port, "transport.port": free_port(), "network.host": "127.0.0.1", "node.name": "test"}
-    settings |= {"discovery.type": "single-node", "path.data": tmp_path / "data", "path.logs": tmp_path}
+    settings |= {"discovery.type": "single-node", "path.data": folder / "data", "path.logs": folder / "log"}
     settings["cluster.routing.allocation.disk.threshold_enabled"] = "false"
     command = [home / "bin/opensearch", *(f"-E{name}={value}" for name, value in settings.items())]
     env = {
@@ -130,6 +141,9 @@ def test_opensearch(start, tmp_path):
         "OPENSEARCH_JAVA_HOME": str(home / "lib/jvm"),
         "OPENSEARCH_JAVA_OPTS": "-Xms512m -Xmx512m",
     }
+    env["OPENSEARCH_PATH_CONF"] = str(folder)
+    if os.getuid() == 0:  # it must not run as root
+        command = ["/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--pdeathsig=keep", *command]
     provider = {"type": "opensearch", "index": "logs-*", "url": start(command, port, "/_cluster/health", env)}
     for age, level, pod, took in ((600, "error", 1, 90), (99, "error", 1, 2), (98, "error", 2, 8), (97, "info", 1, 4)):
         line = {"@timestamp": rfc3339(now - age), "level": level, "pod": f"web-canary-{pod}", "ms": took}

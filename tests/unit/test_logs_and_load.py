@@ -93,7 +93,7 @@ def test_load_keeps_to_its_rate_and_stops_with_the_pause(server, target):
     sent = len(server.seen)
     time.sleep(0.1)
     assert [seen.path for seen in server.seen] == [
-        "/api/v1/namespaces/shop/services/web-canary:http/proxy/cart/web"
+        "/api/v1/namespaces/shop/services/web-canary%3Ahttp/proxy/cart/web"
     ] * sent
 
 
