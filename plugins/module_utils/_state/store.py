@@ -50,11 +50,16 @@ def parse_own_record(config_map: Json) -> Record:
     return record
 
 
-def stored_form(record: Record) -> Json:
-    # An earlier version would make the pods without their twins, and could not move or restore the newer routes.
+def _suits_first_version(record: Record) -> bool:
+    """That version would make the pods without their twins, leave out the load and the soak, and miss newer routes."""
+    if record.scope.twins or record.load is not None or record.soak or record.undoes:
+        return False
     sticky = record.traffic.sticky or any(step.traffic.sticky for step in record.steps)
-    is_newer = record.scope.twins or not all(route.suits_first_version(sticky) for route in record.scope.routes)
-    number = marks.FORMAT if is_newer else marks.FIRST_FORMAT
+    return all(route.suits_first_version(sticky) for route in record.scope.routes)
+
+
+def stored_form(record: Record) -> Json:
+    number = marks.FIRST_FORMAT if _suits_first_version(record) else marks.FORMAT
     # The run stands apart so that a wait can check its claim without parsing the rest.
     return {"format": str(number), "run": record.claim.run, "release": as_text(record)}
 
