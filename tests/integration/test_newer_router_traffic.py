@@ -113,6 +113,60 @@ def test_a_plain_ingress_mirrors_sticks_and_is_confirmed_by_the_api_and_judged_b
         finish(app, "abort")
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("wildcard", [False, True])
+def test_a_plain_ingresss_tls_options_hold_during_a_split(app, tmp_path, wildcard):
+    install_secured_ingress(app, tmp_path)
+    app.api.create(
+        resource("traefik.io/v1alpha1", "TLSOption", app.namespace, "old", spec={"maxVersion": "VersionTLS12"})
+    )
+    rules = app.get("Ingress")["spec"]["rules"]
+    annotations = {f"{TRAEFIK}router.tls.options": f"{app.namespace}-old@kubernetescrd"}
+    if wildcard:
+        rules[0].update(host=f"*.{app.host}", http={"paths": rules[0]["http"]["paths"][:1]})
+        annotations[f"{TRAEFIK}router.priority"], app.host = "100", f"a.{app.host}"
+    app.patch("Ingress", "web", {"metadata": {"annotations": annotations}, "spec": {"rules": rules}})
+    tls = {"connect": over_tls(app.sandbox, app.host)}
+
+    def version() -> str:
+        with contextlib.closing(tls["connect"]()) as connection:
+            connection.connect()
+            return connection.sock.version()
+
+    wait_for(lambda: version() == "TLSv1.2", 30, "Traefik to take up the option")
+    with no_request_fails(app.remember(), **tls) as load:
+        app.wait_at([25])
+        assert_share(app, 25, beside=load, **tls)
+        assert version() == "TLSv1.2"
+        finish(app, "abort")
+
+
+@pytest.mark.soak
+def test_paths_of_one_priority_are_split_and_deleting_the_ingress_closes_the_host(app):
+    objects = NEWER_EXAMPLES["traefik_ingress"].objects(app.namespace)
+    objects[4]["metadata"]["annotations"] |= {
+        f"{TRAEFIK}router.priority": "100",
+        f"{TRAEFIK}router.pathmatcher": "PathRegexp",
+    }
+    paths, backend = (
+        objects[4]["spec"]["rules"][0]["http"]["paths"],
+        {"service": {"name": "web", "port": {"name": "http"}}},
+    )
+    paths[:] = [
+        {"path": path, "pathType": kind, "backend": backend}
+        for path, kind in (("/", "Prefix"), ("/api", "Prefix"), (r"/v\d\.x", "ImplementationSpecific"))
+    ]
+    app.variables["routes"] = [{"kind": "ingress", "name": "web", "options": {"api_url": app.sandbox.traefik_api_url}}]
+    with no_request_fails(app.install(*objects)):
+        app.wait_at([100])
+        for path in ("/", "/api", "/v1.x"):
+            assert_share(app, 100, 20, path=path)
+    app.api.delete("Ingress", app.namespace, "web")
+    wait_for(lambda: {reply.status for reply in app.sample(4).answers} == {404}, 60, "the host to close")
+    ended(app.run("abort"), "aborted", succeeded=True)
+    app.assert_nothing_left()
+
+
 @pytest.mark.parametrize("ending", mostly_soak(["release", "abort"], "release"))
 def test_a_tcp_route_shares_out_connections(app, ending):
     objects, port = NEWER_EXAMPLES["traefik_tcp"].objects(app.namespace), free_port()

@@ -96,11 +96,12 @@ def test_a_route_that_an_ingress_owns_is_refused_with_the_way_out(app):
     owner = {"apiVersion": ingress["apiVersion"], "kind": "Ingress", "name": "web"}
     objects[4]["metadata"]["ownerReferences"] = [{**owner, "uid": app.api.create(ingress)["metadata"]["uid"]}]
     app.install(*objects)
-    assert "oc delete ingress web -n shop" in refusal(app)
+    message = refusal(app)
+    assert "oc delete ingress web -n shop" in message and '"route"' not in message
     assert "belongs to Ingress web" in refusal(app, routes="route/web")
 
 
-@pytest.mark.parametrize(("way", "routers"), enumerate([[], ["selector"], ["gateway"], ["gateway", "nginx"]]))
+@pytest.mark.parametrize(("way", "routers"), [*enumerate([[], ["selector"], ["gateway"], ["gateway", "nginx"]])])
 def test_each_option_that_is_offered_for_an_ingress_can_be_pasted(app, way, routers):
     app.install_web(router_examples.ingress(app.namespace, "haproxy", {"/": "web"}), replicas=2)
     pasted = json.loads(re.findall(r"-e '(.*?)'", refusal(app))[way])

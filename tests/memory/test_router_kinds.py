@@ -44,7 +44,14 @@ def stored_format(app) -> str:
         ({"weight": {"max": 1}}, "turnstile: weight: max: 1 leaves no room"),
         ({"weight": {"max": 9, "total": 9}}, "turnstile: weight: max and total exclude each other"),
         ({"weight": {"max": 9, "default": 10}}, "turnstile: weight: default: 10 is past"),
-        ({"weight": {"field": "to"}}, "turnstile: weight: field: to names the Service"),
+        ({"weight": {"field": "to"}}, "turnstile: weight: field: to would overwrite to"),
+        ({"weight": {"field": "to.share"}}, "turnstile: weight: field: to.share would overwrite to"),
+        ({"kind": "Turnstile", "plural": "ingressrouteudps"}, "turnstile: kind: the cluster calls ingressrouteudps"),
+        (
+            {"kind": "GatewayClass", "api": "gateway.networking.k8s.io/v1"},
+            "turnstile: kind: GatewayClass is not namespaced",
+        ),
+        ({"copy_with_service": "Middlewear"}, "turnstile: copy_with_service: traefik.io/v1alpha1 has no Middlewear"),
         ({"weight": [1]}, "turnstile: weight: expected a map"),
         ({"via": {"list": "spec.a"}}, "turnstile: via: the key key is missing"),
         ({"only": {"a": [1]}}, "turnstile: only: a: expected text"),
@@ -74,6 +81,31 @@ def test_a_rule_that_cannot_take_the_canary_is_refused(app, change, entries, mes
 def test_a_path_that_finds_nothing_is_warned_of(app):
     run = install(app).run("release", image="shop:v2", router_kinds=[{**UDP, "service": "too"}])
     assert "mentions web, but the description turnstile finds no backend" in run.output
+
+
+@pytest.mark.parametrize("address", ["web.shop.svc", "web:80", "shop/web"])
+def test_a_service_that_is_spelt_as_an_address_is_warned_of(app, address):
+    run = install(app, {"to": address}).run("release", image="shop:v2", router_kinds=[UDP])
+    assert f"is not moved for {address}" in run.output
+
+
+def test_the_values_of_a_description_may_be_text(app):
+    shadow = {"to": "web", "shadow": True}
+    install(app, shadow, {"to": "web", "tier": 1})
+    app.patch(UDP["kind"], "web", {"status": {"ready": True, "observedGeneration": "1"}})
+    as_text = {"skip": {"shadow": "true"}, "only": {"tier": "1"}}
+    accepted = {"field": "status.ready", "values": "true"}
+    ended(app.run("release", True, image="shop:v2", router_kinds=[{**UDP, "accepted": accepted}]), "unchanged")
+    app.wait_at([25], router_kinds=[{**UDP, **as_text}])
+    assert [entry.get("share") for entry in targets(app)] == [None, 75, 25]
+
+
+def test_odd_weights_in_anothers_rule_hold_up_nothing(app):
+    install(app).wait_at([25], router_kinds=[UDP])
+    theirs = {"targets": [{"to": "other", "share": "50%"}]}
+    app.patch(UDP["kind"], "web", {"spec": {"lanes": [{"targets": targets(app)}, theirs]}})
+    ended(app.run("abort"), "aborted", succeeded=True)
+    assert app.get(UDP["kind"])["spec"]["lanes"] == [{"targets": [{"to": "web"}]}, theirs]
 
 
 def test_later_runs_need_no_variable(app):

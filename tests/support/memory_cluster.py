@@ -40,7 +40,8 @@ class PlainObjects(CheckModeCluster):
         for item in objects:
             name, metadata = item["kind"], item["metadata"]
             kind = Kind(item["apiVersion"], name, resources.resource(item["apiVersion"], name).plural)
-            stored = {**copy.deepcopy(item), "metadata": {**metadata, "resourceVersion": "1", "generation": 1}}
+            given = {"resourceVersion": "1", "generation": 1, "uid": f"{name}-{metadata['name']}"}
+            stored = {**copy.deepcopy(item), "metadata": {**metadata, **given}}
             self._keep(Ref(kind, metadata.get("namespace") or "", metadata["name"]), stored)
 
     def objects(self) -> list[dict]:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
+from ansible_collections.progressive.delivery.plugins.module_utils._errors import Refused
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
 from tests.support import router_examples, routing_model
 from tests.support.manual import read
@@ -52,6 +55,10 @@ def conditions(kind: str, status: str = "True", **more: int) -> dict:
     return {"conditions": [{"type": kind, "status": status, "message": "why", **more}]}
 
 
+def parent(name: str, kind: str, status: str, generation: int) -> dict:
+    return {"parentRef": {"name": name}, **conditions(kind, status, observedGeneration=generation)}
+
+
 @pytest.mark.parametrize(
     ("name", "status", "evidence", "problem"),
     [
@@ -62,15 +69,51 @@ def conditions(kind: str, status: str = "True", **more: int) -> dict:
         ("openshift", {"ingress": [conditions("Admitted", "False")]}, "delay", "Admitted=False"),
         ("virtualserver", {"state": "Warning"}, "delay", ""),
         ("virtualserver", {"state": "Invalid"}, "delay", "status.state is Invalid"),
-        ("tcproute", {"parents": [conditions("ResolvedRefs", "False", observedGeneration=1)]}, "status", "Resolved"),
+        ("tcproute", {"parents": [parent("streams", "ResolvedRefs", "False", 1)]}, "status", "Resolved"),
+        ("tcproute", {"parents": [parent("streams", "Accepted", "True", 0)]}, "status", "has not reported"),
+        (
+            "tcproute",
+            {"parents": [parent("former", "Accepted", "True", 0), parent("streams", "Accepted", "True", 1)]},
+            "status",
+            "",
+        ),
     ],
 )
 def test_a_status_confirms_only_with_a_generation(name, status, evidence, problem):
     case = Case(name)
     case.route["status"] = status
-    (router,) = case.release().routers
+    (router,) = (release := case.release()).routers
+    assert problem in release.refusals(weight=5) + release.warnings(weight=5)
     assert (router.evidence(), bool(router.unconfirmed())) == (evidence, bool(problem))
     assert problem in (router.unconfirmed() or "")
+
+
+@pytest.mark.parametrize(("stable", "said"), [(0, "0% in place of 1%"), (3, "6% in place of 1%"), (50, None)])
+def test_a_weight_that_stables_own_is_too_small_for_is_warned_of(stable, said):
+    case = Case("openshift")
+    case.route["status"] = {"ingress": [conditions("Admitted")]}
+    case.route["spec"]["to"]["weight"] = stable
+    case.route["spec"]["alternateBackends"] = [{"kind": "Service", "name": "other", "weight": 50}]
+    warnings = case.release().warnings(weight=1, destinations=[{"service": "guest", "weight": 80}])
+    assert said in warnings if said else warnings == ""
+
+
+@settings(max_examples=20)
+@example(50, 1)
+@given(st.integers(3, 97), st.integers(1, 90))
+def test_f5s_splits_are_whole_numbers_and_no_side_is_rounded_away(stable, weight):
+    case = Case("virtualserver")
+    for split, number in zip(case.route["spec"]["routes"][2]["splits"], (stable, 100 - stable), strict=True):
+        split["weight"] = number
+    release = case.release()
+    release.set(weight=weight, destinations=[{"side": "baseline", "weight": 1}])
+    weights = [split["weight"] for split in made(release, "VirtualServer")[0]["spec"]["routes"][2]["splits"]]
+    assert ({type(each) for each in weights}, sum(weights), weights[3], all(weights)) == (
+        {int},
+        100,
+        100 - stable,
+        True,
+    )
 
 
 def test_contour_leaves_a_mirror_out_of_the_sum_and_splits_a_tcp_proxy():
@@ -208,6 +251,43 @@ def test_another_services_ingress_for_the_same_requests_is_refused():
     assert "Ingress edge/web competes for" in case.release().refusals(weight=5)
 
 
+def ingress_with(paths: dict[str, str], matcher: str = "", **annotations: str) -> Case:
+    case = Case("traefik_ingress")
+    case.route["spec"] = router_examples.ingress("shop", "traefik", paths)["spec"]
+    case.annotations.update({f"{TRAEFIK}router.{key}": text for key, text in annotations.items()})
+    for path in case.route["spec"]["rules"][0]["http"]["paths"] if matcher else ():
+        case.annotations[f"{TRAEFIK}router.pathmatcher"], path["pathType"] = matcher, "ImplementationSpecific"
+    return case
+
+
+def test_paths_of_one_priority_that_overlap_are_all_split_or_else_refused():
+    release = ingress_with({"/": "web", "/api": "web"}, priority="100").release()
+    release.set(weight=10)
+    for path in ("/", "/api"):
+        assert where(release, "traefik_ingress", path).shares == {"web": 90, "web-canary": 10}
+    assert "competes for" in ingress_with({"/": "other", "/api": "web"}, priority="100").release().refusals(weight=10)
+
+
+def test_a_path_that_needs_escapes_needs_a_priority_and_stays_text():
+    assert "router.priority" in ingress_with({r"/v\d": "web"}, "PathRegexp").release().refusals(weight=5)
+    release = ingress_with({"/a`b": "web"}, priority="7").release()
+    release.set(weight=5)
+    assert made(release, "IngressRoute")[0]["spec"]["routes"][0]["match"] == 'Host(`shop.test`) && PathPrefix("/a`b")'
+
+
+def test_a_default_backend_beside_rules_is_warned_of():
+    case = Case("traefik_ingress")
+    case.route["spec"]["defaultBackend"] = {"service": {"name": "web", "port": {"number": 80}}}
+    assert "its default backend is not split" in case.release().warnings(weight=5)
+
+
+def test_without_traefiks_kinds_the_refusal_of_its_ingress_names_them():
+    case = Case("traefik_ingress")
+    case.objects.pop()
+    with pytest.raises(Refused, match=r"this cluster serves no ingressroutes\.traefik\.io"):
+        case.release()
+
+
 def test_with_strict_prefixes_a_split_keeps_to_whole_segments():
     case = Case("traefik_ingress")
     case.route["spec"]["rules"][0]["http"]["paths"][0]["path"] = "/x"
@@ -235,3 +315,17 @@ def test_sticky_must_not_outrank_a_rule_for_another_service():
     case = Case("httproute")
     case.route["spec"]["rules"][1]["matches"] = [{"queryParams": [{"name": "a", "value": "1"}]}]
     assert "would take requests from a rule" in case.release().refusals(weight=5, sticky=True)
+
+
+@pytest.mark.parametrize(
+    ("modifier", "refused"),
+    [
+        ({"remove": ["set-cookie"]}, True),
+        ({"set": [{"name": "Set-Cookie", "value": "a=b"}]}, True),
+        ({"add": [{"name": "Set-Cookie", "value": "a=b"}]}, False),
+    ],
+)
+def test_sticky_needs_its_cookie_to_pass_the_rules_filters(modifier, refused):
+    case = Case("httproute")
+    case.route["spec"]["rules"][0]["filters"] = [{"type": "ResponseHeaderModifier", "responseHeaderModifier": modifier}]
+    assert bool(case.release().refusals(weight=5, sticky=True)) == refused

@@ -16,7 +16,8 @@ from tests.support.newer_routers import NEWER_EXAMPLES
 from tests.support.router_contract import MATCH, is_possible
 from tests.support.router_examples import EXAMPLES, OLDER_EXAMPLES
 
-ALL = {**EXAMPLES, **OLDER_EXAMPLES, **{name: NEWER_EXAMPLES[name] for name in ("contour", "apisix", "openshift")}}
+NEWER = ("contour", "apisix", "openshift", "virtualserver")
+ALL = {**EXAMPLES, **OLDER_EXAMPLES, **{name: NEWER_EXAMPLES[name] for name in NEWER}}
 WEIGHTED = [name for name, example in ALL.items() if example.router not in ("nginx", "emissary")]
 
 
@@ -55,6 +56,8 @@ def states(draw, name, workload):
 def test_in_any_interleaving_each_gets_its_share_neither_sees_drift_and_the_weights_end_as_they_began(
     name, data, weights
 ):
+    if ALL[name].router == "f5":  # they must add up to 100
+        weights = [100 * weight // sum(weights) for weight in weights]
     objects = shared(name, *weights)
     first = MemoryRelease(objects)
     original, releases, now = first.contents(), {"web": first}, {"web": {}, "other": {}}

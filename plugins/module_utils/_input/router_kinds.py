@@ -78,8 +78,10 @@ def _description(entry: Any, within: str, number: int) -> RouterKind:
     )
     if len({each.group for each in description.kinds}) > 1:
         raise InvalidInput(f"{what}: api: the versions must be of one group. Write a description for each group.")
-    if description.weight.field in description.service:
-        raise InvalidInput(f"{what}: weight: field: {description.weight.field} names the Service. Give the weight's.")
+    weight = description.weight.field
+    for path in filter(None, (*description.service, description.namespace)):
+        if f"{path}.".startswith(f"{weight}.") or weight.startswith(f"{path}."):
+            raise InvalidInput(f"{what}: weight: field: {weight} would overwrite {path}. Give the weight's own path.")
     return description
 
 

@@ -85,3 +85,8 @@ def at_path(document: Any, path: str) -> list[Any]:
 
 def value_at(document: Any, path: str, default: Any = None) -> Any:
     return next(iter(at_path(document, path)), default)
+
+
+def spelt(value: Any) -> str:
+    """For comparing with a description, where `true` and `1` may be text."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

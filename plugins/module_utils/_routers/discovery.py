@@ -20,6 +20,7 @@ from .._state.release import Release
 from . import undrivable
 from .base import TRAFFIC_GROUP, Router, is_temporary
 from .lookup import EVERYWHERE, list_if_allowed, ref_of, served
+from .providers.openshift import owning_ingress
 from .registry import DISCOVERED, check_descriptions, routers_of
 
 
@@ -73,6 +74,9 @@ class _Search:
         for item in self._found[kind]:
             if not is_temporary(item):
                 yield ref_of(kind, item), item
+
+    def found(self, ref: Ref) -> Json:
+        return next(item for item in self._found[ref.kind] if ref_of(ref.kind, item) == ref)
 
     def may_drive(self, router: Router) -> bool:
         if missing := missing_permissions(self.release.cluster, router.permissions()):
@@ -132,7 +136,8 @@ def _undrivable(search: _Search, services: list[str], driven: list[Ref]) -> Iter
                     continue
                 advice = f"{entry.hint}Name the routes to move in rollout_routes, or give [] to go by pod count."
                 if kind == INGRESS:
-                    advice = undrivable.ingress_advice(search.release.cluster, ref, item, driven)
+                    others = [each for each in driven if not owning_ingress(search.found(each))]
+                    advice = undrivable.ingress_advice(search.release.cluster, ref, item, others)
                 yield f"{ref} sends traffic to {', '.join(ours)}, and no router can drive it. {advice}"
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from .._errors import InvalidInput, Refused
 from .._input.router_kinds import parse_router_kinds
 from .._model.codec import decode
-from .._model.router_kinds import RouterKind
+from .._model.kinds import Kind
+from .._model.router_kinds import RouterKind, plural_of
 from .._model.scope import Route
 from .._state.release import Release
 from .base import Router
@@ -64,11 +65,19 @@ def check_descriptions(release: Release) -> None:
             raise InvalidInput(f"{what}: name: a built-in router has that name. Choose another.")
         if ours := [router.name for router in _ALL if resource in {kind.resource for kind in router.kinds}]:
             raise InvalidInput(f"{what}: kind: the router {ours[0]} drives {resource} already. Drop the description.")
-        if not served(release.cluster, each.kinds):
+        if not (kinds := served(release.cluster, each.kinds)):
             raise InvalidInput(
                 f"{what}: api: this cluster serves no {each.plural} in {' or '.join(each.api)}. Compare api, kind "
                 "and plural with `kubectl api-resources`."
             )
+        for kind, is_namespaced in release.cluster.listable_kinds().items():
+            if kind.resource == resource and kind.name != each.kind:
+                raise InvalidInput(f"{what}: kind: the cluster calls {resource} {kind.name}. Mend kind or plural.")
+            if kind.resource == resource and not is_namespaced:
+                raise InvalidInput(f"{what}: kind: {each.kind} is not namespaced. Only such a kind can be described.")
+        for name in each.copy_with_service:
+            if not release.cluster.serves(Kind(kinds[0].api_version, name, plural_of(name))):
+                raise InvalidInput(f"{what}: copy_with_service: {kinds[0].api_version} has no {name}. Take it out.")
 
 
 def _descriptions(release: Release) -> list[RouterKind]:

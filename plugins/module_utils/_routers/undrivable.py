@@ -14,6 +14,8 @@ from .lookup import kinds_of
 from .providers import emissary, gateway
 from .providers.gateway import GROUP
 from .providers.openshift import in_place_of_ingress
+from .providers.traefik.plain_ingress import is_traefiks
+from .providers.traefik.rules import INGRESS_ROUTE
 
 _OPENSHIFT_ROUTE = Kind("route.openshift.io/v1", "Route", "routes")
 _DESCRIBE = "It has weights, so you can describe it in rollout_router_kinds: see docs/router-kinds.md. "
@@ -59,6 +61,8 @@ def ingress_advice(cluster: Cluster, ref: Ref, item: Json, driven: Sequence[Ref]
     ]
     if cluster.serves(_OPENSHIFT_ROUTE):
         ways.append(f"for exact weights on OpenShift, use a Route. {in_place_of_ingress(ref.name, ref.namespace)}")
+    if is_traefiks(cluster, item):
+        ways.append(f"for exact weights, use Traefik 3 with its CRDs: this cluster serves no {INGRESS_ROUTE.resource}")
     lines = "".join(f"\n- {way}" for way in ways)
     return f"Nothing can split its class, {ingress.class_name(item) or 'the default'}. In its place:{lines}\n"
 

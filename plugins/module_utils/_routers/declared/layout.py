@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._model.documents import Json, clone, digest, put
 from ..._model.marks import suffixed
-from ..._model.router_kinds import RouterKind, Via, at_path, value_at
+from ..._model.router_kinds import RouterKind, Via, at_path, spelt, value_at
 from ..base import Inexpressible
 from ..matching import without
 from ..weighted import Rule
@@ -45,7 +45,7 @@ class Layout:
         if kind.lone and kind.lone in holder and not any(map(holder.get, kind.backends)):
             entries.append({kind.lone: holder[kind.lone]})
         for key in kind.backends:
-            if isinstance(found := holder.get(key), dict):
+            if self._counts(found := holder.get(key, [])):
                 entries.append(found)
             elif isinstance(found, list):
                 place = {} if key == kind.backends[-1] else {_PLACE: key}
@@ -64,9 +64,9 @@ class Layout:
         elif kind.lone and not any(map(holder.get, kind.backends)):
             holder.pop(kind.lone, None)
         for key in kind.backends:
-            if isinstance(holder.get(key), dict):
-                holder[key] = waiting.pop([place for place, _entry in waiting].index(None))[1]
-            else:
+            if self._counts(holder.get(key)):
+                holder[key] = waiting.pop(next((i for i, (place, _) in enumerate(waiting) if place is None), 0))[1]
+            elif not isinstance(holder.get(key), dict):
                 here = None if key == kind.backends[-1] else key
                 self._write_list(holder, key, [entry for place, entry in waiting if place == here])
                 waiting = [(place, entry) for place, entry in waiting if place != here]
@@ -91,7 +91,8 @@ class Layout:
             del holder[key]
 
     def _counts(self, entry: Any) -> bool:
-        return isinstance(entry, dict) and not any(value_at(entry, path) == v for path, v in self._kind.skip.items())
+        skipped = (spelt(value_at(entry, path)) == spelt(value) for path, value in self._kind.skip.items())
+        return isinstance(entry, dict) and not any(skipped)
 
     def _items(self, via: Via) -> list[Json]:
         return [item for item in at_path(self._item, f"{via.list}[*]") if isinstance(item, dict)]
@@ -120,7 +121,7 @@ def as_stored(entry: Json) -> Json:
 
 
 def service_in(kind: RouterKind, entry: Json) -> str | None:
-    if any(value_at(entry, path, wanted) != wanted for path, wanted in kind.only.items()):
+    if any(spelt(value_at(entry, path, wanted)) != spelt(wanted) for path, wanted in kind.only.items()):
         return None
     return entry.get(_SERVICE) if kind.via else _name_in(kind, entry)
 

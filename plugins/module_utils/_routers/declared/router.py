@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, cast
 
@@ -21,6 +23,7 @@ from .layout import Layout
 
 DESCRIPTION = "description"  # a note: the user's own, so that later runs need no variable
 _COMPANIONS = "companions"  # a note: the kinds of `copy_with_service` that the Services have, or None if unknown
+_TOLERANCE = 3  # points by which rounding may miss a step's weight without a warning
 
 
 class Declared(WeightedRouter):
@@ -44,6 +47,8 @@ class Declared(WeightedRouter):
         default = rules.total if rules.total and len(entries) == 1 else rules.default
         weights = [value_at(entry, rules.field, default) for entry in entries]
         if odd := [weight for weight in weights if type(weight) is not int or weight < 0]:
+            if self.our_services().isdisjoint(map(self.service_of, entries)):
+                return [0] * len(weights)  # another's rule, which is never written
             raise Inexpressible(f"the {rules.field} {odd[0]!r} is not a whole number from 0. Make it one.")
         return [1] * len(weights) if rules.all_zero and not any(weights) else weights
 
@@ -83,6 +88,9 @@ class Declared(WeightedRouter):
             yield Finding(f"{rejected}, so no step could be confirmed. Mend the route first.")
         elif self.description.accepted and not self.reports(item):
             yield warning(f"No router has reported on {self.ref}, so only a delay confirms its changes.")
+        elif problem := self.unconfirmed():
+            yield warning(f"{problem}. No step can pass until it does.")
+        yield from self._missed_weights(item, plan)
         if self.route.notes.get(_COMPANIONS, []) is None:
             kinds = ", ".join(kind.resource for kind in self._companion_kinds(self.description.copy_with_service))
             yield Finding(f"{self.ref}: the canary Service needs the settings that yours has. Allow listing {kinds}.")
@@ -126,6 +134,8 @@ class Declared(WeightedRouter):
         return copies
 
     def reports(self, live: Json) -> list[status.Report]:
+        if self.ref.kind.group == gateway.GROUP:
+            live = gateway.without_former_parents(self.ref, live)
         return status.reports(self.description.accepted, live)
 
     def objection(self) -> str | None:
@@ -142,6 +152,19 @@ class Declared(WeightedRouter):
     def evidence(self) -> str:
         reports = self.reports(self.cluster.get(self.ref) or {})
         return "status" if reports and all(report.generations for report in reports) else "delay"
+
+    def _missed_weights(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
+        """Beside another backend, stable's weight may be 0, or too small to cut up finely."""
+        for weight in sorted({traffic.weight for traffic in plan}):
+            with contextlib.suppress(Inexpressible):  # the dry run says why
+                self.mutate(mutated := self.as_written(item), Traffic(weight))
+                found = self.read_weight(mutated)
+                if abs(found - weight) > _TOLERANCE or (weight and not found):
+                    yield warning(
+                        f"{self.ref} would give the canary {found}% in place of {weight}%: stable's weight "
+                        "beside the other backends is too small to share out. Raise it."
+                    )
+                    return
 
     def _layout(self, item: Json) -> Layout:
         return Layout(self.description, item, [name for pair in self.pairs for name in self.receivers(pair)])
@@ -160,12 +183,15 @@ class Declared(WeightedRouter):
 
     def _warn_of_misses(self, item: Json, services: set[str]) -> None:
         """A slip in a path would otherwise read as "no route leads here"."""
-        for name in sorted(services) if self.ref.namespace == self.namespace and not self.backends(item) else ():
-            if compact(name) in compact(item.get("spec")):
-                self.release.invocation.warn(
+        found, warn = self.backends(item), self.release.invocation.warn
+        for name in sorted(services) if self.ref.namespace == self.namespace else ():
+            if not found and compact(name) in compact(item.get("spec")):
+                warn(
                     f"{self.ref} mentions {name}, but the description {self.name} finds no backend in it, so it is "
                     "not moved. Check the keys rules, backends and service."
                 )
+            for address in sorted(each for each in found if name in re.split("[.:/]", each)[:2]):
+                warn(f"{self.ref} is not moved for {address}: a description knows a Service only as {name}.")
 
 
 def router_of(description: RouterKind, base: type[Declared] = Declared, **traits: bool) -> type[Declared]:
@@ -185,7 +211,7 @@ def _whole_parts(weight: int, percents: Sequence[int]) -> list[int]:
     """They add up to the weight, so other backends keep their exact share. None with a share is rounded to 0."""
     if 0 < weight < sum(map(bool, percents)):
         raise Inexpressible(f"stable has the weight {weight} of a fixed total, too little to share out. Raise it.")
-    parts = [max(round(weight * percent / 100), bool(weight and percent)) for percent in percents]
+    parts = [max(round(weight * percent / 100), min(weight, percent, 1)) for percent in percents]
     while excess := sum(parts) - weight:
         parts[parts.index(max(parts))] -= 1 if excess > 0 else -1
     return parts

@@ -171,6 +171,8 @@ class Gateway(WeightedRouter):
         routes, everywhere = list_widely(self.cluster, self.ref.kind, self.ref.namespace)
         if not everywhere:
             yield unchecked("whether `sticky` would outrank another namespace's route", LIST_EVERYWHERE, self.ref.kind)
+        if any(_overrides_cookies(rule.holder) for rule in moved):
+            yield Finding(f"{self.ref}: a filter sets or removes Set-Cookie, which `sticky` needs. Take `sticky` out.")
         others = [rule.holder for rule in self.rules(original) if rule not in moved]
         theirs = [match for rule in others for match in rule.get("matches") or []]
         paths = [{**_ROOT, **m.get("path", {})} for rule in moved for m in rule.holder.get("matches") or [{}]]
@@ -205,6 +207,13 @@ def _add_rule(rules: list[Json], source: Json, matches: list[Json], backends: li
 def _tests_cookie(rule: Json, name: str) -> bool:
     headers = [header for match in rule.get("matches") or [] for header in match.get("headers") or []]
     return any(header["name"].lower() == "cookie" and name in header["value"] for header in headers)
+
+
+def _overrides_cookies(rule: Json) -> bool:
+    """A rule's filters see an answer after its backend's have."""
+    modifiers = [entry.get("responseHeaderModifier") or {} for entry in rule.get("filters") or []]
+    names = [name for m in modifiers for name in (*m.get("remove", []), *(each["name"] for each in m.get("set", [])))]
+    return stickiness.HEADER.lower() in map(str.lower, names)
 
 
 def _setting_cookie(backend: Json, cookie: str) -> Json:
@@ -373,6 +382,13 @@ def rejection(route: Ref, live: Json) -> str | None:
 def shows_generations(route: Ref, live: Json) -> bool:
     """Linkerd's conditions have none. They may be about an earlier version, so they can only speak against a change."""
     return all("observedGeneration" in c for _name, found in _current_conditions(route, live) for c in found.values())
+
+
+def without_former_parents(route: Ref, live: Json) -> Json:
+    """A parent that the route has left may never update or remove its entry in the status."""
+    present = {_identity(route, parent) for parent in dig(live, "spec", "parentRefs", default=[])}
+    kept = [e for e in dig(live, "status", "parents", default=[]) if _identity(route, e["parentRef"]) in present]
+    return merged(live, {"status": {"parents": kept}})
 
 
 def profile_findings(cluster: Cluster, route: Ref, item: Json) -> Iterator[Finding]:

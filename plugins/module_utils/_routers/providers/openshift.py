@@ -41,13 +41,12 @@ class OpenShift(Declared):
 
     def hazards(self, item: Json, plan: Sequence[Traffic]) -> Iterator[Finding]:
         yield from super().hazards(item, plan)
-        for owner in item["metadata"].get("ownerReferences") or []:
-            if owner["kind"] == "Ingress":
-                yield Finding(
-                    f"{self.ref} belongs to Ingress {owner['name']}, whose controller would undo the weights. "
-                    f"{in_place_of_ingress(owner['name'], self.ref.namespace)} "
-                    """Or go by pod count: -e '{"rollout_routes": []}'."""
-                )
+        if owner := owning_ingress(item):
+            yield Finding(
+                f"{self.ref} belongs to Ingress {owner}, whose controller would undo the weights. "
+                f"{in_place_of_ingress(owner, self.ref.namespace)} "
+                """Or go by pod count: -e '{"rollout_routes": []}'."""
+            )
         if (balance := annotations_of(item).get(_PREFIX + "balance")) in ("source", "leastconn"):
             yield warning(f"{self.ref} balances by {balance}, which skews the shares. Use roundrobin.")
         for pair in self.pairs:
@@ -106,6 +105,11 @@ class OpenShift(Declared):
             return f"they do not use the Secret {secret}"
         others = [route.ref for route in scope.routes if pair.name in route.services and route.router != self.name]
         return f"{others[0]} may expect the one for {pair.name}" if others else None
+
+
+def owning_ingress(item: Json) -> str | None:
+    owners = dig(item, "metadata", "ownerReferences", default=[])
+    return next((owner["name"] for owner in owners if owner["kind"] == "Ingress"), None)
 
 
 def in_place_of_ingress(name: str, namespace: str) -> str:

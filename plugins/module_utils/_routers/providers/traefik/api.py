@@ -15,7 +15,7 @@ from ...._model.documents import Json, dig
 from ...._model.kinds import ENDPOINT_SLICE, Ref
 from ...._model.selectors import of_labels
 from ..gateway import service_of
-from .rules import INGRESS_ROUTE, TRAEFIK_SERVICE, is_fallback
+from .rules import INGRESS_ROUTE, TRAEFIK_SERVICE, in_backticks, is_fallback
 
 _PROVIDER, _INGRESS = "@kubernetescrd", "@kubernetes"
 _POLL_SECONDS, _TIMEOUT_SECONDS = 0.5, 10
@@ -57,13 +57,13 @@ class TraefikApi:
         return None if current else f"{self._route}: Traefik does not run its latest version yet"
 
     def lacks(self, rule: str, priority: int) -> str | None:
-        """Whether Traefik has made another rule of an Ingress's path than this. Its versions quote differently."""
+        """Whether Traefik has made another rule of an Ingress's path than this."""
         if problem := self._refresh():
             return problem
         routers = dig(self._running, "routers", default={})
-        running = {(r["rule"].replace('"', "`"), r.get("priority")) for k, r in routers.items() if k.endswith(_INGRESS)}
+        running = {(in_backticks(r["rule"]), r.get("priority")) for k, r in routers.items() if k.endswith(_INGRESS)}
         is_wildcard = "HostRegexp" in rule  # which each version spells in its own way
-        if (rule, priority) in running or (is_wildcard and any(priority == other for _rule, other in running)):
+        if any(priority == number and (is_wildcard or text == in_backticks(rule)) for text, number in running):
             return None
         return f"Traefik runs no Ingress rule {rule} at the priority {priority}"
 

@@ -13,7 +13,7 @@ from ...._model.documents import Json, dig
 from ... import ingress
 from ...base import Inexpressible
 from ...matching import escaped
-from .rules import rule_priority
+from .rules import call, in_backticks, rule_priority
 from .translation import listed, settings
 
 _HOST = re.compile(r"""\bHost\(\s*[`"]([^`"]+)[`"]\s*\)""")
@@ -30,6 +30,9 @@ class Claim:
     prefix: str = ""  # of every path that it claims
     backend: Json = field(default_factory=dict)  # an Ingress's, with its namespace
     legacy: bool = False  # written in version 2 of the rule language
+    whole_prefix: bool = False  # it claims every path with that prefix, on the hosts of `host_term`
+    host_term: str = ""
+    is_guess: bool = False  # one of the priorities that Traefik's versions give it
 
 
 def of_ingress(item: Json, strict_prefix: bool) -> Iterator[Claim]:
@@ -42,19 +45,21 @@ def of_ingress(item: Json, strict_prefix: bool) -> Iterator[Claim]:
             matcher = _MATCHERS.get(path.get("pathType", "")) or given.get("pathmatcher", "PathPrefix")
             terms = [host and _host_term(host), text and _path_term(matcher, text, strict_prefix)]
             whole = " && ".join(filter(None, terms))
+            priorities = [priority] if priority else _lengths(whole, host)
             claim = Claim(
                 owner=f"Ingress {metadata['namespace']}/{metadata['name']}",
                 rule=whole,
-                priority=priority or len(whole.encode()),
+                priority=priorities[0],
                 entry_points=listed(given.get("entrypoints", "")),
                 host="" if host.startswith("*") else host,
                 prefix=text.rstrip("/") if matcher in _MATCHERS.values() else "",
                 backend={**dig(path, "backend", "service", default={}), "namespace": metadata["namespace"]},
                 legacy=given.get("rulesyntax") == "v2",
+                whole_prefix=matcher == "PathPrefix",
+                host_term=terms[0],
+                is_guess=len(priorities) > 1,
             )
-            yield claim
-            if host.startswith("*.") and not priority:  # some versions make a plain Host term of it, which is shorter
-                yield replace(claim, priority=claim.priority - len(_host_term(host)) + len(f"Host(`{host}`)"))
+            yield from (replace(claim, priority=each) for each in priorities)
 
 
 def of_ingress_route(item: Json) -> Iterator[Claim]:
@@ -74,16 +79,30 @@ def overtaken(ours: Claim, others: Iterable[Claim]) -> list[Claim]:
 def exclusive_rule(ours: Claim, others: Iterable[Claim]) -> str:
     terms = []
     for other in overtaken(ours, others):
-        if (other.rule, other.priority, other.backend) == (ours.rule, ours.priority, ours.backend):
-            continue  # itself, or its double for another entry point
-        if other.legacy or other.rule.replace('"', "`") == ours.rule:
+        is_tie = other.priority == ours.priority
+        # Leaving out such a rule would leave us no request at all.
+        takes_all = in_backticks(other.rule) == in_backticks(ours.rule) or (is_tie and _covers(other, ours))
+        if is_tie and other.backend == ours.backend and (takes_all or other.owner == ours.owner):
+            continue  # itself, or another way to the same Service
+        if other.legacy or takes_all:
             raise Inexpressible(
-                f"{other.owner} competes for {ours.rule} at the priority {other.priority}. Give the Ingress a "
-                "router.priority annotation that is at least 2 away from that."
+                f"{other.owner} competes for {ours.rule} at the priority {other.priority}. Put that path in an Ingress "
+                "of its own, with a router.priority annotation that is at least 2 away from that."
             )
         # A Host term would have Traefik apply our TLS settings to that host too.
         terms.append("!(" + _HOST.sub(lambda found: _host_pattern(found[1].lower()), other.rule) + ")")
     return " && ".join([ours.rule, *sorted(set(terms))])
+
+
+def _covers(wide: Claim, narrow: Claim) -> bool:
+    return wide.whole_prefix and wide.host_term in ("", narrow.host_term) and narrow.prefix.startswith(wide.prefix)
+
+
+def _lengths(rule: str, host: str) -> list[int]:
+    """Newer versions of Traefik write a rule in double quotes, with escapes, and a wildcard as a plain Host term."""
+    newer = [rule, rule.replace(_host_term(host), f"Host(`{host}`)")]
+    escaped_lengths = {len(text.encode()) + text.count("\\") + text.count('"') for text in newer}
+    return sorted({len(rule.encode()), *escaped_lengths})
 
 
 def _may_overlap(one: Claim, other: Claim) -> bool:
@@ -106,5 +125,5 @@ def _host_pattern(host: str) -> str:
 def _path_term(matcher: str, path: str, strict_prefix: bool) -> str:
     if strict_prefix and matcher == "PathPrefix" and path != "/":
         path = path.removesuffix("/")
-        return f"(Path(`{path}`) || PathPrefix(`{path}/`))"
-    return f"{matcher}(`{path}`)"
+        return "({} || {})".format(call("Path", path), call("PathPrefix", f"{path}/"))
+    return call(matcher, path)

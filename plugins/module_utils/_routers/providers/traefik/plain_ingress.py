@@ -9,6 +9,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ...._cluster.client import Cluster
 from ...._input import values
 from ...._model.codec import decode, encode
 from ...._model.documents import Json, dig
@@ -47,7 +48,7 @@ class TraefikIngress(CloningRouter):
         return names if self.ref.namespace == self.namespace else set()
 
     def recognise(self, item: Json, named: bool) -> set[str]:
-        if self.leads_here(item) and (named or self._is_traefiks(item)) and self.cluster.serves(INGRESS_ROUTE):
+        if self.leads_here(item) and (named or is_traefiks(self.cluster, item)) and self.cluster.serves(INGRESS_ROUTE):
             return self.backends(item)
         return set()
 
@@ -61,6 +62,8 @@ class TraefikIngress(CloningRouter):
             yield unchecked(what, LIST_EVERYWHERE, INGRESS)
         if problem := self.objection():
             yield Finding(f"{problem}. Mend the route's options `api_url` and `strict_prefix`.")
+        if self._our_claims(item) and dig(item, "spec", "defaultBackend", "service", "name") in self.route.services:
+            yield warning(f"{self.ref}: its default backend is not split, and stays on stable. Give it a rule.")
         record = self.release.record
         checks = [*record.checks, *(check for step in record.steps for check in step.checks)]
         if not self._api and not any(isinstance(c, dict) and c.keys() & {"metric", "compare"} for c in checks):
@@ -151,9 +154,6 @@ class TraefikIngress(CloningRouter):
     def _is_set(self, option: str) -> bool:
         return bool(values.optional(values.boolean, self.route.options, option, _OPTIONS))
 
-    def _is_traefiks(self, item: Json) -> bool:
-        return ingress.is_served_by(self.cluster, item, _CONTROLLER, _USUAL_CLASS)
-
     def _claims(self, item: Json) -> list[Claim]:
         return list(claims.of_ingress(item, self._is_set("strict_prefix")))
 
@@ -173,7 +173,7 @@ class TraefikIngress(CloningRouter):
         for other in ingresses:
             if ref_of(INGRESS, other) != self.ref and (found := overtaken(self._claims(other))):
                 classes = (ingress.class_name(item), None)  # Traefik also serves those that name no class
-                neighbours += found if ingress.class_name(other) in classes or self._is_traefiks(other) else []
+                neighbours += found if ingress.class_name(other) in classes or is_traefiks(self.cluster, other) else []
         self.route.notes[_NEIGHBOURS] = encode(neighbours)
         return all_ingresses and all_routes
 
@@ -184,7 +184,7 @@ class TraefikIngress(CloningRouter):
 
     def _routes(self, item: Json, traffic: Traffic, stand_ins: StandIns) -> list[Json]:
         ours, routes = self._our_claims(item), []
-        _require_known_rules(item, ours)
+        _require_known_rules(ours)
         others = [*self._claims(item), *decode(list[Claim], self.route.notes.get(_NEIGHBOURS, []))]
         for claim in ours:
             pair = next(pair for pair in self._split.pairs if pair.name == claim.backend["name"])
@@ -207,7 +207,15 @@ class TraefikIngress(CloningRouter):
         """With the Ingress's class, or a second Traefik, perhaps a public one, would serve it too."""
         name = values.optional(values.text, self.route.options, "ingress_class", _OPTIONS) or ingress.class_name(item)
         marks = {ingress.CLASS_ANNOTATION: None if name == _NO_CLASS else name}
-        return {"metadata": {"labels": copied_labels(item), "annotations": marks}, "spec": spec}
+        # Whoever deletes the Ingress means to close the host, also while no run is watching.
+        owner = {"apiVersion": INGRESS.api_version, "kind": INGRESS.name, "name": self.ref.name}
+        owners = [{**owner, "uid": item["metadata"]["uid"]}]
+        metadata = {"labels": copied_labels(item), "annotations": marks, "ownerReferences": owners}
+        return {"metadata": metadata, "spec": spec}
+
+
+def is_traefiks(cluster: Cluster, item: Json) -> bool:
+    return ingress.is_served_by(cluster, item, _CONTROLLER, _USUAL_CLASS)
 
 
 def _service(backend: Json) -> Json:
@@ -219,13 +227,13 @@ def _counted(backends: list[Json]) -> list[Json]:
     return backends * 2 if len(backends) == 1 and "kind" not in backends[0] else backends
 
 
-def _require_known_rules(item: Json, ours: Sequence[Claim]) -> None:
+def _require_known_rules(ours: Sequence[Claim]) -> None:
     if not ours or not all(claim.rule for claim in ours):
         raise Inexpressible("a backend with no host and no path cannot be split. Give it a rule with the path /.")
     if any(claim.priority == -1 for claim in ours):  # 0 would mean the rule's length
         raise Inexpressible("no route can stand just above router.priority -1. Give the Ingress another.")
-    if "priority" not in translation.settings(item, "router") and any("HostRegexp" in claim.rule for claim in ours):
+    if any(claim.is_guess for claim in ours):
         raise Inexpressible(
-            "the priority of a wildcard host depends on Traefik's version. Give the Ingress the annotation "
-            f"{translation.PREFIX}router.priority."
+            "the priority of a wildcard host, or of a path with a backslash or quote, depends on Traefik's version. "
+            f"Give the Ingress the annotation {translation.PREFIX}router.priority."
         )

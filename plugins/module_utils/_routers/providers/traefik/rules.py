@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 
 from ...._model.documents import Json
@@ -54,17 +55,26 @@ def _condition(entry: Json) -> str:
     for part, matcher in (("headers", "Header"), ("query_params", "Query")):
         for name, test in sorted(entry.get(part, {}).items()):
             if "exact" in test:
-                calls.append(_call(matcher, name, test["exact"]))
+                calls.append(call(matcher, name, test["exact"]))
             else:
-                calls.append(_call(f"{matcher}Regexp", name, as_regex(test)))
+                calls.append(call(f"{matcher}Regexp", name, as_regex(test)))
     if "method" in entry:
-        calls.append(_call("Method", entry["method"]))
+        calls.append(call("Method", entry["method"]))
     for how, value in entry.get("path", {}).items():
-        calls.append(_call(_PATH[how], as_regex(entry["path"]) if how == "regex" else value))
+        calls.append(call(_PATH[how], as_regex(entry["path"]) if how == "regex" else value))
     return f"({' && '.join(calls)})"
 
 
-def _call(matcher: str, *arguments: str) -> str:
+def call(matcher: str, *arguments: str) -> str:
     """Arguments are Go strings. A backtick cannot be escaped inside backticks."""
     quoted = [json.dumps(text, ensure_ascii=False) if "`" in text else f"`{text}`" for text in arguments]
     return f"{matcher}({', '.join(quoted)})"
+
+
+def in_backticks(rule: str) -> str:
+    """For comparing rules: some versions of Traefik, and some people, write their arguments in double quotes."""
+
+    def requoted(found: re.Match[str]) -> str:
+        return found[0] if found[1] is None else "`" + re.sub(r"\\(.)", r"\1", found[1]) + "`"
+
+    return re.sub(r'`[^`]*`|"((?:[^"\\]|\\.)*)"', requoted, rule)
