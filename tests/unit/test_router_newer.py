@@ -143,6 +143,8 @@ def test_f5_splits_the_users_own_matches_too():
     case = Case("virtualserver")
     match = {"conditions": [{"header": "a", "value": "1"}], "action": {"pass": "web-up"}}
     case.route["spec"]["routes"][1]["matches"] = [match]
+    idle = [{"weight": 100, "action": {"pass": "web-up"}}, {"action": {"pass": "other-up"}}]  # no weight is 0
+    case.route["spec"]["routes"][0] = {"path": "/", "splits": idle}
     release = case.release()
     release.set(weight=1)
     assert where(release, "virtualserver", "/other", headers={"a": "1"}).shares == {"web": 99, "web-canary": 1}

@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import Refused
+from ansible_collections.progressive.delivery.plugins.module_utils._input.router_kinds import parse_router_kinds
 from ansible_collections.progressive.delivery.plugins.module_utils._model import marks
-from ansible_collections.progressive.delivery.plugins.module_utils._model.codec import encode
+from ansible_collections.progressive.delivery.plugins.module_utils._model.codec import decode, encode
 from ansible_collections.progressive.delivery.plugins.module_utils._model.documents import contains
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Kind, Ref
+from ansible_collections.progressive.delivery.plugins.module_utils._model.router_kinds import RouterKind
+from ansible_collections.progressive.delivery.plugins.module_utils._routers.declared.router import DESCRIPTION
 from ansible_collections.progressive.delivery.plugins.module_utils._state import archive, undo
 from ansible_collections.progressive.delivery.plugins.module_utils._state.store import (
     Store,
@@ -73,6 +76,13 @@ def test_the_keys_beside_a_record_lose_nothing():
     (past,) = archive.unpack(store.archive)
     assert contains(encode(past), json.loads(zlib.decompress(base64.b64decode(data["archive"])))[0])
     assert (past.result["phase"], past.configuration[0].backup.name) == ("promoted", "settings-backup-1")
+
+
+def test_a_stored_description_still_means_the_same():
+    (route,) = parse_record(config_map(SAMPLES["2/described"]["record"])).scope.routes
+    written = {"name": "turnstile", "kind": "Turnstile", "api": "gates.example.com/v1", "rules": "spec.lanes[*]"}
+    written |= {"backends": "targets", "service": "to", "weight": {"field": "share", "max": 1000}}
+    assert [decode(RouterKind, route.notes[DESCRIPTION])] == parse_router_kinds(written, "router_kinds")
 
 
 def test_a_newer_format_is_refused():

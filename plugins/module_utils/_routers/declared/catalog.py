@@ -11,7 +11,7 @@ _F5: Json = {
     "lone": "action",
     "service": ["action.pass", "action.proxy.upstream"],
     "via": {"list": "spec.upstreams", "key": "name", "service": "service"},
-    "weight": {"total": 100},
+    "weight": {"default": 0, "total": 100},
     "accepted": {"field": "status.state", "values": ["Valid", "Warning"]},
     "settle": "10s",  # each change reloads NGINX
 }
