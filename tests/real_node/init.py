@@ -19,12 +19,14 @@ def serve(directory: Path) -> None:
     isolate(directory)
     tempfile.tempdir = str(directory)
     with RealCluster() as cluster:
-        traefik_url, traefik_api_url = start_traefik(cluster)
+        traefik_url, traefik_api_url, traefik_tls_port = start_traefik(cluster)
         cluster.wait_until_ready()
         sandbox = Sandbox(
             **cluster.access_fields(),
             traefik_url=traefik_url,
             traefik_api_url=traefik_api_url,
+            traefik_tls_port=traefik_tls_port,
+            socks_port=0,  # real pods are reached at their own addresses
             prometheus_url="",
             upstream_crds=bool(os.environ.get("PD_CRDS")),
         )
