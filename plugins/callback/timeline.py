@@ -30,7 +30,8 @@ from typing import Any
 
 from ansible.plugins.callback.default import CallbackModule as Default
 
-from .. import action  # noqa: F401  it loads the private code, with its bytecode
+# It loads the private code, with its bytecode.
+from .. import action  # noqa: F401  # pylint: disable=unused-import
 from ..plugin_utils._console import STYLE
 
 _ROOT = Path(__file__).resolve().parents[2]

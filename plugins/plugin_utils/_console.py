@@ -176,17 +176,17 @@ class Timeline(RoleConsole):
         amount = f"{_spelt(seconds)} of {_spelt(length)}" if length else _spelt(seconds)
         if self._label:
             with self._run.shared("bars") as bars:
-                bars[self._label] = f"{self._label} {bar(seconds, length, _BAR // 4)} {amount}"
+                bars[self._label] = f"{self._label} {progress_bar(seconds, length, _BAR // 4)} {amount}"
                 line = " | ".join(bars[host] for host in sorted(bars))
         else:
-            line = f"{bar(seconds, length, _BAR)} {amount}  {wait['what']}: {' '.join(wait['status'].split())}"
+            line = f"{progress_bar(seconds, length, _BAR)} {amount}  {wait['what']}: {' '.join(wait['status'].split())}"
         self._put(_CLEAR_LINE + stringc(line[: STYLE.columns - 1], constants.COLOR_SKIP) + "\r")
 
     def _put(self, text: str) -> None:
         self._display.display(text, screen_only=True, newline=False)
 
 
-def bar(seconds: float, length: float | None, width: int) -> str:
+def progress_bar(seconds: float, length: float | None, width: int) -> str:
     """Where the length is not known, a mark goes round."""
     if length:
         done = min(int(width * seconds / length), width)

@@ -57,12 +57,13 @@ def test_a_pause_stops_the_run_at_work_and_every_later_one_until_it_is_lifted(ap
 
 
 def test_a_pause_at_any_write_is_either_too_late_or_keeps_the_workload_as_it_is(app):
-    outcomes = []
+    outcomes, answers = [], []
     for number in range(1, 34, 2):
-        image, old, answers = f"shop:v{number + 1}", app.image(), []
+        image, old = f"shop:v{number + 1}", app.image()
+        answers.clear()
         with app.intercept() as proxy:
 
-            def pause_once(call, number=number, answers=answers, proxy=proxy):
+            def pause_once(call, number=number, proxy=proxy):
                 if call.is_write and not answers and len([c for c in proxy.writes if "events" not in c.path]) == number:
                     answers.append(app.run("pause").result)
 

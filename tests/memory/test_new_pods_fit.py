@@ -25,7 +25,7 @@ def install(app, deployment, *others):
     return app.install(*others, deployment, manifests.service(app.namespace), manifests.http_route(app.namespace))
 
 
-def service(app, name, /, *targets, **selector) -> dict:
+def service(app, name, *targets, **selector) -> dict:
     item = manifests.service(app.namespace, name, selector or {"app": "web"})
     item["spec"]["ports"] = [{"name": f"p{n}", "port": 80 + n, "targetPort": to} for n, to in enumerate(targets)]
     return item
@@ -112,7 +112,9 @@ def elect_a_leader(app):
 
 @pytest.mark.parametrize("strategy", [None, "primary"])
 def test_a_service_that_selects_on_a_label_given_at_run_time(app, strategy):
-    app.install(web(app), service(app, "web", 8080, app="web", role="leader"), manifests.http_route(app.namespace))
+    leader = service(app, "web", 8080, role="leader")
+    leader["spec"]["selector"]["app"] = "web"
+    app.install(web(app), leader, manifests.http_route(app.namespace))
     app.install(service(app, "all", 8080))
     elect_a_leader(app)
     refused(app, "Service web selects on role", "rollout_ignore=runtime_label", strategy=strategy)

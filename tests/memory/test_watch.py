@@ -36,7 +36,10 @@ def test_a_canary_that_dies_while_the_original_rolls_loses_its_traffic_at_once_a
     app.install_web(replicas=4)
     times = {}
     app.clock.when(lambda: app.image() == SLOW, lambda: crash(app, "web-canary"))
-    dead = lambda: app.image() == SLOW and not ready_pods(app, "web-canary")  # noqa: E731
+
+    def dead():
+        return app.image() == SLOW and not ready_pods(app, "web-canary")
+
     app.clock.when(dead, lambda: times.update(dead=app.clock.monotonic()))
     app.clock.when(lambda: times and routed_to(app) == {"web"}, lambda: times.update(moved=app.clock.monotonic()))
     result = ended(app.run("release", image=SLOW, steps=[50]), "aborted")
@@ -100,7 +103,10 @@ def test_the_watchdog_relieves_a_stable_side_that_fails_at_a_gate(app):
 
 def test_drift_ends_a_wait_for_pods(app):
     app.install_web(replicas=4)
-    growing = lambda: len(app.pods(SLOW)) == 3  # noqa: E731
+
+    def growing():
+        return len(app.pods(SLOW)) == 3
+
     app.clock.when(growing, lambda: app.api.apply(manifests.http_route(app.namespace), "owner", force=True))
     result = ended(app.run("release", image=SLOW, steps=[25, 75]), "aborted")
     assert (result["reason"], max(weights(result))) == ("drift", 25)
@@ -156,8 +162,13 @@ def test_only_the_route_whose_service_fails_goes_to_the_canary(app):
 
 def test_a_canary_that_fails_while_the_routers_learn_of_it_gets_no_traffic(app):
     app.install_web(replicas=2)
-    turn_away = lambda: app.patch("Service", "web-canary", {"spec": {"selector": {"tier": "none"}}})  # noqa: E731
-    serves = lambda: app.get("Service", "web-canary") and ready_pods(app, "web-canary")  # noqa: E731
+
+    def turn_away():
+        return app.patch("Service", "web-canary", {"spec": {"selector": {"tier": "none"}}})
+
+    def serves():
+        return app.get("Service", "web-canary") and ready_pods(app, "web-canary")
+
     app.clock.when(serves, lambda: app.clock.after(0.6, turn_away))
     result = ended(app.run("release", image="shop:v2", steps=[50], settle=1.5, wait_timeout=10), "aborted")
     assert weights(result) == []

@@ -28,6 +28,6 @@ def obstacle() -> str | None:
         return f"it hides {', '.join(COVERED_FOLDERS)}, so the checkout must be elsewhere"
     if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
         return f"it needs {', '.join(missing)} on PATH"
-    if subprocess.run([*UNSHARE, "true"], capture_output=True).returncode != 0:
+    if subprocess.run([*UNSHARE, "true"], capture_output=True, check=False).returncode != 0:
         return "it needs to make namespaces, which is not permitted here"
     return None

@@ -105,7 +105,9 @@ def _build_layer(debian: Debian) -> None:
 
 
 def _run(*command: str | Path, cwd: Path = ROOT, given: str = "") -> None:
-    done = subprocess.run(command, cwd=cwd, input=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(
+        command, cwd=cwd, input=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     if done.returncode != 0:
         output = "\n".join(done.stdout.splitlines()[-10:])
         raise SandboxError(f"`{' '.join(map(str, command))}` failed:\n{output}")

@@ -92,6 +92,6 @@ def _mount(*arguments: str | Path) -> None:
 
 
 def _run(*command: str | Path) -> None:
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise SandboxError(f"`{' '.join(map(str, command))}` failed: {done.stderr.strip()}")

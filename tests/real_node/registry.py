@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(self._send_head())
 
     def _send_head(self) -> bytes:
-        *_, name, _kind, reference = self.path.partition("?")[0].split("/")
+        name, _kind, reference = self.path.partition("?")[0].split("/")[-3:]
         digest = reference if ":" in reference else self.server.resolve(name, reference)
         if digest not in self.server.blobs:
             self.send_error(HTTPStatus.NOT_FOUND)

@@ -66,7 +66,7 @@ class Context(Release):
         if (driver := self._driver_for(asked) if asked else self._drivers[0]) is None:
             offered = " or ".join(name for each in self._drivers for name in each.strategies)
             raise InvalidInput(f"strategy: a {self.ref.kind.name} cannot use {asked}. Use {offered}.")
-        if type(self.workload) is not driver:
+        if type(self.workload) is not driver:  # pylint: disable=unidiomatic-typecheck
             self.workload = driver(self)
             self.bind_scope()
         return asked

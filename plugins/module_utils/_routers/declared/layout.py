@@ -65,7 +65,8 @@ class Layout:
             holder.pop(kind.lone, None)
         for key in kind.backends:
             if self._counts(holder.get(key)):
-                holder[key] = waiting.pop(next((i for i, (place, _) in enumerate(waiting) if place is None), 0))[1]
+                unplaced = (index for index, (place, _entry) in enumerate(waiting) if place is None)
+                holder[key] = waiting.pop(next(unplaced, 0))[1]
             elif not isinstance(holder.get(key), dict):
                 here = None if key == kind.backends[-1] else key
                 self._write_list(holder, key, [entry for place, entry in waiting if place == here])

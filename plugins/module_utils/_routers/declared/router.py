@@ -46,7 +46,7 @@ class Declared(WeightedRouter):
         rules = self.description.weight
         default = rules.total if rules.total and len(entries) == 1 else rules.default
         weights = [value_at(entry, rules.field, default) for entry in entries]
-        if odd := [weight for weight in weights if type(weight) is not int or weight < 0]:
+        if odd := [each for each in weights if isinstance(each, bool) or not isinstance(each, int) or each < 0]:
             if self.our_services().isdisjoint(map(self.service_of, entries)):
                 return [0] * len(weights)  # another's rule, which is never written
             raise Inexpressible(f"the {rules.field} {odd[0]!r} is not a whole number from 0. Make it one.")
