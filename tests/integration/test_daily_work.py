@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import signal
+import tempfile
 
 import pytest
 
@@ -31,7 +32,9 @@ def await_pause(app) -> None:
 
 def run_as_printed(output: str):
     _program, playbook, *arguments = shlex.split(re.findall(r"Next: (.*)", output)[-1])
-    return run_playbook(playbook, args=arguments)
+    with tempfile.TemporaryDirectory() as folder:  # last, as a file that the command names may set a report too
+        report = f"{folder}/report.json"
+        return run_playbook(playbook, {"rollout_report": report}, [*arguments, "-e", f"rollout_report={report}"])
 
 
 def test_pause_resume_and_a_rollback_of_two_versions_lose_no_request(app):

@@ -132,8 +132,12 @@ def test_the_tutorial_from_top_to_bottom(terminal, blocks):
     assert "waiting: Step 2 awaits approval. Next: " in output
     assert "home: the service answered 200" in output
     assert re.findall(r"(?m)^(web\S*) +2/2", output) == ["web", "web-canary"]
-    history = re.findall(r"(?m)^web-\S+ +(\w+) .* -> .*:(\S+)$", output)
-    assert history == [("promoted", "1.26"), ("aborted", "1.28-nopull"), ("promoted", "1.27")]
+    history = re.findall(r"(?m)^web-\S+ +(\w+) .* -> \S+:(.+)$", output)
+    assert history == [
+        ("promoted", "1.26 (going back)"),
+        ("aborted", "1.28-nopull"),
+        ("promoted", "1.27 (rolled back)"),
+    ], output
 
 
 @from_page("docs/output.md", settings="stdout_callback")

@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -91,7 +92,7 @@ class RunningPlaybook:
             finally:
                 terminate_tree(self._process)
             self._run = PlaybookRun(rc, self.output, self._read_releases())
-            self._scratch.cleanup()
+            weakref.finalize(self._run, self._scratch.cleanup)  # a printed next command may name the variables file
         return self._run
 
     def _read_releases(self) -> list[dict]:
