@@ -116,6 +116,7 @@ def test_graphite(start, tmp_path):
     }
     assert told(provider, "a") == ("pass", 4)
     assert told(provider, {"query": "target=scale(a, 1)", "aggregator": "sum"}) == ("fail", 6)
+    assert told(provider, "target=sumSeries(\n  a,\n  scale(a, 0)\n)\n") == ("pass", 4)
     assert told(provider, "{a,b}") == ("fail", 7)
     assert told(provider, "gaps") == told(provider, "absent") == told(provider, "{a,gaps}") == ("no_data", None)
 
@@ -154,5 +155,7 @@ def test_opensearch(folder, start):
     assert told(provider, {"query": {"term": {"level": "error"}}, "aggregation": mean}) == ("pass", 5)
     assert told(provider, {"aggregation": {"percentiles": {"field": "ms", "percents": [50, 100]}}}) == ("fail", 8)
     assert told(provider, {"query": "level:fatal", "aggregation": {"sum": {"field": "ms"}}}) == ("no_data", None)
+    assert told(provider, {"aggregation": {"sum": {"field": "ms"}}}) == ("fail", 14)
+    assert told(provider, {"aggregation": {"sum": {"field": "misspelt"}}}) == ("no_data", None)
     assert told(provider, {"time_field": "misspelt"}) == ("no_data", None)
     assert told(provider, {"index": "lgos-*"}) == told(provider, "level:(") == ("fail", None)

@@ -54,6 +54,8 @@ def loopback_only() -> Iterator[None]:
         patch.setattr(socket, "getaddrinfo", guarded)
         for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"):
             patch.delenv(name, raising=False)
+        for name in ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"):
+            patch.setenv(name, "true")
         yield
     assert attempts == []
 
@@ -239,3 +241,6 @@ STORES = {
         *(external, external(1, age=9000), lambda text: {"kind": "Status", "status": "Failure", "message": text}),
     ),
 }
+STORES["opensearch"] = dataclasses.replace(
+    STORES["elasticsearch"], provider={"type": "opensearch", "token": SECRET, "index": "logs-*"}, login=_BEARER
+)

@@ -85,6 +85,23 @@ def test_a_mistake_is_explained(text, complaint):
         parse(text, "condition")
 
 
+@pytest.mark.parametrize(
+    ("check", "complaint"),
+    [
+        ({"metric": "success_rate", "condition": "result[0] >= 99"}, "needs a list where it has a number"),
+        ({"http": {"path": "/"}, "failure_condition": 'result.name == "${workload}"'}, "takes no placeholder"),
+    ],
+)
+def test_a_condition_that_could_not_work_is_refused(server, check, complaint):
+    with pytest.raises(InvalidInput, match=complaint):
+        judged(server, check, (200, {}))
+
+
+def test_an_escaped_placeholder_is_text(server):
+    check = {"http": {"path": "/"}, "condition": 'result.name == "$${name}"'}
+    assert judged(server, check, (200, {"name": "${name}"})).verdict == "pass"
+
+
 def test_a_wrong_shape_and_too_much_work_are_final():
     for text, result in (("result < 1", [0]), ("result != 0", "0"), ("result + 1", 1)):
         with pytest.raises(Unusable, match="the condition needs"):

@@ -31,8 +31,7 @@ def issuer_and_store(monkeypatch, tmp_path):
     """The runner has no login but what a test gives it."""
     for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "CLOUDSDK_"))]:
         monkeypatch.delenv(name)
-    for name, value in {"HOME": tmp_path, "AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}.items():
-        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("HOME", str(tmp_path))
 
     def answer(seen):
         issued = {"access_token": TOKEN, "expires_in": server.lifetime, "expires_on": int(time.time()) + 3600}

@@ -44,8 +44,7 @@ def answered(server, store, *answer: object, **keys: object):
 
 
 def test_every_type_has_a_store_here(server):
-    covered = tuple(type(check_at(server, store)._provider) for store in STORES.values())
-    assert [provider.type for provider in PROVIDERS if not issubclass(provider, covered)] == []
+    assert {type(check_at(server, store)._provider) for store in STORES.values()} == set(PROVIDERS)
 
 
 def test_a_value(server, store):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,8 @@ from .._input import values
 from .._model.documents import Json
 from .expression.evaluation import holds
 from .expression.syntax import Node, parse
-from .measurements import FAIL, NO_DATA, PASS, Limits, Measurement, NoData, Reading, figure
+from .measurements import FAIL, NO_DATA, PASS, Limits, Measurement, NoData, Reading, Unusable, figure
+from .target import placeholders_in
 
 CONDITION_KEYS = ("condition", "failure_condition")
 LIMIT_KEYS = ("min", "max", *CONDITION_KEYS)
@@ -26,7 +28,9 @@ class Condition:
     @classmethod
     def parse(cls, value: Any, what: str) -> Condition:
         text = values.text(value, what)
-        return cls(" ".join(text.split()), parse(text, what))
+        if used := placeholders_in(text, what):
+            raise InvalidInput(f"{what}: it takes no placeholder. Use ${{{min(used)}}} in the query or the request.")
+        return cls(" ".join(text.split()), parse(text.replace("$${", "${"), what))
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,14 @@ class Conditions(Limits):
             return Measurement(NO_DATA, f"{shown} meets neither condition", value)
         return Measurement(FAIL, f"{shown} does not meet the condition `{self.success.text}`", value)
 
+    def require_fit(self, result: Any) -> None:
+        """Raise Unusable if a condition cannot be asked of a result of this shape, whatever its values."""
+        if result is None:
+            return
+        for condition in filter(None, (self.failure, self.success)):
+            with contextlib.suppress(NoData):
+                holds(condition.tree, result)
+
     def _shown(self, numbers: list[float]) -> str:
         """Only numbers, since text in a result may be a secret."""
         listed = ", ".join(figure(number, self.unit) for number in numbers[:_SHOWN_VALUES])
@@ -66,4 +78,9 @@ def parse_limits(given: Json, what: str, unit: str = "") -> Limits:
         return Limits.parse(given, what, unit)
     if given.keys() & {"min", "max"}:
         raise InvalidInput(f"{what}: a condition stands in place of min and max. Keep one or the other.")
-    return Conditions(unit=unit, success=success, failure=failure)
+    conditions = Conditions(unit=unit, success=success, failure=failure)
+    try:
+        conditions.require_fit(1.0 if unit else None)  # what has a unit is one number
+    except Unusable as problem:
+        raise InvalidInput(f"{what}: {problem}.") from None
+    return conditions

@@ -13,6 +13,7 @@ import re
 import ssl
 import urllib.request
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
@@ -32,6 +33,7 @@ ENDPOINT_KEYS = ("url", "service", "headers", "ca_cert", "validate_certs")
 _NAME = r"(?:[-a-z0-9.]|\$\{[a-z_]+\})+"
 _SERVICE = re.compile(rf"{_NAME}/(?:https?:)?{_NAME}:[-a-z0-9]+")
 _HEADER_NAME = re.compile(r"[-\w!#$%&'*+.^`|~]+", re.ASCII)
+_SETTING = re.compile(r"[-\w.]+")
 _SHORTEST_SECRET = 4
 _LONGEST_QUOTE = 300
 
@@ -125,6 +127,17 @@ def secret_map(value: Any, what: str) -> Json:
         return values.mapping(value, what)
     except InvalidInput:  # its message may quote the text
         raise InvalidInput(f"{what}: expected a map of names and values, as YAML or JSON.") from None
+
+
+def secret_settings(given: Json, what: str, known: Collection[str]) -> Json:
+    """As `values.mapping`. A slip in YAML turns a credential into a key, so such a key is not shown."""
+    for key, value in given.items():
+        if key.lower().replace("-", "_") not in known and (value is None or not _SETTING.fullmatch(key)):
+            raise InvalidInput(
+                f"{what}: a key has no value, or is no name. Put a space after each colon, and a value that has a "
+                "comma in quotes."
+            )
+    return values.mapping(given, what, known)
 
 
 def _service(given: Json, headers: dict[str, str], what: str, title: str) -> Endpoint:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from typing import Any, ClassVar
 
@@ -11,9 +10,9 @@ from .._input import values
 from .._model.documents import Json
 from .._model.findings import Permission
 from .base import PeriodicCheck, positive_duration
-from .conditions import LIMIT_KEYS, parse_limits
+from .conditions import LIMIT_KEYS, Conditions, parse_limits
 from .measurements import Measurement, TooEarly
-from .providers.base import Answer, Call, Provider, Providers, Series, choose, provider_of
+from .providers.base import MINUTE, Answer, Call, Provider, Providers, Series, choose, provider_of
 from .providers.prometheus import Prometheus
 from .target import AnalysisTarget, Window, placeholders_in
 
@@ -71,15 +70,20 @@ class QueryCheck(AskingCheck):
                 f"{self.what}: nothing uses its window. Write [${{window}}s] in the query, or give a step."
             )
 
+    def least_time(self, pause: float) -> float:
+        period = self._provider.period(self._query)
+        return super().least_time(max(pause, period and period + MINUTE))  # the first begins at a whole minute
+
     def try_out(self, target: AnalysisTarget) -> None:
-        with contextlib.suppress(TooEarly):
-            self._ask(self._probe(target))
+        answer = self._ask(self._probe(target))
+        if isinstance(self.limits, Conditions):
+            self.limits.require_fit(answer.result)
 
     def measure(self, target: AnalysisTarget) -> Measurement:
         answer = self._ask(self._call(target, self._window, shortest=1 if self._covers_time else 0))
         several = any(series.labels != answer.series[0].labels for series in answer.series)
         readings = [(self._name_of(series) if several else "", series.value) for series in answer.series]
-        return self.limits.judge(readings, answer.result if readings else None)
+        return self.limits.judge(readings, answer.result)
 
     def _ask(self, call: Call) -> Answer:
         return self._provider.ask(call.target.fill(self._query, window=call.window), call)

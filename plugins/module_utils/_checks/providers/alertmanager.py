@@ -38,4 +38,7 @@ class Alertmanager(Provider):
         if not isinstance(alerts, list):
             raise self._doubt("sent no list of alerts", dig(alerts, "error") or dig(alerts, "message"))
         starts = [rfc3339_seconds(alert["startsAt"]) for alert in alerts]
-        return Answer.single(float(sum(query["older"] or start >= call.window.start for start in starts)))
+        since = call.window.start
+        if since <= call.target.started and call.target.step_began:  # or no step would count one between two pauses
+            since = min(since, rfc3339_seconds(call.target.step_began))
+        return Answer.single(float(sum(query["older"] or start >= since for start in starts)))

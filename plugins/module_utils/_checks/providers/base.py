@@ -6,6 +6,7 @@ A provider only asks. Limits, intervals, windows and what to make of no data sta
 from __future__ import annotations
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,13 +17,14 @@ from ..._input import values
 from ..._model.documents import Json
 from ..._model.findings import Permission
 from ..endpoints import Endpoint, Login, Reply, Request, parse_endpoint, proxy_permission, require_success, send
-from ..measurements import NoData
+from ..measurements import NoData, TooEarly
 from ..target import AnalysisTarget, Window
 from .credentials import fixed_headers, secrets_in
 from .logins.registry import parse_login
 
 LOGIN_KEYS = ("token", "username", "password", "auth")
 MAX_PAGES = 20
+MINUTE = 60
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,15 @@ class Series:
 @dataclass(frozen=True)
 class Answer:
     series: list[Series]
-    result: Any  # what a condition sees, in the shape that Argo Rollouts gives it
+    result: Any  # what a condition sees, in the shape that Argo Rollouts gives it; None if that is unknown
 
     @classmethod
     def listing(cls, series: list[Series]) -> Answer:
         return cls(series, [each.value for each in series])
+
+    @classmethod
+    def nothing(cls) -> Answer:
+        return cls([], None)
 
     @classmethod
     def single(cls, value: float) -> Answer:
@@ -53,6 +59,15 @@ class Call:
     window: Window
     timeout: float
     probe: bool = False  # the preflight's, whose values nobody judges
+
+    def whole_periods(self, period: int) -> tuple[int, int]:
+        """The window's last whole periods, for a store that would round it out to minutes, past the step's start."""
+        end, periods = int(self.window.end // MINUTE) * MINUTE, max(self.window.seconds // period, 1)
+        if not self.probe:
+            periods = min(periods, (end - math.ceil(self.target.started / MINUTE) * MINUTE) // period)
+        if periods < 1:
+            raise TooEarly(f"no whole period of {values.spelt_duration(period)} has passed yet")
+        return end - periods * period, end
 
 
 class Provider(ABC):
@@ -86,6 +101,10 @@ class Provider(ABC):
     def covers_time(self, query: Json) -> bool:
         """Whether the query is about a stretch of time, and not about one moment."""
         return True
+
+    def period(self, query: Json) -> int:
+        """In seconds, if it is asked only for `Call.whole_periods`."""
+        return 0
 
     def permissions(self, target: AnalysisTarget) -> list[Permission]:
         """Only for a POST: any other is known by the preflight's own query."""

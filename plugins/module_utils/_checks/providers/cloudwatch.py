@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import json
-import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -12,14 +12,12 @@ from ..._errors import InvalidInput
 from ..._input import values
 from ..._model.documents import Json, dig
 from ..endpoints import Login, Reply, Request
-from ..measurements import NoData, TooEarly, Unusable
-from ..target import Window
-from .base import MAX_PAGES, Answer, Call, Provider
+from ..measurements import NoData, Unusable
+from .base import MAX_PAGES, MINUTE, Answer, Call, Provider
 from .logins.sigv4 import SigV4, parse_region
 from .points import over_time, parse_aggregator
 
 _HEADERS = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": "GraniteServiceVersion20100801.GetMetricData"}
-_MINUTE = 60
 _MOST_QUERIES = 500
 
 
@@ -41,24 +39,29 @@ class CloudWatch(Provider):
     def parse(self, query: Any, what: str) -> Json:
         """Flagger has the API's own list as JSON text, and Argo has it in lower camel case."""
         given = _capitalised(values.structured(query, what))
-        if isinstance(given, str):
-            given = {"Expression": given, "Period": _MINUTE}
-        aggregator = given.pop("Aggregator", None) if isinstance(given, dict) else None
-        if isinstance(given, dict):
-            given = given["MetricDataQueries"] if given.keys() == {"MetricDataQueries"} else [{"Id": "result", **given}]
-        if not (isinstance(given, list) and 0 < len(given) <= _MOST_QUERIES and all(map(_is_query, given))):
+        settings = given if isinstance(given, dict) else {"Query": given}
+        aggregator = parse_aggregator({"aggregator": settings.pop("Aggregator", None)}, what)
+        queries = _listed(settings, what)
+        if not (isinstance(queries, list) and 0 < len(queries) <= _MOST_QUERIES and all(map(_is_query, queries))):
             raise InvalidInput(
                 f"{what}: expected an expression, or metric_data_queries: a list of maps, each with an id and "
                 "either an expression or a metric_stat."
             )
-        holders = [holder for entry in given for holder in (entry, entry.get("MetricStat", {})) if "Period" in holder]
+        holders = [holder for entry in queries for holder in (entry, entry.get("MetricStat", {}))]
         for holder in holders:
-            holder["Period"] = int(values.duration(holder["Period"], f"{what}: period"))
-        period = max((holder["Period"] for holder in holders), default=0) or _MINUTE
-        return {"queries": given, "period": period, "aggregator": parse_aggregator({"aggregator": aggregator}, what)}
+            if "Period" in holder:
+                holder["Period"] = int(values.duration(holder["Period"], f"{what}: period"))
+            if "ReturnData" in holder:
+                holder["ReturnData"] = values.boolean(holder["ReturnData"], f"{what}: return_data")
+        _validate(queries, what)
+        period = max(holder.get("Period", 0) for holder in holders) or MINUTE
+        return {"queries": queries, "period": period, "aggregator": aggregator}
+
+    def period(self, query: Json) -> int:
+        return int(query["period"])
 
     def _ask(self, query: Json, call: Call) -> Answer:
-        start, end = _whole_periods(call.window, query["period"])
+        start, end = call.whole_periods(self.period(query))
         body = {"MetricDataQueries": query["queries"], "StartTime": start, "EndTime": end}
         results, series = self._all_pages({**body, "ScanBy": "TimestampDescending"}, call), []
         for result in results:
@@ -93,12 +96,31 @@ class CloudWatch(Provider):
         super()._require_success(replace(reply, status=429) if throttled else reply, document)
 
 
-def _whole_periods(window: Window, period: int) -> tuple[int, int]:
-    """CloudWatch would round the start down, into the time before the step, and give a period that is not over."""
-    start = math.ceil(window.start / _MINUTE) * _MINUTE
-    if (periods := int((window.end - start) // period)) < 1:
-        raise TooEarly(f"no whole period of {values.spelt_duration(period)} has passed yet")
-    return start, start + periods * period
+def _listed(settings: Json, what: str) -> Any:
+    """The API's list of queries, from any of the shorter ways to give it."""
+    key = "MetricDataQueries" if "MetricDataQueries" in settings else "Query"
+    if whole := _capitalised(values.structured(settings.pop(key, None), what)):
+        if not isinstance(whole, str) or "Expression" in settings:
+            return None if settings else whole
+        settings["Expression"] = whole
+    return [{"Id": "result", **({"Period": MINUTE} if "Expression" in settings else {}), **settings}]
+
+
+def _validate(queries: list[Json], what: str) -> None:
+    """AWS would pass over a key that it does not know, and so answer for another metric."""
+    from botocore.validate import ParamValidator
+
+    report = ParamValidator().validate(queries, _shape_of_queries())
+    if report.has_errors():
+        raise InvalidInput(f"{what}: {report.generate_report().splitlines()[0]}.")
+
+
+@functools.cache
+def _shape_of_queries() -> Any:
+    from botocore.loaders import Loader
+    from botocore.model import ServiceModel
+
+    return ServiceModel(Loader().load_service_model("cloudwatch", "service-2")).shape_for("MetricDataQueries")
 
 
 def _is_query(entry: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 
 from ..._errors import InvalidInput
 from ..._input import values
@@ -27,6 +28,8 @@ def fixed_headers(given: Json, vendors: dict[str, str], what: str) -> dict[str, 
         pair = ":".join(credential(given, key, what) for key in ("username", "password"))
         logins.append({"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"})
     headers = parse_headers(given.get("headers", {}), what)
+    if re.match(r"\s*\w+://[^/?#]*@", str(given.get("url"))) and any("Authorization" in login for login in logins):
+        raise InvalidInput(f"{what}: its url holds a login, and so does another of its keys. Keep one login.")
     for login in logins:
         if clash := headers.keys() & {name.title() for name in login}:
             raise InvalidInput(f"{what}: two of its keys would set the header {min(clash)}. Keep one login.")

@@ -16,6 +16,8 @@ from .credentials import credential
 from .points import AGGREGATORS, number_or_nan, over_time
 
 _SITE = re.compile(r"([a-z0-9]+\.)?(datadoghq\.(com|eu)|ddog-gov\.com)")
+_PERCENTILE = re.compile(r"p[\d.]+:")
+_GROUPED = re.compile(r"\bby\s*\{")
 _V2_AGGREGATORS = (*AGGREGATORS, "percentile", "mean", "l2norm", "area")
 
 
@@ -53,15 +55,17 @@ class Datadog(Provider):
         queries = []
         for name, given in named.items():
             text = values.text(given, f"{what}: {name}")
-            usual = "sum" if ".as_count()" in text else "avg"
+            usual = "percentile" if _PERCENTILE.match(text) and not self._v1 else _usual_aggregator(text)
             queries.append({"data_source": "metrics", "name": name, "query": text, "aggregator": aggregator or usual})
         formula = values.optional(values.text, settings, "formula", what)
         return {"queries": queries, "formulas": [{"formula": formula or queries[0]["name"]}]}
 
     def _ask(self, query: Json, call: Call) -> Answer:
         series = self._time_series(query["queries"][0], call) if self._v1 else self._scalars(query, call)
-        ungrouped = len(series) == 1 and (self._v1 or not series[0].labels)
-        return Answer(series, series[0].value) if ungrouped else Answer.listing(series)
+        # By the query, so that a condition meets a list whether there is one group or several.
+        if len(series) > 1 or any(_GROUPED.search(each["query"]) for each in query["queries"]):
+            return Answer.listing(series)
+        return Answer(series, series[0].value) if series else Answer.nothing()
 
     def _scalars(self, query: Json, call: Call) -> list[Series]:
         start, end = call.window.milliseconds
@@ -88,3 +92,9 @@ class Datadog(Provider):
             points = (value for _time, value in entry["pointlist"])
             series += over_time({"scope": entry.get("scope", "")}, points, query["aggregator"])
         return series
+
+
+def _usual_aggregator(query: str) -> str:
+    """Counts add up over time, and ratios of them do not."""
+    untagged = re.sub(r"\{[^{}]*\}", "", re.sub(r"\$\{\w+\}", "", query))
+    return "sum" if ".as_count()" in untagged and "/" not in untagged else "avg"

@@ -9,7 +9,7 @@ from ..._input import values
 from ..._model.documents import Json
 from ..endpoints import Request
 from ..measurements import NoData
-from .base import MAX_PAGES, Answer, Call, Provider, Series, settings_of
+from .base import MAX_PAGES, MINUTE, Answer, Call, Provider, Series, settings_of
 from .credentials import credential
 from .points import over_time
 
@@ -29,8 +29,11 @@ class Dynatrace(Provider):
         narrowed = {"entitySelector": entities} if entities else {}
         return {"metricSelector": values.text(settings.get("query"), what), **narrowed}
 
+    def period(self, query: Json) -> int:
+        return MINUTE
+
     def _ask(self, query: Json, call: Call) -> Answer:
-        start, end = call.window.milliseconds
+        start, end = (1000 * moment for moment in call.whole_periods(self.period(query)))
         params, series = {**query, "from": start, "to": end, "resolution": "Inf"}, list[Series]()
         for _page in range(MAX_PAGES):
             page = self._fetch(Request("GET", "/api/v2/metrics/query", params), call)

@@ -48,7 +48,7 @@ class Elasticsearch(Provider):
         start, end = call.window.milliseconds
         during = {"range": {query["time_field"]: {"gte": start, "lt": end, "format": "epoch_millis"}}}
         # To filter in an aggregation leaves the total, which tells a count of 0 from an index that gets nothing.
-        matching = {"filter": query["query"], **({"aggs": {"value": own}} if (own := query["aggregation"]) else {})}
+        matching = {"filter": _filter(query), **({"aggs": {"value": own}} if (own := query["aggregation"]) else {})}
         body = {"size": 0, "track_total_hits": True, "query": during, "aggs": {"matching": matching}}
         answer = self._fetch(post(f"/{query['index']}/_search", body, _STRICT), call)
         if error := answer.get("error"):
@@ -56,16 +56,24 @@ class Elasticsearch(Provider):
         lost = answer["_shards"]["failed"] or dig(answer, "_clusters", "skipped") or dig(answer, "_clusters", "partial")
         if answer["timed_out"] or answer.get("terminated_early") or lost:
             raise NoData(f"{self.endpoint.title} says that the result is partial")
-        if not answer["hits"]["total"]["value"]:
+        if not answer["hits"]["total"]["value"] and not call.probe:
             raise NoData(f"{query['index']} has no document at all whose {query['time_field']} is in the window")
         found = answer["aggregations"]["matching"]
         if not own:
             return Answer.single(float(found["doc_count"]))
-        return _aggregated(found["value"]) if found["doc_count"] else Answer.listing([])  # a sum of nothing is 0
+        return _aggregated(found["value"]) if found["doc_count"] else Answer.nothing()  # a sum of nothing is 0
 
 
 class OpenSearch(Elasticsearch):
     type = "opensearch"
+
+
+def _filter(query: Json) -> Any:
+    """A sum over a field that no document has would be 0, where an average is null."""
+    summed = dig(query["aggregation"], "sum")
+    if not dig(summed, "field") or "missing" in summed:
+        return query["query"]
+    return {"bool": {"filter": [query["query"], {"exists": {"field": summed["field"]}}]}}
 
 
 def _aggregated(found: Json) -> Answer:

@@ -22,7 +22,8 @@ except ImportError:
     pass  # the module reports missing libraries before it reads anything
 
 _API = "/apis/external.metrics.k8s.io/v1beta1"
-_QUERY = re.compile(r"(?:(?P<namespace>[^/?]+)/)?(?P<name>\w[-\w.:|]*)(?:\?labelSelector=(?P<selector>.+))?", re.ASCII)
+_NAME = r"(?!\.)(?:[-\w.:|]|\$\{\w+\})+"
+_QUERY = re.compile(rf"(?:(?P<namespace>[^/?]+)/)?(?P<name>{_NAME})(?:\?labelSelector=(?P<selector>.+))?", re.ASCII)
 
 
 class ExternalMetrics(Provider):

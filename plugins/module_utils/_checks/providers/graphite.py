@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -40,9 +41,11 @@ class Graphite(Provider):
 
 def _targets(text: str, what: str) -> list[str]:
     """Argo and Flagger write the whole query string."""
-    if not text.startswith("target="):
+    if not re.match(r"\w+=", text):
         return [text]
     pairs = [part.strip().partition("=") for part in text.split("&")]
     if others := [name for name, _equals, value in pairs if name != "target" and (name, value) != ("format", "json")]:
         raise InvalidInput(f"{what}: take {values.shown(others[0])} out. The check sets the time, by window and delay.")
-    return [unquote(value).strip() for name, _equals, value in pairs if name == "target"]
+    if not (targets := [unquote(value).strip() for name, _equals, value in pairs if name == "target"]):
+        raise InvalidInput(f"{what}: give a target, such as shop.errors.")
+    return targets

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
@@ -13,7 +14,7 @@ from ..endpoints import Request
 from ..measurements import Unusable
 from .base import Answer, Call, Provider, Series, post, settings_of
 from .credentials import credential
-from .points import number_or_nan
+from .points import number_or_nan, over_time
 
 _NERDGRAPH = {"us": "api", "eu": "api.eu", "jp": "api.jp", "gov": "gov-api"}
 _INSIGHTS = {"us": "insights-api", "eu": "insights-api.eu"}
@@ -21,6 +22,7 @@ _GRAPHQL = """query($account: Int!, $nrql: Nrql!) {
   actor { account(id: $account) { nrql(query: $nrql) { results metadata { facets messages } } } }
 }"""
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`""")
+_ONLY_A_NOTE = "query has been transformed"  # from events to metrics, or back
 _NO_MEASURES = ("facet", "beginTimeSeconds", "endTimeSeconds", "inspectedCount", "timestamp")
 
 
@@ -62,7 +64,7 @@ class NewRelic(Provider):
         start, end = call.window.milliseconds
         nrql = f"{query['query']}\nSINCE {start} UNTIL {end}"  # on a line of its own, past any comment
         found = self._ask_insights(nrql, call) if self._insights else self._ask_nerdgraph(nrql, call)
-        if messages := dig(found, "metadata", "messages"):
+        if messages := [text for text in dig(found, "metadata", "messages", default=[]) if _ONLY_A_NOTE not in text]:
             raise self._doubt("warns that the result may be partial", messages)
         rows, skipped = found["results"], {*_NO_MEASURES, *dig(found, "metadata", "facets", default=[])}
         series = [
@@ -70,6 +72,10 @@ class NewRelic(Provider):
             for row in rows
             for name, value in _numbers({key: cell for key, cell in row.items() if key not in skipped})
         ]
+        if any("beginTimeSeconds" in row for row in rows):
+            series = _without_gaps(series)
+        if call.probe:  # its number of rows, which decides the result's shape, tells nothing of the step's
+            return Answer.nothing()
         return Answer(series, rows[0] if len(rows) == 1 else rows)
 
     def _ask_nerdgraph(self, nrql: str, call: Call) -> Any:
@@ -97,5 +103,15 @@ def _numbers(cells: Json) -> Iterator[tuple[str, float]]:
     for name, cell in cells.items():
         if isinstance(cell, dict):
             yield from ((f"{name}.{inner}", value) for inner, value in _numbers(cell or {"": None}))
+        elif cell == []:
+            yield name, math.nan
         elif not isinstance(cell, (str, list)):
             yield name, number_or_nan(cell)
+
+
+def _without_gaps(cells: list[Series]) -> list[Series]:
+    """TIMESERIES gives a row for each stretch of time, with null where nothing happened."""
+    points: dict[tuple[tuple[str, str], ...], list[float]] = {}
+    for cell in cells:
+        points.setdefault(tuple(cell.labels.items()), []).append(cell.value)
+    return [series for labels, numbers in points.items() for series in over_time(dict(labels), numbers, None)]

@@ -11,6 +11,7 @@ from ..._input import values
 from ..._model.documents import Json, dig
 from ..endpoints import Request
 from ..measurements import NoData, Unusable
+from ..target import placeholders_in
 from .base import Answer, Call, Provider, Series, settings_of
 from .points import over_time, parse_aggregator
 
@@ -28,7 +29,13 @@ class Prometheus(Provider):
         step, aggregator = values.optional(values.duration, settings, "step", what), parse_aggregator(settings, what)
         if step == 0 or (aggregator and not step):
             raise InvalidInput(f"{what}: a range query needs a step of more than 0, such as 15s.")
-        return {"query": values.text(settings.get("query"), what), "step": step, "aggregator": aggregator}
+        text = values.text(settings.get("query"), what)
+        if step and "window" in placeholders_in(text, what):
+            raise InvalidInput(
+                f"{what}: at a range's early points, ${{window}} would reach back before the step. Take `step` out, "
+                "or write a range as long as it."
+            )
+        return {"query": text, "step": step, "aggregator": aggregator}
 
     def covers_time(self, query: Json) -> bool:
         return bool(query["step"])
@@ -49,7 +56,10 @@ class Prometheus(Provider):
         path, params, window = f"{self.api}/query", {"query": query["query"]}, call.window
         if query.get("step"):
             path, step = f"{path}_range", max(query["step"], window.seconds / _MOST_POINTS)
-            params.update(start=f"{window.start:.3f}", end=f"{window.end:.3f}", step=f"{step:.3f}")
+            step = math.ceil(1000 * step) / 1000
+            # A point is about the time before it, so the first lies one step into the window, and the last at its end.
+            first = window.end - max(window.seconds // step - 1, 0) * step
+            params.update(start=f"{first:.3f}", end=f"{window.end:.3f}", step=f"{step:.3f}")
         elif window.delayed:  # otherwise the server's clock says when now is
             params["time"] = f"{window.end:.3f}"
         if self.endpoint.url and len(form := urlencode(params)) > _LONGEST_GET:

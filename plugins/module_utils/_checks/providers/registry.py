@@ -7,7 +7,7 @@ from typing import Any
 from ..._errors import InvalidInput
 from ..._input import values
 from ..._model.documents import Json
-from ..endpoints import ENDPOINT_KEYS, parse_endpoint, secret_map
+from ..endpoints import ENDPOINT_KEYS, parse_endpoint, secret_map, secret_settings
 from .alertmanager import Alertmanager
 from .base import Provider, Providers
 from .channels import FORMATS, Channel
@@ -61,8 +61,9 @@ def parse_channel(given: Json, what: str) -> Channel:
 def _entry(entry: Any, what: str) -> Json:
     given = secret_map(entry, what)
     own = (key for provider in PROVIDERS for key in (*provider.keys, *provider.aliases))
-    entry = values.mapping(given, what, {"secret", *_COMMON_KEYS, *_COMMON_ALIASES, *own})
-    if empty := [key for key in _KEYS_OF_A_LOGIN if key in given and key not in entry]:
+    entry = secret_settings(given, what, {"secret", *_COMMON_KEYS, *_COMMON_ALIASES, *own})
+    named = {key.lower().replace("-", "_") for key in given}
+    if empty := [key for key in _KEYS_OF_A_LOGIN if key in named and key not in entry]:
         raise InvalidInput(f"{what}: {empty[0]} is empty. Is its variable set?")
     return dict(entry)
 

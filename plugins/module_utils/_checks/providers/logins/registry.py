@@ -9,7 +9,7 @@ from typing import Any
 from ...._errors import InvalidInput
 from ...._input import values
 from ...._model.documents import Json
-from ...endpoints import Login, secret_map
+from ...endpoints import Login, secret_map, secret_settings
 from .azure import KEYS as AZURE_KEYS
 from .azure import azure_login
 from .google import KEYS as GOOGLE_KEYS
@@ -30,7 +30,7 @@ def parse_login(provider: Json, what: str, from_cluster: bool, aws_service: str)
     kind, settings = _split(provider["auth"], what)
     make, keys = LOGINS[kind]
     snake_case = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key): value for key, value in settings.items()}  # from Argo's
-    given = values.mapping(snake_case, what, keys)
+    given = secret_settings(snake_case, what, keys)
     if empty := [key for key, value in snake_case.items() if values.unset(value)]:  # or another login would be used
         raise InvalidInput(f"{what}: {empty[0]} is empty. Is its variable set?")
     defaults = {"service": aws_service, "region": region_in(str(provider.get("url")))} if make is SigV4 else {}
