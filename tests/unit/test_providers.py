@@ -17,6 +17,8 @@ from ansible_collections.progressive.delivery.plugins.module_utils._checks.provi
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import parse_checks
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.runner import take_measurement
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.throttle import RateLimited, Throttle
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.client import Cluster
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.transport import Transport
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from tests.support import stores
 from tests.support.manual import from_page
@@ -296,6 +298,19 @@ def test_external_metrics_stay_in_the_namespace(server):
     assert len(server.seen) == 1
     ask(server, "external_metrics", "${workload}-depth", stores.external(1))
     assert server.seen[1].path.endswith("/namespaces/shop/web-depth")
+
+
+@pytest.mark.parametrize("provider", [{"type": "external_metrics"}, {"service": "shop/prometheus:9090"}], ids=str)
+def test_the_api_servers_own_refusals_and_rate_limit(server, provider, monkeypatch, tmp_path):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+    target = subject(cluster=Cluster(Transport({"host": server.url, "api_key": SECRET}, 1, lambda: None)))
+    check = check_of(provider, "depth")
+    server.answer = lambda seen: (403, {"kind": "Status", "message": "cannot list depth"})
+    refused = take_measurement(check, target)
+    assert (refused.decisive, "cannot list depth" in refused.message) == (True, True)
+    server.answer = lambda seen: (429, {"kind": "Status", "message": "Too many requests"}, {"Retry-After": "120"})
+    assert [take_measurement(check, target).verdict for _look in range(2)] == ["no_data"] * 2
+    assert len(server.seen) == 2
 
 
 def test_a_metric_check_takes_the_one_prometheus_among_the_providers(server):

@@ -63,7 +63,7 @@ class Endpoint:
     """Messages give its title and never its URL, which may be a secret in itself."""
 
     title: str
-    url: str = ""
+    url: str = ""  # with neither this nor a service, it is the API server itself
     service: str = ""  # namespace/name:port
     headers: dict[str, str] = field(default_factory=dict)
     tls: ssl.SSLContext | None = None
@@ -211,7 +211,7 @@ class Reply:
 def send(endpoint: Endpoint, request: Request, target: AnalysisTarget, timeout: float) -> Reply:
     endpoint.throttle.require_free(endpoint.title)
     headers = {"User-Agent": FIELD_MANAGER, **request.headers, **endpoint.headers}
-    transmit = _through_proxy if endpoint.service else _direct
+    transmit = _direct if endpoint.url else _through_api_server
     try:
         reply = transmit(endpoint, request, target, headers, timeout)
     except (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
@@ -276,10 +276,11 @@ def _direct(
         return Reply.read(response)
 
 
-def _through_proxy(
+def _through_api_server(
     endpoint: Endpoint, request: Request, target: AnalysisTarget, headers: dict[str, str], timeout: float
 ) -> Reply:
-    transport, path = target.cluster.transport, f"{_service_ref(endpoint, target).path}/proxy/"
+    transport = target.cluster.transport
+    path = f"{_service_ref(endpoint, target).path}/proxy/" if endpoint.service else ""
 
     def ask(connection: Connection) -> Reply:
         response = connection.pool.request_encode_url(
@@ -300,6 +301,9 @@ def _through_proxy(
     if reply.status == 401 and _api_servers_status(reply):  # so the Service has not seen the request
         reply = ask(transport.renew(connection))
     if status := _api_servers_status(reply):
+        endpoint.throttle.note(reply.status, reply.headers)
+        if not endpoint.service and reply.status != 403:  # which names the permission that is missing
+            return reply
         problem = f"the API server cannot reach {endpoint.title}: {endpoint.quote(status.get('message'))}"
         raise Unusable(problem) if reply.status in (403, 404) else NoData(problem)
     return reply

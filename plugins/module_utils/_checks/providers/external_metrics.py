@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from typing import Any
 from urllib.parse import unquote
 
-from ..._errors import ApiError, InvalidInput
+from ..._errors import InvalidInput
 from ..._input import values
 from ..._model.documents import Json
 from ..endpoints import ENDPOINT_KEYS, Endpoint, Request
@@ -53,7 +52,7 @@ class ExternalMetrics(Provider):
             raise Unusable("external metrics are read in the workload's namespace. Take the namespace out")
         path = f"{_API}/namespaces/{call.target.namespace}/{query['name']}"
         request = Request("GET", path, {"labelSelector": query["selector"]} if query["selector"] else {})
-        answer = self._fetch(request, call) if self.endpoint.address else self._from_own_cluster(request, call)
+        answer = self._fetch(request, call)
         if answer.get("kind") == "Status":
             raise self._doubt("reports an error", answer.get("message"))
         if (answer.get("metadata") or {}).get("continue"):
@@ -62,15 +61,6 @@ class ExternalMetrics(Provider):
         if not call.probe and any(rfc3339_seconds(item["timestamp"]) < int(call.window.start) for item in items):
             raise NoData("a value is older than the step")
         return Answer.listing([Series(item.get("metricLabels") or {}, _number(item["value"])) for item in items])
-
-    def _from_own_cluster(self, request: Request, call: Call) -> Any:
-        transport = call.target.cluster.transport
-        try:
-            reply = transport.send("GET", request.path, "the metric", query=request.params, patience=call.timeout)
-        except ApiError as error:
-            problem = self.endpoint.quote(error).rstrip(".")
-            raise Unusable(problem) if error.status in (400, 401, 403, 404) else NoData(problem) from None
-        return json.loads(reply.data)
 
 
 def _number(quantity: Any) -> float:
