@@ -13,6 +13,8 @@ import yaml
 from tests.support import manifests
 from tests.support.accounts import inline_certificate, kubeconfig_for, limited_account
 from tests.support.app import ended
+from tests.support.mock_server import MockServer, vector
+from tests.support.stores import SECRET, scalars
 
 SHIPPED = ["-e", f"ansible_python_interpreter={Path(sys.executable).parent}/./python"]
 
@@ -54,6 +56,32 @@ def test_no_credential_is_printed_recorded_or_left_in_a_file(app, tmp_path, cred
     places["output"] = run.output
     places["cluster"] = json.dumps([*app.api.snapshot(app.namespace).values(), app.api.list("Event", app.namespace)])
     assert [place for place, text in places.items() if any(secret in text for secret in secrets)] == []
+
+
+@pytest.mark.soak
+def test_no_credential_of_a_store_is_printed_or_recorded_though_it_echoes_them(app, tmp_path):
+    keys = {"api-key": f"api-{SECRET}", "app-key": f"app-{SECRET}"}
+
+    def answer(seen):
+        if seen.path == "/token":
+            return 200, {"access_token": f"issued-{SECRET}"}
+        if len(server.seen) > 6:
+            return 400, {"errors": [str(seen.headers)]}
+        return (200, scalars(1)) if "dd-api-key" in seen.headers else vector(1)
+
+    with MockServer(answer) as server:
+        argos = manifests.resource("v1", "Secret", app.namespace, "datadog", stringData={**keys, "address": server.url})
+        app.install_web(replicas=1).api.create(argos)
+        oauth2 = {"token_url": f"{server.url}/token", "client_id": "me", "client_secret": f"client-{SECRET}"}
+        providers = {"datadog": {"secret": "datadog"}, "main": {"url": server.url, "auth": {"oauth2": oauth2}}}
+        checks = [{"provider": name, "query": "errors", "max": 5, "delay": 0, "interval": 0.5} for name in providers]
+        variables = {"image": "shop:v2", "steps": [50], "pause": 20, "report": str(tmp_path / "report.json")}
+        run = app.play("release", ["-vvvv", "--diff"], providers=providers, checks=checks, **variables)
+
+    assert "(hidden)" in ended(run, "aborted")["message"]
+    assert any(seen.headers.get("dd-api-key") == keys["api-key"] for seen in server.seen)
+    kept = [*app.api.list("ConfigMap", app.namespace), *app.api.list("Event", app.namespace)]
+    assert SECRET not in run.output + json.dumps(kept) + (tmp_path / "report.json").read_text()
 
 
 @pytest.mark.parametrize(
