@@ -133,6 +133,7 @@ def test_opensearch(folder, start):
     for file in (home / "libexec/opensearch/config").glob("*.*"):
         if file.suffix != ".keystore":  # the JVM's own logs would go into the installation
             (folder / file.name).write_text(re.sub(r"(?m)^.*logs/.*$", "", file.read_text()))
+    (home / "libexec/opensearch/plugins").mkdir(exist_ok=True)  # the package lacks it, and its user may not make it
     settings = {"http.port": port, "transport.port": free_port(), "network.host": "127.0.0.1", "node.name": "test"}
     settings |= {"discovery.type": "single-node", "path.data": folder / "data", "path.logs": folder / "log"}
     settings["cluster.routing.allocation.disk.threshold_enabled"] = "false"
