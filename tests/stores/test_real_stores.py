@@ -116,6 +116,7 @@ def test_graphite(start, tmp_path):
     }
     assert told(provider, "a") == ("pass", 4)
     assert told(provider, {"query": "target=scale(a, 1)", "aggregator": "sum"}) == ("fail", 6)
+    assert told(provider, "target=sumSeries(\n  a,\n  scale(a, 0)\n)\n") == ("pass", 4)
     assert told(provider, "{a,b}") == ("fail", 7)
     assert told(provider, "gaps") == told(provider, "absent") == told(provider, "{a,gaps}") == ("no_data", None)
 
@@ -132,6 +133,7 @@ def test_opensearch(folder, start):
     for file in (home / "libexec/opensearch/config").glob("*.*"):
         if file.suffix != ".keystore":  # the JVM's own logs would go into the installation
             (folder / file.name).write_text(re.sub(r"(?m)^.*logs/.*$", "", file.read_text()))
+    (home / "libexec/opensearch/plugins").mkdir(exist_ok=True)  # the package lacks it, and its user may not make it
     settings = {"http.port": port, "transport.port": free_port(), "network.host": "127.0.0.1", "node.name": "test"}
     settings |= {"discovery.type": "single-node", "path.data": folder / "data", "path.logs": folder / "log"}
     settings["cluster.routing.allocation.disk.threshold_enabled"] = "false"
@@ -154,5 +156,7 @@ def test_opensearch(folder, start):
     assert told(provider, {"query": {"term": {"level": "error"}}, "aggregation": mean}) == ("pass", 5)
     assert told(provider, {"aggregation": {"percentiles": {"field": "ms", "percents": [50, 100]}}}) == ("fail", 8)
     assert told(provider, {"query": "level:fatal", "aggregation": {"sum": {"field": "ms"}}}) == ("no_data", None)
+    assert told(provider, {"aggregation": {"sum": {"field": "ms"}}}) == ("fail", 14)
+    assert told(provider, {"aggregation": {"sum": {"field": "misspelt"}}}) == ("no_data", None)
     assert told(provider, {"time_field": "misspelt"}) == ("no_data", None)
     assert told(provider, {"index": "lgos-*"}) == told(provider, "level:(") == ("fail", None)

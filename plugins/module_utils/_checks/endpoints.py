@@ -13,6 +13,7 @@ import re
 import ssl
 import urllib.request
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
@@ -32,6 +33,7 @@ ENDPOINT_KEYS = ("url", "service", "headers", "ca_cert", "validate_certs")
 _NAME = r"(?:[-a-z0-9.]|\$\{[a-z_]+\})+"
 _SERVICE = re.compile(rf"{_NAME}/(?:https?:)?{_NAME}:[-a-z0-9]+")
 _HEADER_NAME = re.compile(r"[-\w!#$%&'*+.^`|~]+", re.ASCII)
+_SETTING = re.compile(r"[-\w.]+")
 _SHORTEST_SECRET = 4
 _LONGEST_QUOTE = 300
 
@@ -61,7 +63,7 @@ class Endpoint:
     """Messages give its title and never its URL, which may be a secret in itself."""
 
     title: str
-    url: str = ""
+    url: str = ""  # with neither this nor a service, it is the API server itself
     service: str = ""  # namespace/name:port
     headers: dict[str, str] = field(default_factory=dict)
     tls: ssl.SSLContext | None = None
@@ -125,6 +127,17 @@ def secret_map(value: Any, what: str) -> Json:
         return values.mapping(value, what)
     except InvalidInput:  # its message may quote the text
         raise InvalidInput(f"{what}: expected a map of names and values, as YAML or JSON.") from None
+
+
+def secret_settings(given: Json, what: str, known: Collection[str]) -> Json:
+    """As `values.mapping`. A slip in YAML turns a credential into a key, so such a key is not shown."""
+    for key, value in given.items():
+        if key.lower().replace("-", "_") not in known and (value is None or not _SETTING.fullmatch(key)):
+            raise InvalidInput(
+                f"{what}: a key has no value, or is no name. Put a space after each colon, and a value that has a "
+                "comma in quotes."
+            )
+    return values.mapping(given, what, known)
 
 
 def _service(given: Json, headers: dict[str, str], what: str, title: str) -> Endpoint:
@@ -198,7 +211,7 @@ class Reply:
 def send(endpoint: Endpoint, request: Request, target: AnalysisTarget, timeout: float) -> Reply:
     endpoint.throttle.require_free(endpoint.title)
     headers = {"User-Agent": FIELD_MANAGER, **request.headers, **endpoint.headers}
-    transmit = _through_proxy if endpoint.service else _direct
+    transmit = _direct if endpoint.url else _through_api_server
     try:
         reply = transmit(endpoint, request, target, headers, timeout)
     except (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
@@ -263,10 +276,11 @@ def _direct(
         return Reply.read(response)
 
 
-def _through_proxy(
+def _through_api_server(
     endpoint: Endpoint, request: Request, target: AnalysisTarget, headers: dict[str, str], timeout: float
 ) -> Reply:
-    transport, path = target.cluster.transport, f"{_service_ref(endpoint, target).path}/proxy/"
+    transport = target.cluster.transport
+    path = f"{_service_ref(endpoint, target).path}/proxy/" if endpoint.service else ""
 
     def ask(connection: Connection) -> Reply:
         response = connection.pool.request_encode_url(
@@ -287,6 +301,9 @@ def _through_proxy(
     if reply.status == 401 and _api_servers_status(reply):  # so the Service has not seen the request
         reply = ask(transport.renew(connection))
     if status := _api_servers_status(reply):
+        endpoint.throttle.note(reply.status, reply.headers)
+        if not endpoint.service and reply.status != 403:  # which names the permission that is missing
+            return reply
         problem = f"the API server cannot reach {endpoint.title}: {endpoint.quote(status.get('message'))}"
         raise Unusable(problem) if reply.status in (403, 404) else NoData(problem)
     return reply
