@@ -1,4 +1,4 @@
-"""What earlier versions stored in a cluster still opens whole. The samples came from open releases; never edit them."""
+"""What earlier versions stored in a cluster still opens whole. The samples came from real runs; never edit them."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._state.store 
 
 STORED = Path(__file__).parent / "stored"
 SAMPLES = {f"{path.parent.name}/{path.stem}": json.loads(path.read_text()) for path in sorted(STORED.glob("*/*.json"))}
+OPEN = [name for name in SAMPLES if name not in ("2/soaking", "2/soak_rolled_back")]
 
 
 def config_map(data):
@@ -45,11 +46,11 @@ def test_a_record_loses_nothing(sample):
     data = SAMPLES[sample]["record"]
     record = parse_record(config_map(data))
     assert contains(encode(record), json.loads(data["release"]))
-    assert (record.phase, record.traffic.weight, record.batch.pods.of(4)) == ("waiting", 50, 2)
+    assert sample not in OPEN or (record.phase, record.traffic.weight, record.batch.pods.of(4)) == ("waiting", 50, 2)
     assert record_ref(record.workload).name == f"web-{record.workload.kind.name.lower()}-rollout"
 
 
-@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("sample", OPEN)
 def test_undo_annotations_lose_nothing(sample):
     assert SAMPLES[sample]["undo"]
     for annotation in SAMPLES[sample]["undo"].values():
@@ -83,6 +84,15 @@ def test_a_stored_description_still_means_the_same():
     written = {"name": "turnstile", "kind": "Turnstile", "api": "gates.example.com/v1", "rules": "spec.lanes[*]"}
     written |= {"backends": "targets", "service": "to", "weight": {"field": "share", "max": 1000}}
     assert [decode(RouterKind, route.notes[DESCRIPTION])] == parse_router_kinds(written, "router_kinds")
+
+
+def test_a_stored_load_and_soak_still_mean_the_same():
+    names = ("2/load_and_soak", "2/soaking", "2/soak_rolled_back")
+    waiting, soaking, rolled_back = records = [parse_record(config_map(SAMPLES[name]["record"])) for name in names]
+    assert (waiting.load, waiting.soak, waiting.soaking) == ({"path": "/cart", "rate": 100}, 300, None)
+    assert (soaking.phase, soaking.soaking.id, soaking.soaking.failure) == ("promoted", waiting.id, "")
+    assert (rolled_back.undoes.id, rolled_back.undoes.verdicts[-1]["verdict"]) == (waiting.id, "fail")
+    assert [stored_form(record)["format"] for record in records] == ["2"] * 3
 
 
 def test_a_newer_format_is_refused():
