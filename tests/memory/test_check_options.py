@@ -164,3 +164,15 @@ def test_what_logs_and_load_need_is_known_before_any_write(app, server, cluster)
         assert complaint in ended(app.run("release", **variables), "refused")["message"]
     run = app.run("release", check_mode=True, load={}, checks=[{"metric": "requests", "min": 1, "source": "traefik"}])
     assert ("does not see rollout_load" in run.output, app.versions()) == (True, before)
+
+
+@pytest.mark.parametrize(
+    ("steps", "check", "complaint"),
+    [
+        ([0, 50], {"logs": "panic"}, "Step 1 has no new pods"),
+        ([50, 100], {"compare": "latency", "source": "traefik"}, "Step 2 routes nothing to stable"),
+    ],
+)
+def test_a_step_that_starves_a_check_is_told_beforehand(app, server, steps, check, complaint):
+    assert complaint in app.run("release", check_mode=True, steps=steps, checks=[check]).output
+    assert "WARNING" not in app.run("release", check_mode=True, checks=[check]).output

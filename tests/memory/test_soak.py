@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import pytest
 
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.query import QueryCheck
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import epoch_seconds
+from ansible_collections.progressive.delivery.plugins.module_utils._model.templates import restarted
 from ansible_collections.progressive.delivery.plugins.module_utils._release import soak
 from tests.support import workloads
 from tests.support.app import ended
-from tests.support.mock_server import MockServer, vector
+from tests.support.mock_server import MockServer, in_turn, vector
 from tests.support.operations import put_policy, put_provider
 
 ERRORS = {"name": "errors", "prometheus": "${canary_service} ${weight} ${canary_pods} ${stable_pods}", "max": 5}
@@ -78,6 +81,7 @@ def test_a_version_that_fails_after_its_promotion_is_rolled_back(app, server, ki
     history = app.modules()("rollout_info", history=True)["releases"]
     assert [(each["phase"], each["goes_back"]) for each in history] == [("promoted", True), ("failed", False)]
     ended(bare(app, "rollback"), "unchanged")
+    assert "failed its soak" in ended(bare(app, "retry"), "refused")["message"]
     assert "failed its soak" in ended(bare(app, "release", id=result["id"]), "refused")["message"]
 
 
@@ -164,6 +168,7 @@ def test_a_rollback_that_fails_does_not_pass_for_an_abort(app, server):
     )
     assert "Its rollback is not through" in ended(app.run("release"), "failed")["message"]
     assert app.image() == "shop:v2"
+    assert "failed its soak and still runs" in ended(app.run("release"), "refused")["message"]
 
 
 def test_a_rollback_that_is_refused_is_told_and_remembered(app, server, cluster):
@@ -177,7 +182,7 @@ def test_a_rollback_that_is_refused_is_told_and_remembered(app, server, cluster)
 
 def test_promote_full_skips_it_and_a_new_version_replaces_it(app, server):
     interrupt(app.install_web(replicas=1))
-    bare(app, "promote_full")
+    ended(bare(app, "promote_full"), "promoted")
     assert app.record()["soaking"] is None
     ended(app.run("promote_full", image="shop:v3"), "promoted")
     assert (app.record()["soaking"], stored(app)["format"]) == (None, "1")
@@ -194,9 +199,80 @@ def test_what_could_never_fail_is_refused_and_check_mode_only_tells(app, server)
     run = app.run("release", check_mode=True, checks=[ERRORS, {"compare": "success_rate", "source": "traefik"}])
     assert "would soak for 5m" in run.output
     assert "it leaves out: compare-2" in run.output
+    for late in ({"delay": "5m"}, {"initial_delay": "6m"}):
+        assert "rollout_soak has no check" in ended(app.run("release", checks=[ERRORS | late]), "refused")["message"]
+        run = app.run("release", check_mode=True, checks=[ERRORS, ERRORS | late | {"name": "late"}])
+        assert "ends before the first sample of: late" in run.output
     assert app.versions() == before
 
 
 def test_a_policy_may_ask_for_it(app, server):
     put_policy(app.install_web(replicas=1), soak="20s")
     assert ended(app.run("release", soak=None), "promoted")["history"][-1]["event"] == "soak_ended"
+
+
+@pytest.mark.parametrize(("first", "turns_at", "within"), [(vector(1), 10, 20), (vector(), 2, 6)])
+def test_a_long_interval_misses_neither_the_end_nor_the_first_data(app, server, first, turns_at, within):
+    app.install_web(replicas=1).variables.update(soak=20, checks=[{**ERRORS, "interval": "1m"}])
+    server.answer = lambda seen: first if seen.params["query"].startswith("web 100") else vector(1)
+    in_the_soak(app, turns_at, answering(server, vector(9)))
+    times = {entry["event"]: epoch_seconds(entry["time"]) for entry in ended(app.run("release"), "aborted")["history"]}
+    assert times["failed"] - times["soak_began"] <= within
+
+
+def test_a_kill_forgives_no_failure_of_a_check_that_spans_the_release(app, server):
+    app.variables["checks"] = [{**ERRORS, "span": "release", "failure_limit": 1}]
+    in_the_soak(app, 5, lambda: setattr(server, "answer", in_turn(vector(9), vector(1))))
+    interrupt(app.install_web(replicas=1))
+    server.answer = in_turn(vector(9), vector(1))
+    assert "failed 2 times" in ended(app.run("release"), "aborted")["message"]
+
+
+@pytest.mark.parametrize("command", ["release", "promote_full", "rollback"])
+def test_a_run_that_loses_its_soak_does_not_end_as_promoted(app, server, command):
+    """Or its post_promote hook would run."""
+    app.install_web(replicas=1).variables["soak"] = 10
+    in_the_soak(app, 2, lambda: ended(bare(app, command), "promoted"))
+    run = app.run("release")
+    assert (ended(run, "failed")["reason"], "someone has changed" in run.output) == ("claim_lost", False)
+
+
+def test_pause_says_that_it_holds_no_soak(app, server):
+    interrupt(app.install_web(replicas=1))
+    assert "its soak goes on" in ended(bare(app, "pause"), "refused")["message"]
+
+
+def test_a_restart_that_fails_has_nothing_to_go_back_to(app, server):
+    in_the_soak(app.install_web(replicas=1), 0, answering(server, vector(9)))
+    run = app.run("release", image=None, patch=restarted({}, "2031-01-01T00:00:00Z"))
+    ended(run, "failed")
+    app.clock.sleep(46)
+    assert ("nothing to go back to" in run.output, app.modules()("rollout_watchdog")["to_finish"]) == (True, [])
+
+
+def test_a_run_that_finishes_the_promotion_needs_the_soaks_providers(app, server):
+    app.install_web(replicas=1).variables.update(providers={"it": {"url": server.url}}, soak=5)
+    app.clock.when(lambda: app.image() == "shop:v2", kill)
+    with pytest.raises(Killed):
+        app.run("release")
+    assert "needs rollout_providers" in ended(app.run("release", providers=None), "refused")["message"]
+    ended(app.run("release"), "promoted")
+
+
+def test_a_cancel_does_not_abort_the_rollback(app, server):
+    in_the_soak(app.install_web(replicas=1), 0, answering(server, vector(9)))
+    app.clock.when(lambda: app.image() == "shop:v2" and app.record()["undoes"], kill)
+    with pytest.raises(Killed):
+        app.run("release")
+    cancel = {"run": app.record()["claim"]["run"], "msg": "Cancelled."}
+    assert not app.modules()("rollout_advance", event="cancelled", error=cancel)["aborting"]
+
+
+def test_a_fault_in_a_check_is_no_data_and_its_text_is_not_shown(app, server, monkeypatch):
+    def broken(_check, _target):
+        raise ValueError("Bearer hunter2")
+
+    in_the_soak(app.install_web(replicas=1), 0, lambda: monkeypatch.setattr(QueryCheck, "measure", broken))
+    run = app.run("release", soak=15)
+    ended(run, "promoted")
+    assert ("unexpected ValueError" in run.output, "hunter2" in run.output) == (True, False)

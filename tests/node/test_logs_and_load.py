@@ -6,8 +6,9 @@ import pytest
 
 from tests.real_node.manifests import image, workload
 from tests.support import manifests
-from tests.support.app import ended
+from tests.support.app import BEHAVIOUR, ended
 from tests.support.manual import from_page
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(name="quiet")
@@ -39,3 +40,14 @@ def test_load_tells_a_bad_version_from_a_good_one(quiet, example):
     good = ended(quiet.play("release", image=image("v3"), pause=5, **example.variables()), "promoted")
     print(bad["message"], [check["message"] for check in good["checks"]])
     assert [(check["verdict"], check["value"]) for check in good["checks"]] == [("pass", 0), ("pass", 100)]
+
+
+@pytest.mark.soak
+def test_the_last_words_of_a_container_that_has_restarted_fail_the_soak(quiet):
+    checks = [{"name": "last-words", "logs": "^crashing once", "interval": 30}]
+    running = quiet.start("release", image=image("v2"), checks=checks, soak="2m")
+    wait_for(lambda: quiet.get("ConfigMap", "web-deployment-rollout") and quiet.record()["soaking"], 120, "the soak")
+    (pod,) = quiet.pods(image("v2"))
+    quiet.patch("Pod", pod["metadata"]["name"], {"metadata": {"annotations": {BEHAVIOUR: "crashonce"}}})
+    assert "Check last-words failed: 1 log line matches" in ended(running.wait(), "aborted")["message"]
+    assert quiet.image() == image("v1")

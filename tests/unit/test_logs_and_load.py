@@ -13,6 +13,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._checks.runne
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.target import AnalysisTarget
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.client import Cluster
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.transport import Transport
+from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from tests.support.mock_server import MockServer, in_turn
 from tests.support.stores import check_of, external
 
@@ -75,11 +76,41 @@ def test_a_log_that_cannot_be_read_is_no_empty_one(server, target, answer, verdi
     assert take_measurement(parse_checks([{"logs": "panic"}], {})[0], target).verdict == verdict
 
 
-def loaded(server, target, settings: dict):
-    """The verdict after 20 requests."""
+def test_what_a_container_wrote_before_it_crashed_counts_once(server, target):
+    before, after = f"{DAY}:11.0Z panic: once\r\n", f"{DAY}:13.0Z started\n"
+    server.answer = lambda seen: (200, before if seen.params.get("previous") else after)
+    (check,) = parse_checks([{"logs": "once$", "max": 1}], {})
+    assert take_measurement(check, target).value == 0
+    target.crashes = {("web-1", "web"): 1}
+    assert [take_measurement(check, target).value for _look in range(2)] == [1, 1]
+    assert next(seen for seen in server.seen if seen.params.get("previous")).params["sinceTime"] == f"{DAY}:10Z"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "complaint"),
+    [
+        ("Traceback\n  File", "one line at a time"),
+        (r"Traceback.*\n.*KeyError", "one line at a time"),
+        ("${workload} failed", "no placeholders"),
+        (r"(\w+\s?)*$", "for ever"),
+        (r"(\d+[,. ]?)+x", "for ever"),
+    ],
+)
+def test_a_pattern_that_could_never_match_or_never_end_is_refused(pattern, complaint):
+    with pytest.raises(InvalidInput, match=complaint):
+        parse_checks([{"logs": pattern}], {})
+
+
+@pytest.mark.parametrize("pattern", [r"(\w+\.)+\w*Exception", r'"[^"\n]*"', r"C:\\new", r"\$\{name\}", "panic\n"])
+def test_its_harmless_neighbours_are_taken(pattern):
+    assert parse_checks([{"logs": pattern}], {})[0].kind == "logs"
+
+
+def loaded(server, target, settings: dict, left: float = 0):
+    """The verdict after 20 requests, with so many seconds of the pause to go."""
     (check,), stopped, began = parse_checks([{"load": settings}], {}), threading.Event(), time.time()
     assert take_measurement(check, target).verdict == "no_data"
-    check.accompany(target, stopped)
+    check.accompany(target, stopped, lambda: left)
     while check._answers.total() < 20:
         time.sleep(0.01)
     stopped.set()
@@ -109,6 +140,12 @@ def test_load_keeps_to_its_rate_and_stops_with_the_pause(server, target):
 def test_load_judges_its_answers(server, target, trouble, least, verdict):
     server.answer = in_turn(trouble, (200, ""))
     assert loaded(server, target, {"rate": 100, "min": least}).verdict == verdict
+
+
+@pytest.mark.parametrize(("left", "verdict"), [(60, "no_data"), (0.1, "fail")])
+def test_an_early_error_fails_only_if_the_rest_of_the_pause_cannot_make_up_for_it(server, target, left, verdict):
+    server.answer = in_turn((500, ""), (200, ""))
+    assert loaded(server, target, {"rate": 100}, left).verdict == verdict
 
 
 def test_the_runners_login_goes_to_its_api_server_alone(server, target):

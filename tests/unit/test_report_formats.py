@@ -90,6 +90,12 @@ def test_a_long_wait_is_drawn_short_with_its_true_length():
     assert (wait.label, wait.end - wait.start) == ("9h", pytest.approx(1 / 6))
 
 
+def test_a_soak_is_no_part_of_the_hand_back():
+    soaked = result()
+    soaked["history"][3]["event"], soaked["history"][4]["event"] = "handing_back", "soak_began"
+    assert [band.label for band in Timeline(soaked).stages()] == ["step 1", "hand-back", "soak"]
+
+
 @pytest.mark.parametrize("render", [as_html, as_markdown, lambda releases: overview(releases, Clock())])
 def test_results_with_little_in_them(render):
     assert "No releases." in render([])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from .._errors import InvalidInput
@@ -41,6 +41,11 @@ class Check(ABC):
         self.delay = 0.0  # how far its store is behind
         self.limits = Limits()
         self.placeholders: set[str] = set()
+
+    @property
+    def first_sample(self) -> float:
+        """The seconds until it is due."""
+        return max(self.initial_delay, self.delay)
 
     def least_time(self, pause: float) -> float:
         """Until it can have passed."""
@@ -84,8 +89,8 @@ class PeriodicCheck(Check):
     def least_time(self, pause: float) -> float:
         return super().least_time(max(pause, self.initial_delay + self.interval * ((self.count or 1) - 1)))
 
-    def accompany(self, target: AnalysisTarget, stopped: threading.Event) -> None:
-        """Start what has to go on between its measurements, until the pause is over."""
+    def accompany(self, target: AnalysisTarget, stopped: threading.Event, left: Callable[[], float]) -> None:
+        """Start what has to go on between its measurements. `left` gives the seconds of the pause that remain."""
 
     @abstractmethod
     def measure(self, target: AnalysisTarget) -> Measurement:

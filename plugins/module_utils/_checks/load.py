@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -61,6 +62,7 @@ class LoadCheck(PeriodicCheck):
         self.placeholders = placeholders_in([self._request.path, self._request.headers, where], what)
         self._lock, self._next = threading.Lock(), 0.0
         self._answers, self._trouble = Counter[str](), ""
+        self._left: Callable[[], float] = lambda: 0
 
     @property
     def passes_the_router(self) -> bool:
@@ -85,7 +87,8 @@ class LoadCheck(PeriodicCheck):
     def side_effect(self) -> str:
         return "sends load"
 
-    def accompany(self, target: AnalysisTarget, stopped: threading.Event) -> None:
+    def accompany(self, target: AnalysisTarget, stopped: threading.Event, left: Callable[[], float]) -> None:
+        self._left = left
         for _sender in range(min(math.ceil(self._rate), _MOST_AT_ONCE)):
             threading.Thread(target=self._keep_sending, args=(target, stopped), daemon=True).start()
 
@@ -98,7 +101,9 @@ class LoadCheck(PeriodicCheck):
         if share >= self._min:
             return Measurement(PASS, counts, share)
         # A request that got no answer may have been lost on the way, so it only keeps the step from passing.
-        if 100 * (sent - answers[_BAD]) / sent >= self._min:
+        # So does an early error that the rest of the pause can make up for.
+        planned = sent + self._rate * max(self._left(), 0)
+        if 100 * (planned - answers[_BAD]) / planned >= self._min:
             raise NoData(f"{counts}: {trouble}")
         return Measurement(FAIL, f"{counts}, below the minimum of {figure(self._min, '%')}: {trouble}", share)
 

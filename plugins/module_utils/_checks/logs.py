@@ -21,7 +21,13 @@ _BYTES_IN_A_READ = 4 << 20
 _MOST_READS = 8  # of one container, for one measurement
 _LONGEST_LINE = 2000
 _STAMPED = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d) (.*)", re.MULTILINE)
-_NESTED_REPEAT = re.compile(r"(?<!\\)[*+}]\??\)+[*+{]")
+# These look at a pattern whose character classes and other escapes have been made single letters.
+_ONE_CHARACTER = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|(\\n)|\\.")
+_MISTAKES = {
+    r"[*+}]\??(?:[^()|][?*])*\)+[*+{]": "a repeat of a repeat, as in (a+)+, can take for ever. Keep one of them",
+    r"\n": "it is matched against one line at a time, so a line break never matches. Name one line, or several with |",
+    r"\$\{[a-z_]+\}": "it takes no placeholders. Write the name itself",
+}
 
 Log = tuple[str, str]  # a pod and its container
 
@@ -39,7 +45,7 @@ class LogsCheck(PeriodicCheck):
         self._most = values.optional(values.count, given, "max", self.what) or 0
         self.limits = Limits(max=self._most, unit=" lines")
         self.placeholders = {"canary_pods"}
-        self._read_to: dict[Log, str] = {}
+        self._read_to: dict[tuple[Log, int], str] = {}
         # The API starts a read only at a whole second, so the last second is read again and its count replaced.
         self._matches: dict[Log, Counter[str]] = {}
 
@@ -63,6 +69,9 @@ class LogsCheck(PeriodicCheck):
     def measure(self, target: AnalysisTarget) -> Measurement:
         containers = [self._container] if self._container else target.containers
         logs = [(pod, container) for pod in target.pods[CANARY] for container in containers]
+        for log in logs:
+            if log in target.crashes:  # a stack trace is often a container's last words. They may be gone by now.
+                self._catch_up(log, target, target.crashes[log])
         doubts = [doubt for log in logs if (doubt := self._catch_up(log, target))]
         totals = Counter({log: counts.total() for log, counts in self._matches.items()})
         count = totals.total()
@@ -74,19 +83,19 @@ class LogsCheck(PeriodicCheck):
             raise NoData(doubts[0] if doubts else "there is no new pod")
         return Measurement(PASS, found, count)
 
-    def _catch_up(self, log: Log, target: AnalysisTarget) -> str | None:
+    def _catch_up(self, log: Log, target: AnalysisTarget, before_restart: int = 0) -> str | None:
         """Returns what kept it from the end of the log."""
         for _read in range(_MOST_READS):
             try:
-                data = self._read(log, target)
+                data = self._read(log, target, before_restart)
             except ApiError as error:
                 if error.status in (401, 403):
                     raise Unusable(str(error).rstrip(".")) from None
                 return str(error).rstrip(".")
             counts = Counter[str]()
             for second, zone, line in _STAMPED.findall(data.decode(errors="replace")):
-                counts[second + zone] += bool(self._pattern.search(line[:_LONGEST_LINE]))
-                self._read_to[log] = second + zone
+                counts[second + zone] += bool(self._pattern.search(line[:_LONGEST_LINE].rstrip("\r")))
+                self._read_to[log, before_restart] = second + zone
             self._matches[log] = self._matches.get(log, Counter()) | counts
             if data and not counts:  # the kubelet tells of its own trouble with status 200
                 return f"the kubelet cannot read the log of pod {log[0]}"
@@ -94,9 +103,11 @@ class LogsCheck(PeriodicCheck):
                 return None
         return f"pod {log[0]} logs faster than it can be read"
 
-    def _read(self, log: Log, target: AnalysisTarget) -> bytes:
-        ref, since = Ref(POD, target.namespace, log[0]), self._read_to.get(log) or f"{target.step_began[:19]}Z"
+    def _read(self, log: Log, target: AnalysisTarget, before_restart: int) -> bytes:
+        ref = Ref(POD, target.namespace, log[0])
+        since = self._read_to.get((log, before_restart)) or f"{target.step_began[:19]}Z"
         query = {"container": log[1], "sinceTime": since, "timestamps": "true", "limitBytes": _BYTES_IN_A_READ}
+        query |= {"previous": "true"} if before_restart else {}
         reply = target.cluster.transport.send(
             "GET", f"{ref.path}/log", f"the log of {ref}", query=query, accept="*/*", patience=self.timeout
         )
@@ -110,6 +121,9 @@ def _pattern(value: Any, what: str) -> re.Pattern[str]:
         pattern = re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
         raise InvalidInput(f"{what}: not a regular expression ({error}). Put a \\ before any of ()[]*+?.") from None
-    if _NESTED_REPEAT.search(text):
-        raise InvalidInput(f"{what}: a repeat of a repeat, as in (a+)+, can take for ever. Keep one of them.")
+    outline = _ONE_CHARACTER.sub(lambda found: "\n" if found[1] else "x", text)
+    outline = "".join(outline.split()) if pattern.flags & re.VERBOSE else outline
+    for mistake, complaint in _MISTAKES.items():
+        if re.search(mistake, outline):
+            raise InvalidInput(f"{what}: {complaint}.")
     return pattern

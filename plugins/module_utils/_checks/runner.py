@@ -42,7 +42,7 @@ class AnalysisRun:
     def start(self) -> None:
         for state in self._states:
             if isinstance(state.check, PeriodicCheck):
-                state.check.accompany(self._target, self._stopped)
+                state.check.accompany(self._target, self._stopped, lambda: self._end - self._clock.monotonic())
                 threading.Thread(target=self._follow, args=(state.check, state), daemon=True).start()
 
     def stop(self) -> None:
@@ -94,7 +94,7 @@ class AnalysisRun:
 
     def _follow(self, check: PeriodicCheck, state: CheckState) -> None:
         # A store that is behind has the whole pause only that much later.
-        due, end = self._start + max(check.initial_delay, check.delay), self._end + check.delay
+        due, end = self._start + check.first_sample, self._end + check.delay
         while not self._stopped.wait(due - self._clock.monotonic()):
             closing = due >= end
             measurement = take_measurement(check, self._target)
@@ -105,21 +105,25 @@ class AnalysisRun:
             self._release.cluster.changed.set()
             if state.failed:
                 return
-            rest = min(check.interval, _RETRY_SECONDS) if measurement.verdict == NO_DATA else check.interval
-            due = max(due + rest, self._clock.monotonic())
+            due = max(due + rest_after(check, measurement), self._clock.monotonic())
             if not closing:
                 due = min(due, end)  # the verdict rests on a sample from the end of the pause
 
 
-def take_measurement(check: PeriodicCheck, target: AnalysisTarget) -> Measurement:
+def take_measurement(check: PeriodicCheck, target: AnalysisTarget, broken: str = FAIL) -> Measurement:
+    """`broken` is the verdict on a check that cannot work."""
     try:
         return check.measure(target)
     except NoData as doubt:
         return Measurement(NO_DATA, str(doubt))
     except Unusable as problem:
-        return Measurement(FAIL, str(problem), decisive=True)
+        return Measurement(broken, str(problem), decisive=broken == FAIL)
     except Exception as error:  # a dead thread would be silence, and the error's text may quote a header
-        return Measurement(FAIL, f"unexpected {type(error).__name__}. Please report it", decisive=True)
+        return Measurement(broken, f"unexpected {type(error).__name__}. Please report it", decisive=broken == FAIL)
+
+
+def rest_after(check: PeriodicCheck, measurement: Measurement) -> float:
+    return min(check.interval, _RETRY_SECONDS) if measurement.verdict == NO_DATA else check.interval
 
 
 class CheckState:

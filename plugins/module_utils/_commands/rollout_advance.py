@@ -44,7 +44,8 @@ def _failed(context: Context, options: Json) -> Json:
 def _cancelled(context: Context, options: Json) -> Json:
     """A new run does this for the one that was cancelled, and so fences whatever that still has under way."""
     record = context.record
-    if record.advancing and record.claim.run == options["error"]["run"] and record.phase != WAITING:
+    at_work = record.advancing and record.claim.run == options["error"]["run"] and record.phase != WAITING
+    if at_work and not record.undoes:  # to abort that would return the traffic to the version that failed its soak
         rules.record_abort(context, "cancelled", options["error"]["msg"])
         finish.shift_back(context)
     return {"aborting": record.stage == ABORTING}

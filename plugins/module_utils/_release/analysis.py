@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterator
 
 from .._checks.base import Check, PeriodicCheck
+from .._checks.compare import CompareCheck
 from .._checks.counters import CountingCheck
 from .._checks.job import JobCheck
 from .._checks.load import LoadCheck, load_entry
+from .._checks.logs import LogsCheck
 from .._checks.measurements import FAIL, PASS, NoData, Unusable
-from .._checks.providers.base import Providers
 from .._checks.registry import parse_checks
 from .._checks.runner import AnalysisRun, CheckFailed, combined
 from .._checks.sources import source_for
@@ -26,6 +27,7 @@ from .._model.steps import BASELINE, CANARY, STABLE, Step
 from .._model.templates import images, labels_of
 from .._state.events import ChecksPassed, Inconclusive, Notice, StepPassed
 from .._state.record import STEPPING, Record
+from .._workloads.pods import crashes
 from . import holds, pods, providers, rules, start
 from .context import Context
 from .discovery import selects_pods
@@ -58,20 +60,26 @@ def preflight(context: Context) -> None:
                 findings += _findings(context, check, checks, _target_of(context, step.batch.baseline))
             findings += _starved(check, step)
     if record.soak:
-        soak_checks(context, known)
-        if left_out := [check.name for check in parse_checks(record.checks, known) if not check.soaks]:
-            findings.append(
-                warning(f"The soak has one version to judge and runs no Job, so it leaves out: {', '.join(left_out)}.")
-            )
+        findings += _left_out_of_soak(require_soak_checks(context), record.soak)
     judge(context, findings, [])
 
 
-def soak_checks(context: Context, known: Providers) -> None:
-    """Refuse a soak that nothing could fail."""
-    if not any(check.soaks and not check.advisory for check in parse_checks(context.record.checks, known)):
+def require_soak_checks(context: Context) -> list[Check]:
+    """Refuse a soak that nothing could fail. Returns the checks of `rollout_checks`."""
+    checks, seconds = parse_checks(context.record.checks, providers.for_checks(context)), context.record.soak or 0
+    if not any(check.soaks and not check.advisory and check.first_sample < seconds for check in checks):
         raise InvalidInput(
-            "rollout_soak has no check to run. Add one to rollout_checks that is not advisory, a `compare` or a `job`."
+            "rollout_soak has no check that could fail it. It needs one in rollout_checks whose delay and "
+            "initial_delay are shorter than the soak. Advisory checks, `compare`, `job` and `load` do not count."
         )
+    return checks
+
+
+def _left_out_of_soak(checks: list[Check], seconds: float) -> Iterator[Finding]:
+    if names := ", ".join(check.name for check in checks if not check.soaks):
+        yield warning(f"The soak has one version to judge, and runs no Job and no load, so it leaves out: {names}.")
+    if names := ", ".join(check.name for check in checks if check.soaks and check.first_sample >= seconds):
+        yield warning(f"The soak ends before the first sample of: {names}. Lengthen it, or shorten their delays.")
 
 
 def verify_step(context: Context, seconds: float, entries: list[Json]) -> None:
@@ -199,7 +207,9 @@ def _list_pods(context: Context, target: AnalysisTarget, checks: list[Check]) ->
     used = {name for check in checks for name in check.placeholders}
     for side in target.pods if context.record.open else ():
         if f"{side}_pods" in used or side == BASELINE:
-            target.pods[side] = [pod["metadata"]["name"] for pod in context.workload.pods(side)]
+            members = context.workload.pods(side)
+            target.pods[side] = [pod["metadata"]["name"] for pod in members]
+            target.crashes = crashes(members) if side == CANARY else target.crashes
 
 
 def _is_done_with(record: Record, check: Check) -> bool:
@@ -258,7 +268,7 @@ def _target_in_soak(context: Context, began: str) -> AnalysisTarget:
     # A partition of the user's own may keep old pods. A webhook may have renamed the images of all.
     members = [pod for pod in members if promoted.items() <= images(pod).items()] or members
     target.pods = {side: [pod["metadata"]["name"] for pod in members] for side in (STABLE, CANARY)}
-    target.services[CANARY] = target.services[STABLE]
+    target.services[CANARY], target.crashes = target.services[STABLE], crashes(members)
     target.weight, target.step_began, target.promoted = 100, began, True
     return target
 
@@ -312,6 +322,11 @@ def _tried(context: Context, check: Check, target: AnalysisTarget) -> Iterator[F
 def _starved(check: Check, step: Step) -> Iterator[Finding]:
     if isinstance(check, CountingCheck) and not (step.traffic.reaches_canary or step.weight_follows_pods):
         yield warning(f"Step {step.name} routes nothing to the canary, and check {check.name} needs requests to pass.")
+    advice = "Give it to the other steps alone, in their own `checks`."
+    if isinstance(check, CompareCheck) and not (step.traffic.stable_weight or step.batch.baseline):
+        yield warning(f"Step {step.name} routes nothing to stable, which check {check.name} compares with. {advice}")
+    if isinstance(check, (LogsCheck, LoadCheck)) and not step.batch.pods.value:
+        yield warning(f"Step {step.name} has no new pods, and check {check.name} needs one to pass. {advice}")
 
 
 def _cannot_run(check: Check, problem: Exception) -> str:

@@ -77,6 +77,12 @@ def _resume(context: Context) -> Remaining:
 
 
 def _pause(context: Context) -> Remaining:
+    if context.record.soaking and context.record.phase == PROMOTED:
+        raise Refused(
+            f"It is too late to pause: release {context.record.id} is promoted, and its soak goes on. "
+            "progressive.delivery.promote_full ends that, and progressive.delivery.rollback goes back.",
+            "too_late",
+        )
     if not context.record.open:
         return _nothing_to_look_at(context)
     holds.pause(context)
@@ -92,6 +98,8 @@ def _watch(context: Context) -> Remaining:
 
 def _retry(context: Context) -> Remaining:
     record, known = context.record, past.releases(context)
+    if record.undoes and record.phase == PROMOTED:
+        raise Refused(f"Release {record.undoes.id} failed its soak and was rolled back. Name the version to release.")
     aborted = next((release for release in known if release.result["phase"] == ABORTED), None)
     if aborted is None or aborted.canary is None:
         start.read_workload(context)

@@ -10,14 +10,16 @@ import time
 
 from .._checks.base import Check, PeriodicCheck
 from .._checks.counters import CountingCheck
-from .._checks.measurements import FAIL, NO_DATA, Measurement, NoData, Unusable
+from .._checks.measurements import FAIL, NO_DATA, Measurement, Unusable
 from .._checks.registry import parse_checks
-from .._checks.runner import CheckFailed, CheckState, combined
+from .._checks.runner import CheckFailed, CheckState, combined, rest_after, take_measurement
 from .._errors import InvalidInput
 from .._model.documents import Json
 from .._state.events import TrafficChanged
 from . import analysis, providers
 from .context import Context
+
+_BEFORE_THE_END = 1.0  # of a soak, each check has a last sample: one after the end could no longer roll back
 
 
 class Judge:
@@ -36,6 +38,7 @@ class Judge:
         self._states = [CheckState(check, context.clock, record.verdicts) for check in self._runnable(context, entries)]
         began = context.clock.monotonic() - context.clock.age(self._began)
         self._due = {state.check.name: began + state.check.initial_delay for state in self._states}
+        self._last_sample = began + record.soak - _BEFORE_THE_END if record.soaking and record.soak else math.inf
 
     @property
     def next_look(self) -> float:
@@ -63,15 +66,23 @@ class Judge:
             assert isinstance(check, PeriodicCheck)
             try:
                 check.require(target)
-                measurement = check.measure(target)
-            except (NoData, Unusable) as doubt:
+                measurement = take_measurement(check, target, broken=NO_DATA)
+            except Unusable as doubt:
                 measurement = Measurement(NO_DATA, str(doubt))
             state.add(measurement, closing=True)
             self._looks[check.name] = self._looks.get(check.name, 0) + 1
-            self._due[check.name] = math.inf if state.failed else context.clock.monotonic() + check.interval
+            self._due[check.name] = math.inf if state.failed else self._next(context, check, measurement)
             if state.decides_against:
                 context.record.verdicts = self.verdicts(context.record.verdicts)
                 raise CheckFailed(state.failure())
+            if check.spans and measurement.verdict == FAIL and context.lease.held:  # a kill must not forgive it
+                counted = {**state.verdict(self._step), "samples": []}
+                context.record.verdicts = combined(context.record.verdicts, [counted])
+
+    def _next(self, context: Context, check: PeriodicCheck, measurement: Measurement) -> float:
+        # The watchdog's two readings of a counter must lie a whole interval apart.
+        now, rest = context.clock.monotonic(), check.interval if self._only_reads else rest_after(check, measurement)
+        return min(now + rest, self._last_sample) if now < self._last_sample else now + rest
 
     def verdicts(self, recorded: list[Json]) -> list[Json]:
         return combined(recorded, [state.verdict(self._step) for state in self._states])

@@ -149,3 +149,5 @@ def _require_means(context: Context) -> None:
     require_hooks(context, record.stage)
     if record.stage == STEPPING:
         analysis.preflight(context)
+    elif record.soak and record.scope.replicas:
+        analysis.require_soak_checks(context)

@@ -15,8 +15,8 @@ from .._model.codec import encode
 from .._model.documents import Json
 from .._model.templates import same_version
 from .._state import events
-from .._state.record import ABORTED, ABORTING, FAILED, PROMOTED, Record
-from . import analysis, holds, providers, results, rollback, versions
+from .._state.record import ABORTED, ABORTING, FAILED, PROMOTED, Record, Soak
+from . import analysis, finish, holds, results, rollback, versions
 from .context import Context
 from .judging import Judge, Judges, key_of
 from .steps import NOTHING, PROMOTE, SOAK, WAIT, Remaining
@@ -44,25 +44,41 @@ def take_up_rollback(context: Context, command: str) -> Remaining | None:
 def take_up(context: Context, command: str, remaining: Remaining) -> Remaining:
     """For a run that has found nothing else to do."""
     record = context.record
-    if remaining.then != NOTHING or record.soaking is None:
+    if remaining.then != NOTHING:
+        return remaining
+    if record.soaking is None:
+        if command in _GO_ON:
+            _require_not_left_running(context)
         return remaining
     if command == request.PROMOTE_FULL:
         context.transition(events.SoakEnded("the rest of the soak is skipped, as asked"))
     elif command in _GO_ON:
-        analysis.soak_checks(context, providers.for_checks(context))  # a run that lacks a provider is refused
-        return Remaining(SOAK)
+        analysis.require_soak_checks(context)  # a run that lacks a provider is refused
+    elif command == request.ROLLBACK and record.phase == FAILED:
+        _give_up(context)
     elif command == request.ABORT:
         context.invocation.warn(f"Release {record.id} is past its promotion. progressive.delivery.rollback goes back.")
-    return remaining
+    return Remaining(SOAK) if command in _GO_ON else remaining
+
+
+def _require_not_left_running(context: Context) -> None:
+    """After a rollback that has failed, a repeat of the release must not pass for a success either."""
+    record, failed = context.record, context.record.undoes
+    if failed and record.phase == ABORTED and record.reason != finish.REQUESTED[0] and _runs(context, failed):
+        raise Refused(
+            f"Release {failed.id} failed its soak and still runs, since its rollback failed too. "
+            "Run progressive.delivery.rollback, or release another version.",
+            CheckFailed.reason,
+        )
 
 
 def soak(context: Context) -> bool:
     """Judge the promoted pods for what is left of the soak. Returns whether a rollback is open, to be promoted."""
     context.lease.check_not_replaced()
-    if context.record.soaking and context.cluster.check_mode:
-        context.invocation.report(events.Notice(f"would soak for {spelt_duration(context.record.soak or 0)}"))
-        return False
     if context.record.soaking and context.record.phase != FAILED:
+        if context.cluster.check_mode:
+            context.invocation.report(events.Notice(f"would soak for {spelt_duration(context.record.soak or 0)}"))
+            return False
         _watch(context)
     if not (is_rolling_back(context.record) or _is_still_on(context)):
         return False
@@ -124,13 +140,27 @@ def _is_still_on(context: Context) -> bool:
     """Ends the soak if the workload no longer has the template that was promoted."""
     if (soaking := context.record.soaking) is None:
         return False
-    item = context.cluster.get(context.workload.ref)
-    if item and same_version(context.workload.version_in(item), soaking.template):
+    if _runs(context, soaking):
         return True
-    message = f"the soak ends early: someone has changed or deleted {context.workload.ref}"
+    context.lease.check(fresh=True)  # a later release is no outsider
+    _end_early(context, f"someone has changed or deleted {context.workload.ref}")
+    return False
+
+
+def _runs(context: Context, soaked: Soak) -> bool:
+    item = context.cluster.get(context.workload.ref)
+    return bool(item and same_version(context.workload.version_in(item), soaked.template))
+
+
+def _give_up(context: Context) -> None:
+    """As after a release that only restarted the pods. Else every later run would try again."""
+    _end_early(context, "it failed, but the version before is the same, so there is nothing to go back to")
+
+
+def _end_early(context: Context, cause: str) -> None:
+    message = f"the soak ends early: {cause}"
     context.invocation.warn(f"Release {context.record.id}: {message}.")
     context.transition(events.SoakEnded(message))
-    return False
 
 
 def _roll_back(context: Context) -> bool:
@@ -139,10 +169,13 @@ def _roll_back(context: Context) -> bool:
     run = replace(asked.run, command=request.ROLLBACK, hooks=tuple(failed.hooks))
     context.invocation.request = replace(asked, run=run, lasting=failed.lasting, notify=failed.notify)
     try:
-        return rollback.rollback(context).then == PROMOTE
+        opened = rollback.rollback(context).then == PROMOTE
     except Refused as refusal:
         advice = "Mend that, and run progressive.delivery.rollback."
         raise Refused(f"{failed.message} The new version still runs. {refusal} {advice}", failed.reason) from None
+    if not opened and context.record.soaking:
+        _give_up(context)
+    return opened
 
 
 def outcome(record: Record, result: Json) -> Json:

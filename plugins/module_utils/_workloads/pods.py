@@ -77,6 +77,16 @@ def last_crash(pod: Json) -> Json:
     return max(filter(None, ended), key=lambda crash: crash.get("finishedAt") or "", default={})
 
 
+def crashes(members: list[Json]) -> dict[tuple[str, str], int]:
+    """By pod and container, the restarts of those that have crashed at this version."""
+    return {
+        (pod["metadata"]["name"], container["name"]): container["restartCount"]
+        for pod in members
+        for container in _containers(pod)
+        if container.get("restartCount") and _crash_of(pod, container)
+    }
+
+
 def cannot_start(pod: Json) -> bool:
     return any(dig(container, "state", "waiting", "reason") in _FAILED_TO_START for container in _containers(pod))
 

@@ -10,7 +10,7 @@ from ...module_utils._cluster.clock import epoch_seconds
 from ...module_utils._model.documents import Json
 from .facts import rounded_duration, time_of_day
 
-_STAGES = {"promoting": "promotion", "handing_back": "hand-back", "aborting": "abort"}
+_STAGES = {"promoting": "promotion", "handing_back": "hand-back", "aborting": "abort", "soak_began": "soak"}
 _WIDEST_WAIT = 0.2  # of the time in which something happened
 
 
