@@ -8,7 +8,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._checks.query
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import epoch_seconds
 from ansible_collections.progressive.delivery.plugins.module_utils._model.templates import restarted
 from ansible_collections.progressive.delivery.plugins.module_utils._release import soak
-from tests.support import workloads
+from tests.support import manifests, workloads
 from tests.support.app import ended
 from tests.support.mock_server import MockServer, in_turn, vector
 from tests.support.operations import put_policy, put_provider
@@ -276,3 +276,15 @@ def test_a_fault_in_a_check_is_no_data_and_its_text_is_not_shown(app, server, mo
     run = app.run("release", soak=15)
     ended(run, "promoted")
     assert ("unexpected ValueError" in run.output, "hunter2" in run.output) == (True, False)
+
+
+def test_a_rollback_that_keeps_being_refused_does_not_blind_the_watchdog_to_others(app, server, cluster):
+    interrupt(app.install_web(manifests.deployment(app.namespace, name="cart", replicas=2), replicas=1))
+    cart = {"workload": "cart", "soak": None, "checks": [{"prometheus": "cart", "max": 5, "failure_limit": 1}]}
+    app.wait_at(50, **cart)
+    server.answer = lambda seen: vector(9)
+    cluster.forbid("deployments", "create")
+    ended(app.run("release"), "failed")
+    app.clock.sleep(46)
+    doomed = app.modules(name=None)("rollout_watchdog", watch_for="1h")["to_finish"]
+    assert sorted(each["name"] for each in doomed) == ["deployment/cart", "deployment/web"]

@@ -10,6 +10,7 @@ from .._release.judging import Judge, Judges
 from .._release.watchdog import judge_of, must_end
 from .._state.events import Tick
 from .._state.invocation import Invocation
+from .._state.record import FAILED
 from .rollout_info import for_each_release
 
 _BETWEEN_LOOKS = 5.0
@@ -19,13 +20,13 @@ def run(invocation: Invocation, _options: Json) -> Json:
     clock, length, judges = invocation.clock, invocation.request.run.watch_for, Judges()
     started, to_finish = clock.monotonic(), list[Json]()
     while True:
-        left_alone, problems = _look(invocation, judges, to_finish)
+        left_alone, problems, urgent = _look(invocation, judges, to_finish)
         at_work = [judge for _result, judge in left_alone if judge]
         waited = clock.monotonic() - started
         # A long look must not hold up the clean-up of an abort for nothing.
-        done = waited >= length or bool(to_finish and not left_alone)
-        # A version that has failed its soak keeps all the traffic until this task is over.
-        if any("command" in each for each in to_finish) or (done and not any(judge.undecided for judge in at_work)):
+        # Nor a rollback at all: a version that has failed its soak keeps all the traffic until this task is over.
+        done = waited >= length or bool(to_finish and not left_alone) or any("command" in each for each in to_finish)
+        if urgent or (done and not any(judge.undecided for judge in at_work)):
             break
         invocation.report(Tick("the watch", f"open releases: {len(left_alone)}", waited, length or None))
         due = [judge.next_look - clock.monotonic() for judge in at_work]
@@ -41,17 +42,23 @@ def run(invocation: Invocation, _options: Json) -> Json:
 
 def _look(
     invocation: Invocation, judges: Judges, to_finish: list[Json]
-) -> tuple[list[tuple[Json, Judge | None]], list[str]]:
+) -> tuple[list[tuple[Json, Judge | None]], list[str], bool]:
+    """Returns the releases that stay, those that could not be read, and whether a rollback cannot wait for them."""
+    urgent = False
+
     def visit(context: Context) -> tuple[Json, Judge | None] | None:
+        nonlocal urgent
         target = {"namespace": context.ref.namespace, "name": context.title, "id": context.record.id}
-        if target in to_finish:
+        rollback, failed_earlier = {**target, "command": ROLLBACK}, context.record.phase == FAILED
+        if target in to_finish or rollback in to_finish:
             return None
         pins.repair(context)
         if not context.record.open:
             context.choose_strategy(None)
         context.workload.repair()
         if (context.record.soaking or context.record.undoes) and soak.needs_rollback(context, judges):
-            to_finish.append({**target, "command": ROLLBACK})
+            to_finish.append(rollback)
+            urgent |= not failed_earlier  # one that is refused every time must not keep the others from being judged
         elif context.record.open and must_end(context, judges):
             to_finish.append(target)
         elif context.record.open or context.record.soaking:
@@ -61,4 +68,4 @@ def _look(
     visited, problems = for_each_release(invocation, visit)
     while invocation.releases:  # the next look reads them afresh
         invocation.releases.pop().flush()
-    return [each for each in visited if each], problems
+    return [each for each in visited if each], problems, urgent
