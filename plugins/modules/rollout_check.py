@@ -38,7 +38,7 @@ options:
     description: Private. The role's step, which is recorded once it has passed.
     type: raw
     version_added: 0.2.0
-  soak:
+  soaking:
     description: Private. Soak the promoted release, and open its rollback if a check fails.
     type: raw
     version_added: 0.2.0
@@ -93,7 +93,7 @@ checks:
 from ..module_utils._commands import rollout_check
 from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_check.run, raw("pause", "checks", "providers", "step", "soak"))
+MODULE = Module(rollout_check.run, raw("pause", "checks", "providers", "step", "soaking"))
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ class MetricCheck(CountingCheck):
         self.placeholders.add("canary_pods")
 
     def queries(self, target: AnalysisTarget) -> dict[tuple[str, str], str]:
-        source, side = self.source(target), STABLE if target.promoted else CANARY
+        source, side = self.source(target), STABLE if target.in_soak else CANARY
         if self._metric in _QUANTILES:
             return {(CANARY, BUCKETS): source.buckets(target, side)}
         if self._metric == REQUESTS:

@@ -59,7 +59,7 @@ class AnalysisTarget:
     step_began: str = ""  # by the API server's clock; it is earlier than the pause, by the time that the pods took
     containers: list[str] = field(default_factory=list)  # of the new version
     crashes: dict[tuple[str, str], int] = field(default_factory=dict)  # by new pod and container, its restarts
-    promoted: bool = False  # a soak: both sides are the workload itself, and routers count its requests as stable's
+    in_soak: bool = False  # both sides are the workload itself, and routers count its requests as stable's
 
     def placeholders(self, side: str | None = None, window: Window | None = None) -> dict[str, str]:
         """With `side`, ${service} and ${pods} stand for that side."""

@@ -19,7 +19,7 @@ def run(invocation: Invocation, options: Json) -> Json:
     seconds = values.optional(values.duration, options, "pause") or 0
     context = open_context(invocation)
     read = providers.readable if context.record.steps else providers.for_checks  # a plan's were checked at its start
-    if options.get("soak"):
+    if options.get("soaking"):
         return {"rolls_back": soak.soak(context), "release": results.describe(context)}
     checks = parse_checks(request.plan.checks, read(context)) if request.plan.checks else []
     if checks and not request.run.wait:

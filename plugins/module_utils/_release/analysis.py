@@ -269,7 +269,7 @@ def _target_in_soak(context: Context, began: str) -> AnalysisTarget:
     members = [pod for pod in members if promoted.items() <= images(pod).items()] or members
     target.pods = {side: [pod["metadata"]["name"] for pod in members] for side in (STABLE, CANARY)}
     target.services[CANARY], target.crashes = target.services[STABLE], crashes(members)
-    target.weight, target.step_began, target.promoted = 100, began, True
+    target.weight, target.step_began, target.in_soak = 100, began, True
     return target
 
 

@@ -7,7 +7,7 @@
   progressive.delivery.rollout_check:
     target: "{{ __rollout_plan.target }}"
     providers: "{{ rollout_providers }}"
-    soak: true
+    soaking: true
   register: __rollout_finish_soak
 
 - name: soak | Roll back
