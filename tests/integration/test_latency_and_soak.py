@@ -62,9 +62,10 @@ def test_a_version_that_fails_only_after_its_promotion_is_rolled_back_and_no_req
         run = running.wait()
         result = ended(run, "aborted")
         app.await_share("v1", 100)
-    print(run.output, load.total)
+    print(f"{load.total} requests, of which {len(load.failed)} failed")
     assert result["message"].startswith("After the promotion: Check latency failed")
     assert (result["reason"], load.failed) == ("check_failed", [])
+    assert run.output.index("Check latency failed") < run.output.index("started: shop:v2 -> shop:v1")
     app.assert_clean("shop:v1")
 
 

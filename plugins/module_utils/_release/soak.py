@@ -168,6 +168,7 @@ def _roll_back(context: Context) -> bool:
     failed, asked = context.record, context.request
     run = replace(asked.run, command=request.ROLLBACK, hooks=tuple(failed.hooks))
     context.invocation.request = replace(asked, run=run, lasting=failed.lasting, notify=failed.notify)
+    context.invocation.report(events.Notice(f"going back from release {failed.id}. {failed.message}"))
     try:
         opened = rollback.rollback(context).then == PROMOTE
     except Refused as refusal:
