@@ -96,6 +96,20 @@ def test_only_a_failed_measurement_rolls_back(app, server, answer):
     assert ended(app.run("release"), "unchanged")
 
 
+@pytest.mark.parametrize("kind", ["deployment", "statefulset"])
+@pytest.mark.parametrize("crashing", [1, 2])
+def test_a_soak_ends_with_a_last_look_and_no_data_still_rolls_nothing_back(app, server, kind, crashing):
+    workloads.install(app, kind, routed=True, replicas=2)
+    in_the_soak(app, 5, answering(server, vector()))
+    in_the_soak(app, 5, lambda: [app.break_pod(pod) for pod in app.pods()[:crashing]])
+    result = ended(app.run("release", soak=30), "promoted" if crashing == 1 else "failed")
+    assert (result["reason"], app.image()) == ("" if crashing == 1 else "not_serving", "shop:v2")
+    if crashing == 2:
+        assert "progressive.delivery.rollback" in result["message"] and "did not finish" not in result["message"]
+        ended(bare(app, "rollback"), "promoted")
+        assert app.image() == "shop:v1"
+
+
 def test_another_template_ends_the_soak(app, server):
     def change() -> None:
         app.patch("Deployment", "web", {"spec": {"template": {"metadata": {"labels": {"by": "hand"}}}}})

@@ -80,7 +80,8 @@ def _result(context: Context, plan: Json, command: str, errors: list[Json]) -> J
         result["message"] += " It was too late to abort; progressive.delivery.undo goes back."
     if errors and plan["soaks"] and record.phase == PROMOTED and not record.undoes:
         # As `promoted` it would run the post_promote hook, which is for a soak that has passed.
-        result.update(phase=FAILED, message=f"{record.message} This run did not finish its soak. {result['message']}")
+        cut_short = "" if result["reason"] == NotServing.reason else " This run did not finish its soak."
+        result.update(phase=FAILED, message=f"{record.message}{cut_short} {result['message']}")
     if plan["then"] != NOTHING and command != request.ABORT:
         result = soak.outcome(record, result)
     if context.cluster.check_mode and not errors and command != request.WATCH:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import time
+from typing import cast
 
 from .._checks.base import Check, PeriodicCheck
 from .._checks.counters import CountingCheck
@@ -62,8 +63,7 @@ class Judge:
         target = analysis.live_target(context, [state.check for state in due])
         target.started = time.time() - max(context.clock.age(self._began), 0)
         for state in due:
-            check = state.check
-            assert isinstance(check, PeriodicCheck)
+            check = cast(PeriodicCheck, state.check)  # `_runnable` has left out the Jobs
             try:
                 check.require(target)
                 measurement = take_measurement(check, target, broken=NO_DATA)

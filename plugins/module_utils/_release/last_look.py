@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .._model.documents import Json
 from .._model.steps import CANARY, STABLE
 from .._model.templates import images, same_version
@@ -12,11 +14,20 @@ _PATIENCE = 10.0  # for endpoints, which lag behind the last change of a selecto
 
 
 def problem_with_ending(context: Context) -> str | None:
+    return _lasting(context, lambda: context.traffic.serving.stable_unserved() or _wrong_version(context))
+
+
+def problem_after_soak(context: Context) -> str | None:
+    """The soak itself looks at the version."""
+    return _lasting(context, context.traffic.serving.stable_unserved)
+
+
+def _lasting(context: Context, problem: Callable[[], str | None]) -> str | None:
     if context.cluster.check_mode:
         return None
     context.cluster.forget()
-    context.waiter.allow(_PATIENCE, lambda: bool(_problem(context)) and not context.record.abandoned)
-    return _problem(context)
+    context.waiter.allow(_PATIENCE, lambda: bool(problem()) and not context.record.abandoned)
+    return problem()
 
 
 def runs_instead(record: Record, template: Json) -> str | None:
@@ -26,10 +37,6 @@ def runs_instead(record: Record, template: Json) -> str | None:
     if back_at_stable or images(template) != images(canary):
         return ", ".join(dict.fromkeys(images(template).values()))
     return None
-
-
-def _problem(context: Context) -> str | None:
-    return context.traffic.serving.stable_unserved() or _wrong_version(context)
 
 
 def _wrong_version(context: Context) -> str | None:

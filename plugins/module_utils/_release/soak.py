@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._checks.runner import CheckFailed
-from .._errors import Refused
+from .._errors import NotServing, Refused
 from .._input import request
 from .._input.values import spelt_duration
 from .._model.codec import encode
@@ -16,7 +16,7 @@ from .._model.documents import Json
 from .._model.templates import same_version
 from .._state import events
 from .._state.record import ABORTED, ABORTING, FAILED, PROMOTED, Record, Soak
-from . import analysis, finish, holds, results, rollback, versions
+from . import analysis, finish, holds, last_look, results, rollback, versions
 from .context import Context
 from .judging import Judge, Judges, key_of
 from .steps import NOTHING, PROMOTE, SOAK, WAIT, Remaining
@@ -108,6 +108,9 @@ def _watch(context: Context) -> None:
         return (judge.summary() or "no sample yet") if record.soaking and record.phase != FAILED else None
 
     context.waiter.until("the soak", pending, max(left, 0) + context.request.run.wait_timeout, length=left)
+    if record.phase == PROMOTED and (problem := last_look.problem_after_soak(context)):
+        context.flush()
+        raise NotServing(f"The soak is over, but {problem}. progressive.delivery.rollback goes back.")
 
 
 def _look(context: Context, judge: Judge) -> None:

@@ -56,9 +56,8 @@ def _approval(record: Record, event: events.Approved) -> Json:
 
 
 def _failed_soak(record: Record, event: events.SoakFailed) -> Json:
-    assert record.soaking
-    cause = _cause(record, event)
-    return {**cause, "soaking": replace(record.soaking, failure=cause["message"], verdicts=record.verdicts)}
+    cause, soak = _cause(record, event), record.soaking
+    return {**cause, "soaking": soak and replace(soak, failure=cause["message"], verdicts=record.verdicts)}
 
 
 LIFECYCLE: dict[type[events.Event], Transition] = {
