@@ -11,10 +11,11 @@ from tests.benchmark.rig import Table, await_rest, fresh_app
 from tests.sandbox import Sandbox
 from tests.support.app import App, ended
 from tests.support.fault_proxy import FaultProxy
+from tests.support.operations import await_pause
 
 GOOD_SAMPLES = 2
 PAUSE = 60
-OPENING = 2  # the seconds in which a pause lists and begins to watch
+EDGE = 2  # the seconds in which a pause lists and begins to watch, or records its step
 
 
 class FailingProbe(BaseHTTPRequestHandler):
@@ -50,10 +51,15 @@ def measure_reaction(sandbox: Sandbox, runs: int) -> Table:
 
 
 def measure_calls(sandbox: Sandbox, _runs: int) -> Table:
+    """Through the playbook, since a module that is called alone writes no heartbeat."""
     with fresh_app(sandbox) as app, FaultProxy(sandbox) as proxy:
-        app.install_web().wait_at(50)
-        app.modules(kubeconfig=proxy.kubeconfig)("rollout_check", pause=PAUSE)
-    later = sum(call.time > proxy.calls[0].time + OPENING for call in proxy.calls)
-    header = ("Pause, s", f"Calls in its first {OPENING} s", "Calls after that")
-    goals = {"no more than one call in 5 s once it is watching": later <= (PAUSE - OPENING) / 5}
-    return Table(header, [(PAUSE, len(proxy.calls) - later, later)], goals)
+        steps = [{"weight": 50, "pause": PAUSE}]
+        running = app.install_web().start(
+            "release", image="shop:v2", steps=steps, until_step=1, kubeconfig=proxy.kubeconfig
+        )
+        await_pause(app)
+        began = time.time()
+        ended(running.wait(), "waiting")
+    calls = sum(EDGE < call.time - began < PAUSE - EDGE for call in proxy.calls)
+    goals = {"no more than one call in 5 s once it is watching": calls <= (PAUSE - 2 * EDGE) / 5}
+    return Table(("Pause, s", f"Calls, but for its first and last {EDGE} s"), [(PAUSE, calls)], goals)

@@ -15,19 +15,11 @@ from tests.support import manifests
 from tests.support.app import BEHAVIOUR, SAFE_SETTLE, ended
 from tests.support.configured import await_seen, chart, install_configured
 from tests.support.mock_server import MockServer
-from tests.support.operations import put_policy, put_provider
+from tests.support.operations import await_pause, put_policy, put_provider, status
 from tests.support.playbook import run_playbook
 from tests.support.waiting import wait_for
 
 GATE = {"weight": 50, "pause": "approve"}
-
-
-def status(app) -> dict:
-    return app.modules()("rollout_info")["releases"][0]
-
-
-def await_pause(app) -> None:
-    wait_for(lambda: status(app)["pause_left"], 120, "the run to be in its pause")
 
 
 def run_as_printed(output: str):
