@@ -128,10 +128,12 @@ def test_a_plain_ingresss_tls_options_hold_during_a_split(app, tmp_path, wildcar
     app.patch("Ingress", "web", {"metadata": {"annotations": annotations}, "spec": {"rules": rules}})
     tls = {"connect": over_tls(app.sandbox, app.host)}
 
-    def version() -> str:
-        with contextlib.closing(tls["connect"]()) as connection:
+    def version() -> str | None:
+        """Traefik hangs up while it has no router for the host."""
+        with contextlib.suppress(ssl.SSLEOFError), contextlib.closing(tls["connect"]()) as connection:
             connection.connect()
             return connection.sock.version()
+        return None
 
     wait_for(lambda: version() == "TLSv1.2", 30, "Traefik to take up the option")
     with no_request_fails(app.remember(), **tls) as load:
