@@ -101,7 +101,8 @@ STACKS ?= oldest middle newest
 oldest := 3.10 'ansible-core==2.16.*' 'kubernetes==31.*'
 middle := 3.12 'ansible-core==2.20.*' 'kubernetes==36.*'
 newest := 3.13 ansible-core kubernetes
-COMPATIBILITY_TESTS := $(addprefix tests/integration/,test_release.py test_role.py test_access.py test_secrecy.py test_fleet.py)
+COMPATIBILITY_TESTS := $(addprefix tests/integration/,test_release.py test_role.py test_access.py test_secrecy.py \
+	test_fleet.py test_output.py test_daily_work.py)
 
 compatibility: $(STACKS:%=compatibility-%)
 

@@ -6,7 +6,7 @@ releases:
     changes:
       release_summary: The first release.
   0.2.0:
-    release_date: "2026-12-29"
+    release_date: "2026-12-30"
     changes:
       release_summary: >-
         Commands, policy and output for daily work and for incidents. A result is checked before it is reported, and
