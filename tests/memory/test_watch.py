@@ -8,9 +8,10 @@ from ansible_collections.progressive.delivery.plugins.module_utils._commands.dri
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import PodsUnhealthy
 from ansible_collections.progressive.delivery.plugins.module_utils._model.kinds import DEPLOYMENT, Ref
 from ansible_collections.progressive.delivery.plugins.module_utils._release.context import Context
-from tests.support import manifests
+from tests.support import manifests, workloads
 from tests.support.app import ended
 from tests.support.direct import TaskFailed
+from tests.support.outside_events import EVENTS, SCENARIOS
 from tests.support.routes import ready_pods, receivers
 from tests.support.waiting import wait_for
 
@@ -172,3 +173,33 @@ def test_a_canary_that_fails_while_the_routers_learn_of_it_gets_no_traffic(app):
     app.clock.when(serves, lambda: app.clock.after(0.6, turn_away))
     result = ended(app.run("release", image="shop:v2", steps=[50], settle=1.5, wait_timeout=10), "aborted")
     assert weights(result) == []
+
+
+@pytest.mark.parametrize("scenario", ["replace", "statefulset"])
+@pytest.mark.parametrize("event", ["canary_service_deleted", "canary_service_edited"])
+@pytest.mark.parametrize("during", ["a pause", "an abort"])
+def test_new_pods_that_their_service_has_lost_lose_all_the_traffic_though_stable_is_short(app, scenario, event, during):
+    kind, variables = SCENARIOS[scenario]
+    workloads.install(app, kind, routed=True, replicas=4, image="shop:v1-start12")
+    times, steps = [], [25, 50]  # so that the way back goes a pod at a time
+
+    def happen():
+        assert "web-canary" in routed_to(app)
+        times.append(app.clock.monotonic())
+        app.clock.when(lambda: routed_to(app) == {"web"}, lambda: times.append(app.clock.monotonic()))
+        EVENTS[event].happen(app)
+
+    def meddle():
+        app.clock.after(5, happen)
+
+    if during == "a pause":
+        app.clock.when(lambda: len(app.pods("shop:v1-start12")) == 1, meddle)
+        steps.append({"weight": 75, "pause": 60})
+        ended(app.run("release", image="shop:v2", steps=steps, **variables), "aborted")
+    else:
+        app.wait_at([*steps, 75], **variables)
+        app.clock.sleep(5)
+        meddle()
+        ended(app.run("abort"), "aborted", succeeded=True)
+    assert times[1] - times[0] < 2
+    app.assert_nothing_left()

@@ -52,10 +52,19 @@ class Serving:
 
     def side_to_relieve(self, thorough: bool = True) -> str | None:
         """The side that gets traffic and cannot serve it, if the other can."""
-        traffic, workload = self._record.traffic, self._workload
-        if traffic.reaches_canary and not workload.canary().ready and workload.stable().ready:
+        traffic = self._record.traffic
+        if traffic.reaches_canary and self.stable_must_take_all(thorough):
             return CANARY
         return STABLE if traffic.stable_weight and self.canary_must_take_all(thorough) else None
+
+    def stable_must_take_all(self, thorough: bool = True) -> bool:
+        """Too few old pods are better than new ones that have failed, or that their Service no longer leads to."""
+        workload = self._workload
+        if not workload.stable().ready:
+            return False
+        if not workload.canary().ready:
+            return True
+        return thorough and self._needs_addresses() and any(self.unserved(pair, pair.canary) for pair in self.pairs())
 
     def canary_must_take_all(self, thorough: bool = True) -> bool:
         """A version that has not been given a share yet, or has been judged and lost it, gets no traffic."""

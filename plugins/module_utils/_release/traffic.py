@@ -59,7 +59,7 @@ class TrafficManager:
         self.finish_moving()
 
     def shift_back(self) -> None:
-        """Lower the weight as far as ready stable pods allow. A side with no ready pod loses all of its share."""
+        """Lower the weight as far as ready stable pods allow. A side that cannot serve loses all of its share."""
         self._workload.repin()
         if self._fail_over():
             return
@@ -70,8 +70,8 @@ class TrafficManager:
         weight = min(self._record.traffic.weight, self._workload.weight_left())
         with contextlib.suppress(ApiError):  # one route that cannot be read must not keep the others as they are
             weight = min(weight, self.weight())
-        if not self._workload.canary().ready and self._workload.stable().ready:
-            weight = 0  # too few pods are better than none
+        if self.serving.stable_must_take_all(thorough=weight > 0):
+            weight = 0
         elif self._record.rolled and weight < self._record.traffic.weight:
             self._release.settle(ENDPOINTS)
             if self._fail_over():
@@ -208,9 +208,10 @@ class TrafficManager:
             for pair in self.serving.pairs()
             for name in sorted({*pair.split(traffic), *[pair.canary] * traffic.reaches_canary} - {pair.name})
         ]
-        rules.require_services_before_traffic(
-            sorted({name for _pair, name in receivers if not self.serving.service(name)})
-        )
+        missing = {name for _pair, name in receivers if not self.serving.service(name)}
+        if self._record.traffic.reaches_canary and (lost := missing & {pair.canary for pair, _name in receivers}):
+            raise Drift(f"Someone deleted Service {min(lost)}.")
+        rules.require_services_before_traffic(sorted(missing))
 
         def lacking() -> str | None:
             return next(filter(None, (self.serving.unserved(pair, name) for pair, name in receivers)), None)
