@@ -64,7 +64,7 @@ class Serving:
             return False
         if not workload.canary().ready:
             return True
-        return thorough and self._needs_addresses() and any(self.unserved(pair, pair.canary) for pair in self.pairs())
+        return thorough and self._needs_addresses() and self._canary_is_unserved()
 
     def canary_must_take_all(self, thorough: bool = True) -> bool:
         """A version that has not been given a share yet, or has been judged and lost it, gets no traffic."""
@@ -72,7 +72,7 @@ class Serving:
         cleared = record.traffic.weight or record.stage == FINALISING
         if not (cleared and self._workload.canary().ready and self.stable_outage(thorough)):
             return False
-        return not any(self.unserved(pair, pair.canary) for pair in self.pairs())
+        return not self._canary_is_unserved()
 
     def unserved(self, pair: ServicePair, name: str, excused: Set[str] = frozenset()) -> str | None:
         """Judged on the ports to which the routes lead the user's Service. A third party names its ports itself."""
@@ -97,6 +97,9 @@ class Serving:
 
     def service(self, name: str) -> Json | None:
         return self._cluster.get(Ref(SERVICE, self._release.ref.namespace, name))
+
+    def _canary_is_unserved(self) -> bool:
+        return any(self.unserved(pair, pair.canary) for pair in self.pairs())
 
     def _needs_addresses(self) -> bool:
         scaled_to_zero = self._cluster.get(self._workload.ref) and not self._workload.replicas()

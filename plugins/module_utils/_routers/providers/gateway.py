@@ -388,7 +388,8 @@ def without_former_parents(route: Ref, live: Json) -> Json:
     """A parent that the route has left may never update or remove its entry in the status."""
     present = {_identity(route, parent) for parent in dig(live, "spec", "parentRefs", default=[])}
     kept = [e for e in dig(live, "status", "parents", default=[]) if _identity(route, e["parentRef"]) in present]
-    return {**live, "status": {**dig(live, "status", default={}), "parents": kept}}
+    current: Json = merged(live, {"status": {"parents": kept}})
+    return current
 
 
 def profile_findings(cluster: Cluster, route: Ref, item: Json) -> Iterator[Finding]:
