@@ -19,6 +19,7 @@ MAX_SAMPLES = 60
 _MAX_SAMPLES_IN_RECORD = 1500
 _MAX_VERDICTS = 400
 
+SAMPLER = "sampler"  # the name of a check's thread
 _RETRY_SECONDS = 5.0  # after a sample with no data, if the interval is longer
 
 
@@ -43,7 +44,7 @@ class AnalysisRun:
         for state in self._states:
             if isinstance(state.check, PeriodicCheck):
                 state.check.accompany(self._target, self._stopped, lambda: self._end - self._clock.monotonic())
-                threading.Thread(target=self._follow, args=(state.check, state), daemon=True).start()
+                threading.Thread(target=self._follow, args=(state.check, state), name=SAMPLER, daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from contextlib import AbstractContextManager
 
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.runner import SAMPLER
 from tests.support import manifests
 from tests.support.app import App
 from tests.support.direct import DirectRun, Modules, run_direct
@@ -20,7 +22,14 @@ class MemoryApp(App):
         self.api.create(manifests.namespace(namespace))
 
     def run(self, command: str, check_mode: bool = False, **variables: object) -> DirectRun:
-        return run_direct(command, self.rollout_variables(**variables), check_mode, self.clock)
+        earlier = set(threading.enumerate())
+        try:
+            return run_direct(command, self.rollout_variables(**variables), check_mode, self.clock)
+        finally:
+            # A real run's threads end with its process. Here a late sample would take an answer meant for the next run.
+            for thread in set(threading.enumerate()) - earlier:
+                if thread.name == SAMPLER:
+                    thread.join(timeout=10)
 
     def modules(self, **defaults: object) -> Modules:
         return super().modules(clock=self.clock, **defaults)
