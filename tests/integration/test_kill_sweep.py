@@ -35,9 +35,9 @@ def autoscaled(app):
     app.install_web(manifests.autoscaler(app.namespace, minimum=2), replicas=4)
 
 
-TestSurge = kill_sweep(Scenario(surge, sample=4))
+TestSurge = kill_sweep(Scenario(surge, sample=8))
 TestSurgeByPlaybook = kill_sweep(Scenario(surge_by_playbook, real_playbook=True))
-TestReplace = kill_sweep(Scenario(replace))
+TestReplace = kill_sweep(Scenario(replace, sample=4))
 TestPodCounts = kill_sweep(Scenario(pod_counts))
 TestBlueGreen = kill_sweep(Scenario(blue_green))
 TestAutoscaled = kill_sweep(Scenario(autoscaled))

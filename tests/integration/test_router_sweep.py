@@ -25,7 +25,7 @@ def sweep_of(name: str, *steps: object) -> type:
 
     install.__qualname__ = name  # the sweep's seed
     served = example.router in ("nginx", "traefik", "traefik_ingress") or name == "httproute"
-    return kill_sweep(Scenario(install, receivers, loaded=served, sample=1))
+    return kill_sweep(Scenario(install, receivers, loaded=served, sample=1 if name in NEWER_EXAMPLES else 2))
 
 
 @pytest.fixture(name="app_mesh_controller")
