@@ -19,7 +19,7 @@ from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
 from . import _cancel, _files, _role_options
-from ._console import Console, console_for
+from ._console import Console, console_for, flush_each_line
 from ._local import run_here
 from ._memory import HostNotes
 from ._run import Run
@@ -29,6 +29,7 @@ from ._warm_up import warm_up
 _SECRET_OPTIONS = ("kubeconfig", "proxy_headers", "definition", "patch", "providers")
 
 warm_up()
+flush_each_line()
 _cancel.catch_signals()
 
 

@@ -22,6 +22,7 @@ from ._run import Run
 TOPIC = "cancel"  # `commands` by playbook, and for `rollout_on_cancel: abort` the `call` that does it
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PATIENCE = 30  # seconds for each wait: whoever sent the signal will soon send SIGKILL
+_CLEAN_UP = 10  # seconds that Ansible then has to end by itself
 
 
 def catch_signals() -> None:
@@ -36,7 +37,7 @@ def catch_signals() -> None:
             signal.signal(each, before[each])
         try:
             if os.getpid() == playbook:
-                _cancel_every_host(f"The run was cancelled by {signal.Signals(number).name}.")
+                _cancel_every_host(signal.Signals(number))
         finally:
             signal.raise_signal(number)
 
@@ -59,12 +60,21 @@ def cancel(notes: HostNotes, cause: str) -> str | None:
     return f"{cause} {state}\nNext: {command}" if command else f"{cause} See progressive.delivery.status."
 
 
-def _cancel_every_host(cause: str) -> None:
+def _cancel_every_host(caught: signal.Signals) -> None:
     """One after another, since each may need its own environment. A terminal that has gone must not stop the aborts."""
-    hosts = HostNotes.of_every_host(Run())
-    for host, text in [(notes.host, cancel(notes, cause)) for notes in hosts]:
-        if text:
-            Display().display(f"\n[{host}] {text}" if len(hosts) > 1 else f"\n{text}")
+    hosts, cause = HostNotes.of_every_host(Run()), f"The run was cancelled by {caught.name}."
+    cancelled = {notes.host: text for notes in hosts if (text := cancel(notes, cause))}
+    if cancelled:
+        _exit_soon(128 + caught)
+    for host, text in cancelled.items():
+        Display().display(f"\n[{host}] {text}" if len(hosts) > 1 else f"\n{text}")
+
+
+def _exit_soon(status: int) -> None:
+    """Ansible's clean-up waits for ever if the signal ends a worker that holds the lock of the result queue."""
+    timer = threading.Timer(_CLEAN_UP, os._exit, [status])
+    timer.daemon = True
+    timer.start()
 
 
 def _abort(call: Json, run: str, cause: str) -> Json:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import sys
 import textwrap
 import time
 from dataclasses import dataclass
@@ -45,6 +47,12 @@ class _Style:
 
 # The timeline callback sets this in ansible-playbook, before the forks that run the tasks.
 STYLE = _Style()
+
+
+def flush_each_line() -> None:
+    """Ansible leaves flushing to Python, so a CI log would lag a whole task behind and lose its end to a signal."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
 
 
 def console_for(run: Run, label: str, in_role: bool, check_mode: bool, silent: bool) -> Console:

@@ -83,7 +83,7 @@ def test_the_watchdog_aborts_by_a_policys_check_and_tells_of_it(app, tmp_path):
 def test_a_cancelled_run_prints_a_command_that_works_and_shows_as_interrupted(app):
     app.install_web(replicas=1)
     running = app.start("release", image="shop:v2", steps=[50], pause=300)
-    await_pause(app)
+    wait_for(lambda: "waiting for the pause" in running.output, 60, "the log to show the pause")
     assert status(app)["run"] == "live"
     running.kill(signal.SIGHUP)
     output = running.wait().output
@@ -101,9 +101,35 @@ def test_on_cancel_abort_takes_the_traffic_off_at_once(app, number):
     run = running.wait()
     wait_for(lambda: status(app)["weight"]["effective"] == 0, 30 * (number == signal.SIGKILL), "the weight to go")
     assert (run.rc != 0, status(app)["reason"]) == (True, "cancelled")
-    if number == signal.SIGINT:
+    if number != signal.SIGKILL:
         ended(run_as_printed(run.output), "aborted", succeeded=True)
         app.assert_clean("shop:v1")
+
+
+# A worker that is signalled while it sends takes the queue's lock with it, and Ansible's clean-up waits for that lock.
+HOLDS_THE_QUEUE = """
+import pathlib, time
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        Display()._final_q._wlock.acquire()
+        pathlib.Path(__file__).with_name("held").touch()
+        time.sleep(300)
+"""
+
+
+def test_a_cancelled_run_ends_even_if_ansibles_clean_up_hangs(app, tmp_path):
+    app.install_web(replicas=1)
+    (tmp_path / "hold.py").write_text(HOLDS_THE_QUEUE)
+    (hook := tmp_path / "hook.yml").write_text("- hold: {}")
+    plugins = {"ANSIBLE_ACTION_PLUGINS": str(tmp_path)}
+    running = app.start("release", env=plugins, image="shop:v2", steps=[50], hooks={"post_step": hook})
+    wait_for((tmp_path / "held").exists, 60, "the hook to hold the queue")
+    running.kill(signal.SIGINT)
+    run = running.wait(60)
+    assert (run.rc != 0, "Next: ansible-playbook progressive.delivery.release" in run.output) == (True, True)
 
 
 def test_the_hooks_at_both_ends_run_once_and_the_next_command_brings_what_is_not_recorded(app, tmp_path):

@@ -21,8 +21,9 @@ SETTINGS = {
     "ANSIBLE_NOCOLOR": "1",
     "ANSIBLE_LOCALHOST_WARNING": "false",
     "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
-    "PYTHONDONTWRITEBYTECODE": "",  # Python's default, whatever the caller has set
-    "PYTHONUNBUFFERED": "1",
+    # Python's defaults, whatever the caller has set
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONUNBUFFERED": "",
 }
 
 
