@@ -29,6 +29,8 @@ releases:
           `failure_condition`, `count`, `advisory`, `on_no_data`, `span` and `delay`."
         - A gate's checks now run for `rollout_pause` before it waits, or for 60 s. `compare` judges sides that are scraped
           at different moments. A PromQL note is no longer no data, and a partial result of VictoriaMetrics is.
+        - With `rollout_waves`, a waiting host holds the next wave, waves are spaced, and a failure rolls back the hosts
+          that the run promoted.
         - The stdout callback `timeline` shows a release as one line for each step.
         - Every wait watches each side that has traffic, and a last look must agree with `promoted` or `aborted`.
         - The preflight sends a release's writes to the API server as dry runs, and checks ports and prerequisites.

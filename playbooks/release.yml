@@ -1,15 +1,6 @@
 ---
 - name: Release a new version, or resume the open release
-  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
-  serial: "{{ query('progressive.delivery.rollout_fleet', 'waves') }}"
-  connection: local
-  gather_facts: false
-  strategy: "{{ lookup('progressive.delivery.rollout_fleet', 'strategy') }}"
-  tasks:
-    - name: Start no wave after a failure
-      ansible.builtin.import_tasks: tasks/stop_after_failure.yml
-
-    - name: Release a new version, or resume the open release
-      ansible.builtin.import_role:
-        name: progressive.delivery.rollout
-        tasks_from: release
+  ansible.builtin.import_playbook: "waves/{{ 'steered' if rollout_waves | default('') else 'plain' }}.yml"
+  vars:
+    __rollout_playbook: release
+    __rollout_title: Release a new version, or resume the open release

@@ -1,15 +1,6 @@
 ---
 - name: Lift the pause, and go on
-  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
-  serial: "{{ query('progressive.delivery.rollout_fleet', 'waves') }}"
-  connection: local
-  gather_facts: false
-  strategy: "{{ lookup('progressive.delivery.rollout_fleet', 'strategy') }}"
-  tasks:
-    - name: Start no wave after a failure
-      ansible.builtin.import_tasks: tasks/stop_after_failure.yml
-
-    - name: Lift the pause, and go on
-      ansible.builtin.import_role:
-        name: progressive.delivery.rollout
-        tasks_from: resume
+  ansible.builtin.import_playbook: "waves/{{ 'steered' if rollout_waves | default('') else 'plain' }}.yml"
+  vars:
+    __rollout_playbook: resume
+    __rollout_title: Lift the pause, and go on

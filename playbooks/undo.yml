@@ -1,15 +1,6 @@
 ---
 - name: Release the previous version
-  hosts: "{{ query('progressive.delivery.rollout_fleet', 'hosts') }}"
-  serial: "{{ query('progressive.delivery.rollout_fleet', 'waves') }}"
-  connection: local
-  gather_facts: false
-  strategy: "{{ lookup('progressive.delivery.rollout_fleet', 'strategy') }}"
-  tasks:
-    - name: Start no wave after a failure
-      ansible.builtin.import_tasks: tasks/stop_after_failure.yml
-
-    - name: Release the previous version
-      ansible.builtin.import_role:
-        name: progressive.delivery.rollout
-        tasks_from: undo
+  ansible.builtin.import_playbook: "waves/{{ 'steered' if rollout_waves | default('') else 'plain' }}.yml"
+  vars:
+    __rollout_playbook: undo
+    __rollout_title: Release the previous version

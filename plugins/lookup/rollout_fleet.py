@@ -11,7 +11,7 @@ author:
   - The progressive.delivery contributors (!UNKNOWN)
 description:
   - Private to this collection's playbooks, and outside its promise of compatibility.
-  - Reads the variables C(rollout_hosts) and C(rollout_serial), and fails if no host matches.
+  - Reads the variables C(rollout_hosts), C(rollout_serial) and C(rollout_waves), and fails if no host matches.
 options:
   _terms:
     description: V(hosts) for a play's C(hosts), V(waves) for its C(serial), or V(strategy).
@@ -41,7 +41,7 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._errors import InvalidInput
 from ..module_utils._input import values
-from ..module_utils._input.waves import wave_sizes
+from ..module_utils._input.waves import parse_waves, wave_sizes
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
 from ..plugin_utils._run import Run
@@ -59,6 +59,9 @@ class LookupModule(LookupBase):  # type: ignore[misc]
                 return patterns
             if wanted == "strategy":  # under `free`, Ansible names a task only when it ends, after its progress
                 return ["free" if hosts > 1 else "linear"]
+            parse_waves(given["rollout_waves"])
+            if not variables.get("__rollout_steered"):  # it was not known yet when the playbook chose its plays
+                del given["rollout_waves"]
             Run().keep_play_variables([name for name, value in given.items() if not values.unset(value)])
             return wave_sizes(given["rollout_serial"], hosts, int(variables["ansible_forks"]))
         except InvalidInput as error:

@@ -13,7 +13,8 @@ from ..module_utils._model.findings import Finding
 from ._run import Run
 
 NAMES = """
-    namespace workload kubeconfig context hosts serial image patch src definition strategy isolation services routes
+    namespace workload kubeconfig context hosts serial waves
+    image patch src definition strategy isolation services routes
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
     tolerance start_grace metadata canary_patch primary deadline ignore reason report
     load soak
@@ -21,7 +22,7 @@ NAMES = """
     router_kinds
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
-PLAY_VARIABLES = ("rollout_hosts", "rollout_serial")
+PLAY_VARIABLES = ("rollout_hosts", "rollout_serial", "rollout_waves")
 _OUTPUTS = ("rollout_result", "rollout_results", "rollout_step", "rollout_event")  # the last two are for hooks
 _HOOKS = ("pre_release", "pre_traffic", "post_step", "apply", "post_promote", "on_abort", "notify")
 
@@ -37,7 +38,7 @@ def check_names(variables: Mapping[str, Any]) -> None:
     ]
     if (seen := Run().play_variables()) is not None:
         problems += [
-            f"{name} is set in the inventory, which is read too late to choose hosts and waves. Give it with -e."
+            f"{name} is set in the inventory or a play, too late to choose hosts and waves. Give it with -e."
             for name in PLAY_VARIABLES
             if name not in seen and not values.unset(variables.get(name))
         ]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 import pytest
 
 from tests.sandbox import Cluster
 from tests.support import fleet, manifests
-from tests.support.app import App
+from tests.support.app import SAFE_DRAIN, SAFE_SETTLE, App, ended
 from tests.support.examples import EXAMPLES
-from tests.support.playbook import PlaybookRun, run_playbook
+from tests.support.manual import from_page
+from tests.support.playbook import PlaybookRun, run_playbook, start_playbook
+from tests.support.waiting import wait_for
 
 QUICK = {"rollout_steps": [50], "rollout_pause": 0, "rollout_settle": 0, "rollout_wait_timeout": 60}
 
@@ -61,10 +65,12 @@ def test_a_wave_is_no_larger_than_forks_and_abort_goes_through_every_host(app, t
         ("abort", ["-e", "rollout_hosts=a", "--limit", "b"], "no host matches a within the limit b"),
         ("release", ["-e", "rollout_hosts=shop rollout_serial=0"], "a wave needs at least one host"),
         ("release", ["-e", "rollout_hosts=a"], "rollout_serial is set in the inventory"),
+        ("release", ["-e", "rollout_hosts=a"], "rollout_waves is set in the inventory"),
+        ("release", ["-e", '{"rollout_hosts": "a", "rollout_waves": {"on_failure": "rolback"}}'], "mean rollback?"),
     ],
 )
 def test_hosts_and_waves_that_make_no_sense_are_refused(tmp_path, playbook, arguments, message):
-    inventory = fleet.write_inventory(tmp_path, {"a": {}, "b": {}}, rollout_serial=1)
+    inventory = fleet.write_inventory(tmp_path, {"a": {}, "b": {}}, rollout_serial=1, rollout_waves={"wait": True})
     run = run_playbook(playbook, args=[*inventory, *arguments])
     assert run.rc != 0
     assert message in " ".join(run.output.split())
@@ -90,6 +96,55 @@ def test_two_clusters_go_in_two_waves_and_a_failure_in_the_first_leaves_the_seco
         assert (run.rc, phases(run)) == (0, {"east": "promoted", "west": "promoted"})
         app.assert_clean("shop:v2")
         other.assert_clean("shop:v2")
+
+
+@from_page("docs/fleets.md", example="rollout_waves:")
+def test_a_failure_in_the_second_cluster_rolls_the_first_back(app, tmp_path, example):
+    app.install_web(replicas=2, drain=SAFE_DRAIN)
+    with Cluster(crds=[]) as cluster:
+        cluster.api.create(manifests.namespace(app.namespace))
+        other = App(cluster, app.namespace).install_web(replicas=2, route=False)
+        hosts = {"east": {"rollout_kubeconfig": app.sandbox.kubeconfig, "rollout_image": "shop:v2"}}
+        hosts["west"] = {"rollout_kubeconfig": cluster.kubeconfig, "rollout_image": "shop:v2-nopull"}
+        variables = {"hosts": "shop", "serial": 1, "steps": [100], **example.replacing({"10m": "4s"}).variables()}
+        with app.load(rate=20) as load:
+            run = app.play("release", fleet.write_inventory(tmp_path, hosts), settle=SAFE_SETTLE, **variables)
+        assert (run.rc, phases(run)) == (2, {"east": "aborted", "west": "aborted"}), run.output
+        east, west = run.releases
+        assert (east["reason"], east["stable"]["images"]) == ("fleet_failed", {"web": "shop:v1"})
+        assert east["message"].startswith("The release failed on west.")
+        promoted = next(entry["time"] for entry in east["history"] if entry["event"] == "promoted")
+        assert (datetime.fromisoformat(west["started"]) - datetime.fromisoformat(promoted)).total_seconds() >= 4
+        assert (load.failed, set(load.versions)) == ([], {"v1", "v2"})
+        app.assert_clean("shop:v1")
+        other.assert_clean("shop:v1")
+
+
+@pytest.mark.soak
+def test_only_what_this_run_promoted_and_nobody_has_changed_since_is_rolled_back(app, tmp_path):
+    wanted = {"a": "shop:v2", "b": "shop:v2", "c": "shop:v2", "d": "shop:v2-nopull", "e": "shop:v2"}
+    inventory = install_fleet(app, tmp_path, wanted)
+    ended(app.run("promote_full", workload="a", image="shop:v2"), "promoted")
+    variables = {"rollout_hosts": "shop", "rollout_serial": "3,1", "rollout_waves": "{pause: 5, on_failure: rollback}"}
+    running = start_playbook("release", variables, inventory)
+    wait_for(lambda: "pause between waves" in running.output, 90, "the first wave to end")
+    ended(app.run("promote_full", workload="b", image="shop:v3"), "promoted")
+    run = running.wait()
+    assert (run.rc, phases(run)) == (2, {"a": "unchanged", "b": "promoted", "c": "aborted", "d": "aborted"}), run.output
+    assert "This host was not rolled back." in run.releases[1]["message"]
+    assert "Not started, and no later wave will be, because the release failed on d." in run.output
+    assert images(app) == {**dict.fromkeys("cde", "shop:v1"), "a": "shop:v2", "b": "shop:v3"}
+
+
+def test_a_waiting_host_holds_the_next_wave_until_it_is_promoted(app, tmp_path):
+    inventory = install_fleet(app, tmp_path, dict.fromkeys("ab", "shop:v2"))
+    variables = {"rollout_hosts": "shop", "rollout_serial": 1, "rollout_waves": {"wait": "yes", "pause": "1h"}}
+    run = run_playbook("release", {**variables, "rollout_until_step": 1}, inventory)
+    assert (run.rc, phases(run)) == (0, {"a": "waiting"}), run.output
+    assert "[b] Not started, because the release waits on a." in run.output
+    ended(app.run("promote_full", workload="a"), "promoted")
+    run = run_playbook("release", variables, inventory)
+    assert (run.rc, phases(run)) == (0, {"a": "unchanged", "b": "promoted"}), run.output
 
 
 @pytest.mark.parametrize(

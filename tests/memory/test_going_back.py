@@ -316,3 +316,11 @@ def test_a_rollback_that_aborts_an_undo_is_safe_to_run_twice(app):
     ended(app.run("undo", to="-2", until_step=1), "waiting")
     ended(app.run("rollback"), "aborted", succeeded=True)
     ended(app.run("rollback"), "unchanged")
+
+
+def test_a_rollback_of_a_named_release_leaves_a_template_that_was_applied_since(app):
+    app.install_web(replicas=2)
+    promoted = ended(app.run("promote_full", image="shop:v2"), "promoted")
+    app.install(manifests.deployment(app.namespace, image="shop:v3", replicas=2))
+    assert ended(app.run("rollback", id=promoted["id"]), "refused")["reason"] == "other_release"
+    assert app.image() == "shop:v3"

@@ -1,11 +1,29 @@
-"""`rollout_serial`: how many hosts go in each wave."""
+"""`rollout_serial` and `rollout_waves`: how many hosts go in each wave, and what happens between the waves."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InvalidInput
 from . import values
+
+
+@dataclass(frozen=True)
+class Waves:
+    wait: bool = False  # a host that waits holds the next wave
+    pause: float = 0
+    rolls_back: bool = False
+
+
+def parse_waves(value: Any) -> Waves:
+    what = "rollout_waves"
+    given = {} if values.unset(value) else values.mapping(value, what, ("wait", "pause", "on_failure"))
+    return Waves(
+        wait=bool(values.optional(values.boolean, given, "wait", what)),
+        pause=values.optional(values.duration, given, "pause", what) or 0,
+        rolls_back=values.optional(values.one_of(("stop", "rollback")), given, "on_failure", what) == "rollback",
+    )
 
 
 def wave_sizes(serial: Any, hosts: int, forks: int) -> list[int]:

@@ -74,6 +74,12 @@ def _destination(context: Context) -> past.Destination | None:
     if earlier is not None and asked in (None, earlier):
         # A sync may have brought back what it went back from, or only that version's configuration.
         return past.destination(context, last.id) if last and (overwritten or past.is_undone(context, last)) else None
+    if last and overwritten and context.wanted_id == last.id and not asked:
+        raise Refused(
+            f"{context.ref} has been given another version since release {last.id}. To go back from that one, "
+            "unset rollout_id.",
+            "other_release",
+        )
     to = asked or "-1"
     if last and overwritten and to.startswith("-"):
         to = last.id if to == "-1" else str(int(to) + 1)
