@@ -29,6 +29,8 @@ releases:
           `failure_condition`, `count`, `advisory`, `on_no_data`, `span` and `delay`."
         - A gate's checks now run for `rollout_pause` before it waits, or for 60 s. `compare` judges sides that are scraped
           at different moments. A PromQL note is no longer no data, and a partial result of VictoriaMetrics is.
+        - The playbook `adopt` takes a live application over from Argo Rollouts, Flagger or Kruise Rollouts. The preflight
+          no longer advises Flagger's `revertOnDeletion`, and refuses a Deployment whose traffic goes to Flagger's primary.
         - With `rollout_waves`, a waiting host holds the next wave, waves are spaced, and a failure rolls back the hosts
           that the run promoted.
         - The stdout callback `timeline` shows a release as one line for each step.

@@ -112,6 +112,18 @@ items:
         resources: [httproutes, grpcroutes]
         verbs: [get, list, watch, create, patch, delete]
 
+      # The playbook adopt, with the blocks for your router, and those above for autoscalers, configuration and the
+      # kind of workload. It searches the other kinds that it may list.
+      - apiGroups: [argoproj.io, rollouts.kruise.io, flagger.app]
+        resources: [rollouts, analysisruns, experiments, batchreleases, canaries]
+        verbs: [get, list, watch, patch, delete]
+      - apiGroups: [apps]
+        resources: [replicasets]
+        verbs: [delete]
+      - apiGroups: [autoscaling.k8s.io]
+        resources: [verticalpodautoscalers]
+        verbs: [get, list, patch, delete]
+
       # Gateway API's GRPCRoute.
       - apiGroups: [gateway.networking.k8s.io]
         resources: [grpcroutes]

@@ -8,6 +8,7 @@ action_groups:
     - finalise_routing
     - finalize_routing
     - primary_deployment
+    - rollout_adopt
     - rollout_advance
     - rollout_begin
     - rollout_check

@@ -20,6 +20,7 @@ NAMES = """
     load soak
     to policy windows freezes notify on_wait on_cancel watch_for logs
     router_kinds
+    confirm
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
 PLAY_VARIABLES = ("rollout_hosts", "rollout_serial", "rollout_waves")

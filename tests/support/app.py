@@ -214,6 +214,6 @@ def users_view(snapshot: dict) -> dict:
 def ended(run: PlaybookRun | DirectRun, phase: str, succeeded: bool | None = None) -> dict:
     """Assert a run's phase and exit code, and return its result. An abort that was asked for needs `succeeded`."""
     if succeeded is None:
-        succeeded = phase in ("promoted", "unchanged", "waiting")
+        succeeded = phase in ("promoted", "unchanged", "waiting", "adopted")
     assert (run.result["phase"], run.rc == 0) == (phase, succeeded), run.output
     return run.result

@@ -86,6 +86,8 @@ def run_direct(
     """Run any playbook but `status`, `history` and `watchdog`, with `rollout_*` variables but no hooks."""
     options = {name.removeprefix("rollout_"): value for name, value in variables.items()}
     options.update(command=command, name=options.pop("workload", None))
+    if command == "adopt":
+        return _adopt(Modules(check_mode, clock, on_event), options)
     if unknown := options.keys() - module_named("rollout_begin").argument_spec.keys():
         raise TypeError(f"there is no variable {unknown}")
 
@@ -106,3 +108,15 @@ def run_direct(
     end = modules.execute(module_named("rollout_conclude"), {**later, "command": command, "plan": plan})
     output = "\n".join([*modules.lines, end["summary"]])
     return DirectRun(2 * end["unsuccessful"], output, modules.changed, end["releases"][0])
+
+
+def _adopt(modules: Modules, options: dict) -> DirectRun:
+    known = {name: value for name, value in options.items() if name in module_named("rollout_adopt").argument_spec}
+    try:
+        plan = modules("rollout_adopt", **known)
+    except TaskFailed as refusal:
+        plan = {"errors": [refusal.result]}
+    end = modules.execute(module_named("rollout_conclude"), {**known, "command": "adopt", "plan": plan})
+    return DirectRun(
+        2 * end["unsuccessful"], "\n".join([*modules.lines, end["summary"]]), modules.changed, end["releases"][0]
+    )

@@ -38,6 +38,12 @@ job_templates:
   - {name: Rollout - watch, playbook: watch.yml, survey: "{{ reading_survey }}"}
   - {name: Rollout - status, playbook: status.yml, survey: ["{{ namespace_question }}"]}
   - {name: Rollout - watchdog, playbook: watchdog.yml}
+  - name: Rollout - adopt
+    playbook: adopt.yml
+    survey:
+      - "{{ namespace_question }}"
+      - "{{ workload_question | combine({'question_description': 'rollout/web or canary/web'}) }}"
+      - {variable: rollout_confirm, question_name: Carry out the plan, type: text, required: false, default: "false"}
   - {name: Rollout - workflow start, playbook: workflow_start.yml}
   - {name: Rollout - workflow finish, playbook: workflow_finish.yml}
   - {name: Rollout - workflow abort, playbook: workflow_abort.yml}

@@ -51,7 +51,7 @@ class CheckModeCluster(Cluster):
             return super().patch(ref, body, content_type, dry_run)
         return self._keep(ref, merged(self.fetch(ref), body))
 
-    def delete(self, ref: Ref, preconditions: Json) -> None:
+    def delete(self, ref: Ref, preconditions: Json, propagation: str = "Background") -> None:
         self._overlay[ref.path] = None
 
     def _overlaid(self, kind: Kind, namespace: str, selector: Json, stored: list[Json]) -> list[Json]:

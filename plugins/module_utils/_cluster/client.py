@@ -92,8 +92,8 @@ class Cluster:
     def patch(self, ref: Ref, body: Json, content_type: str = MERGE, dry_run: bool = False) -> Json:
         return self._write("PATCH", ref.path, ref, body, content_type, dry_run)
 
-    def delete(self, ref: Ref, preconditions: Json) -> None:
-        options = {"preconditions": preconditions, "propagationPolicy": "Background"}
+    def delete(self, ref: Ref, preconditions: Json, propagation: str = "Background") -> None:
+        options = {"preconditions": preconditions, "propagationPolicy": propagation}
         try:
             self.transport.request("DELETE", ref.path, ref, options)
         except ApiError as error:

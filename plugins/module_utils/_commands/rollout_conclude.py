@@ -19,6 +19,8 @@ from .overview import history_table, overview
 
 def run(invocation: Invocation, options: Json) -> Json:
     plan, command = options["plan"], options["command"]
+    if "conclusion" in plan and not plan.get("errors"):  # a command that makes no release
+        return dict(plan["conclusion"])
     if "releases" in plan and not plan.get("errors"):  # status, history and watchdog, which may cover many
         everywhere = invocation.request.target.namespace == request.EVERY_NAMESPACE
         only_aborts = plan.get("to_finish") and not plan["releases"]  # each has a result of its own

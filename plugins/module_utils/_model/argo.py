@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._errors import InvalidInput
 from .documents import Json, clone, dig, merged
 from .kinds import DEPLOYMENT, Kind
+from .revisions import TEMPLATE_HASH
 
 ROLLOUT = Kind("argoproj.io/v1alpha1", "Rollout", "rollouts")
 POD_HASH = "rollouts-pod-template-hash"  # label on its pods, and in the selectors that it steers
@@ -38,7 +41,16 @@ def stable_template(rollout: Json, template: Json) -> Json:
     strategy = dig(rollout, "spec", "strategy")
     role = dig(strategy, "canary", "stableMetadata") or dig(strategy, "blueGreen", "activeMetadata") or {}
     metadata = merged(dig(template, "metadata", default={}), role)
-    return {"metadata": _unmarked(metadata, "labels", "annotations"), "spec": template.get("spec")}
+    return {"metadata": _unmarked(metadata, "labels", "annotations"), "spec": _with_native_hash(template.get("spec"))}
+
+
+def _with_native_hash(node: Any) -> Any:
+    """`matchLabelKeys` and the downward API may name Argo's hash label, which a Deployment's pods do not have."""
+    if isinstance(node, dict):
+        return {key: _with_native_hash(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_with_native_hash(entry) for entry in node]
+    return node.replace(POD_HASH, TEMPLATE_HASH) if node in (POD_HASH, f"metadata.labels['{POD_HASH}']") else node
 
 
 def is_mark(key: str) -> bool:

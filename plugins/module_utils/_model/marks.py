@@ -28,6 +28,10 @@ TRACK = PREFIX + "track"  # the user's annotation on a ConfigMap or Secret: "fal
 POLICY = PREFIX + "policy"  # the user's annotation on a workload: the ConfigMap with its policy
 SETTINGS = PREFIX + "primary"  # annotation on a primary: how it was set up
 COPIES = PREFIX + "copies"  # annotation on a primary's pods: the originals of the configuration that they use
+ADOPTED = PREFIX + "adopted"  # label on the ConfigMap with a copy of another controller's resource
+ADOPTING = PREFIX + "adopting"  # annotation on what an unfinished adoption has changed: that resource
+HELD_MINIMUM = PREFIX + "held-minimum"  # annotation on an autoscaler during an adoption: its own minimum
+CANARY_OF = PREFIX + "canary-of"  # annotation on a user's Service: the one for which it is lent as the canary
 
 _LONGEST_NAME = 63
 

@@ -14,7 +14,7 @@ from .._model.metadata import belongs_to
 from .._model.scope import PIN, REPLACE, SURGE, Route, Scope, ServicePair
 from .._model.selectors import of_labels, selects
 from .._model.steps import BASELINE, CANARY, Amount, Step
-from .._model.templates import labels_of
+from .._model.templates import annotations_of, labels_of
 from .._routers.discovery import find_routes
 from .._routers.providers.istio import separating_labels
 from .._routers.providers.selector import Selector
@@ -60,6 +60,7 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
 def read_services(context: Context, item: Json, asked: ScopeOptions) -> Discovery:
     everything, labels = users_services(context, context.workload), labels_of(context.record.stable)
     canaries = {*(asked.services or {}).values(), *(pair.canary for pair in context.record.scope.services)}
+    canaries |= {*_lent(everything).values()} - {*(asked.services or ())}
     selecting = [s for s in everything if selects_pods(s, labels) and s["metadata"]["name"] not in canaries]
     others = [service for service in everything if service not in selecting]
     return Discovery(item, selecting, others, asked, skips_steps=context.request.run.command in _WITHOUT_STEPS)
@@ -101,8 +102,9 @@ def _pairs(context: Context, workload: Workload, found: Discovery) -> list[Servi
     named = found.asked.services
     if named is None:
         named = dict.fromkeys(selecting if workload.capabilities.finds_services or found.asked.routes else ())
-    pairs = []
-    for name, canary in named.items():
+    pairs, lent = [], _lent([*found.services, *found.other_services])
+    for name, given in named.items():
+        canary = given or (lent.get(name) if lent.get(name) in others else None)
         if name not in selecting:
             problem = f"does not select the pods of {context.ref}" if name in others else "does not exist"
             raise Refused(f"services: Service {name} {problem}. Those that do: {', '.join(selecting) or 'none'}.")
@@ -111,6 +113,13 @@ def _pairs(context: Context, workload: Workload, found: Discovery) -> list[Servi
         shared = any(is_stranger(pod, found.item) for pod in pods)
         pairs.append(ServicePair(name, canary or _canary_name(context, name), canary in others, shared))
     return pairs
+
+
+def _lent(services: list[Json]) -> dict[str, str]:
+    """By the name of a Service, the one that is annotated as its canary."""
+    names = [service["metadata"]["name"] for service in services]
+    stables = [annotations_of(service).get(marks.CANARY_OF) for service in services]
+    return {stable: name for name, stable in zip(names, stables, strict=True) if stable and stable in names}
 
 
 def _canary_name(context: Context, service: str) -> str:

@@ -4,37 +4,54 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._errors import ApiError
+from .._model.controllers import (
+    CONTROLLERS,
+    FLAGGER_POD_MARK,
+    KRUISE_MARKS,
+    PRIMARY_SUFFIX,
+    primary_label,
+    workload_named_by,
+)
 from .._model.documents import Json, dig
 from .._model.findings import Finding, warning
-from .._model.kinds import Kind
-from .._model.marks import OWNER
+from .._model.kinds import DEPLOYMENT, SERVICE
+from .._model.marks import ADOPTING, OWNER
 from .._model.metadata import IMAGE_TRIGGERS, is_synced, may_be_synced
 from .._model.scope import PIN
 from .._model.templates import annotations_of, images, labels_of
 from .._workloads.base import Discovery
+from .._workloads.deployment.status import size
 from .context import Context
 
-# Controllers that would fight us for the workload: their kind, and where it names its target.
-_RIVALS = (
-    ("Argo Rollouts", Kind("argoproj.io/v1alpha1", "Rollout", "rollouts"), ("workloadRef",)),
-    ("Flagger", Kind("flagger.app/v1beta1", "Canary", "canaries"), ("targetRef",)),
-    ("Kruise Rollouts", Kind("rollouts.kruise.io/v1beta1", "Rollout", "rollouts"), ("workloadRef",)),
-    ("Kruise Rollouts", Kind("rollouts.kruise.io/v1alpha1", "Rollout", "rollouts"), ("objectRef", "workloadRef")),
-)
-_RIVAL_MARKS = ("rollouts.kruise.io/", "rollout.argoproj.io/")
+_RIVAL_MARKS = (*KRUISE_MARKS, "rollout.argoproj.io/")
 
 
 def controllers(context: Context, item: Json) -> Iterator[Finding]:
     ref = context.ref
     if OWNER in labels_of(item):
         yield Finding(f"{ref} is a copy that this collection made. Release its original.")
-    if any(key.startswith(_RIVAL_MARKS) for key in (*labels_of(item), *annotations_of(item))):
-        yield Finding(f"{ref} carries the marks of another rollout controller. Take it out of that one's care first.")
-    if any(owner["apiVersion"].startswith("flagger.app/") for owner in item["metadata"].get("ownerReferences") or []):
-        yield Finding(f"{ref} is a primary that Flagger manages. Delete its Canary with revertOnDeletion first.")
-    for product, kind, path in _RIVALS:
+    if resource := annotations_of(item).get(ADOPTING):
+        yield Finding(f"The adoption of {ref} is not finished. {_adopt(resource)}")
+        return
+    managers = list(_managers(context, item))
+    yield from managers
+    if not any(finding.refuses for finding in managers):
+        yield from _leftovers(context, item)
+
+
+def _adopt(resource: str) -> str:
+    return f"Take it over first, by progressive.delivery.adopt with rollout_workload={resource}."
+
+
+def _managers(context: Context, item: Json) -> Iterator[Finding]:
+    ref = context.ref
+    for owner in item["metadata"].get("ownerReferences") or []:
+        if owner["apiVersion"].startswith("flagger.app/"):
+            yield Finding(f"{ref} is a primary that Flagger manages. {_adopt('canary/' + owner['name'])}")
+    for product, kind in ((each.title, kind) for each in CONTROLLERS for kind in each.kinds):
         try:
             others = context.cluster.select(kind, ref.namespace) if context.cluster.serves(kind) else []
         except ApiError as error:
@@ -43,11 +60,25 @@ def controllers(context: Context, item: Json) -> Iterator[Finding]:
             yield warning(f"Cannot tell whether {product} manages {ref}: listing {kind.resource} is forbidden.")
             continue
         for rival in others:
-            target = dig(rival, "spec", *path, default={})
+            target, name = workload_named_by(rival), rival["metadata"]["name"]
             if (target.get("kind", "Deployment"), target.get("name")) == (ref.kind.name, ref.name):
-                yield Finding(
-                    f"{product} manages {ref}, through {kind.name} {rival['metadata']['name']}. Remove that first."
-                )
+                advice = _adopt(f"{kind.name.lower()}/{name}")
+                yield Finding(f"{product} manages {ref}, through {kind.name} {name}. {advice}")
+
+
+def _leftovers(context: Context, item: Json) -> Iterator[Finding]:
+    ref = context.ref
+    if any(key.startswith(_RIVAL_MARKS) for key in (*labels_of(item), *annotations_of(item))):
+        yield Finding(f"{ref} carries the marks of another rollout controller. {_adopt(context.title)}")
+    primary = context.cluster.get(replace(ref, name=ref.name + PRIMARY_SUFFIX)) if ref.kind == DEPLOYMENT else None
+    if primary and size(primary) and (label := primary_label(item, primary)):
+        selector = dig(context.cluster.get(replace(ref, kind=SERVICE)), "spec", "selector", default={})
+        has_the_traffic = selector.get(label) == primary["spec"]["selector"]["matchLabels"][label]
+        if has_the_traffic or not size(item) or FLAGGER_POD_MARK in annotations_of(primary["spec"]["template"]):
+            yield Finding(
+                f"The traffic of {ref} goes to {ref.name}{PRIMARY_SUFFIX}, which Flagger has left, so a release would "
+                f"reach nobody. {_adopt(context.title)}"
+            )
 
 
 def gitops(context: Context, discovery: Discovery) -> Iterator[Finding]:

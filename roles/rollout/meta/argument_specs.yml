@@ -5,7 +5,8 @@ argument_specs:
     short_description: Release a new version of a Kubernetes workload in stages
     description:
       - The other entry points are C(release), which is the same as this one, C(promote_full), C(abort), C(undo),
-        C(pause), C(resume), C(retry), C(rollback), C(status), C(history), C(watch) and C(watchdog). All take these variables.
+        C(pause), C(resume), C(retry), C(rollback), C(status), C(history), C(watch), C(watchdog) and C(adopt).
+        All take these variables.
     options:
       rollout_namespace:
         type: raw
@@ -121,6 +122,9 @@ argument_specs:
       rollout_to:
         type: raw
         description: For C(undo) and C(rollback), a release's id, or V(-2) for the version that ran two promotions ago.
+      rollout_confirm:
+        type: raw
+        description: For C(adopt), V(true) to carry out the plan and not only show it.
       rollout_policy:
         type: raw
         description: The ConfigMap whose key C(policy.yml) holds default variables, or V(none).

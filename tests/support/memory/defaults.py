@@ -120,5 +120,6 @@ BY_KIND = {
     "Service": _service,
     "apps/DaemonSet": _daemon_set,
     "apps/Deployment": _deployment,
+    "apps/ReplicaSet": lambda item: _pod(item["spec"]["template"]),
     "apps/StatefulSet": _stateful_set,
 }

@@ -14,7 +14,7 @@ from tests.support.memory.defaults import with_defaults
 from tests.support.memory.patches import json_patch, merge
 from tests.support.memory.resources import discovery
 from tests.support.memory.selection import selector
-from tests.support.memory.store import Store, clone, kind_of, with_metadata
+from tests.support.memory.store import Store, clone, is_terminating, kind_of, with_metadata
 
 USER = "admin"
 APPLY = "application/apply-patch+yaml"
@@ -182,7 +182,12 @@ class Server:
         if "generation" in live["metadata"] and _generated_from(item) != _generated_from(live):
             item = with_metadata(item, generation=live["metadata"]["generation"] + 1)
         self._admit(target, item)
-        return item if "dryRun" in call.query else self._store.put(item)
+        if "dryRun" in call.query:
+            return item
+        item = self._store.put(item)
+        if live["metadata"].get("finalizers") and is_terminating(item):
+            self._store.delete(item)
+        return item
 
     def _admit(self, target: Target, item: dict) -> None:
         for objection in filter(None, (policy(item) for policy in self.policies)):
@@ -192,8 +197,16 @@ class Server:
         for item in [self._existing(target)] if target.name else self._selected(target, call.query):
             _check_preconditions(target, item, options.get("preconditions") or {})
             if "dryRun" not in call.query:
+                if options.get("propagationPolicy") == "Orphan":
+                    self._orphan_dependents(item)
                 self._store.delete(item)
         return {"kind": "Status", "status": "Success"}
+
+    def _orphan_dependents(self, owner: dict) -> None:
+        for item in self._store.everything():
+            owners = item["metadata"].get("ownerReferences", [])
+            if (others := [each for each in owners if each["uid"] != owner["metadata"]["uid"]]) != owners:
+                self._store.put(merge(item, {"metadata": {"ownerReferences": others or None}}))
 
 
 def _as_version(item: dict, target: Target) -> dict:

@@ -75,8 +75,12 @@ class Store:
         return item
 
     def delete(self, item: dict) -> None:
-        """A pod on a node is only marked, and its kubelet removes it."""
-        if item["kind"] != "Pod" or "nodeName" not in item["spec"]:
+        """A pod on a node is only marked, and its kubelet removes it. So is an object with finalizers."""
+        if item["metadata"].get("finalizers"):
+            self.put(
+                item if is_terminating(item) else with_metadata(item, deletionTimestamp=self.clock.api_timestamp())
+            )
+        elif item["kind"] != "Pod" or "nodeName" not in item["spec"]:
             self.remove(item)
         elif not is_terminating(item):
             grace = item["spec"]["terminationGracePeriodSeconds"]

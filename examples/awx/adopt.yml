@@ -1,0 +1,3 @@
+---
+- name: Run the adopt playbook
+  ansible.builtin.import_playbook: progressive.delivery.adopt
