@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from tests.support import controllers, manifests
+from tests.support import controllers, manifests, workloads
 from tests.support.app import ended
 from tests.support.controllers import ARGO, FLAGGER, HASH, KRUISE, LAYOUTS, STABLE, assert_adopted, set_status
 from tests.support.manual import from_page
@@ -80,7 +80,9 @@ def test_each_layout_is_adopted_and_then_released(app, layout, drain):
     assert (ended(again, "unchanged")["reason"], again.changed) == ("", 0)
     if drain:
         app.variables.update(workload="web", image="shop:v2", steps=[50], settle=0)
-        assert bool(ended(app.run("release"), "promoted")["routes"]) == (layout != "flagger_kubernetes")
+        assert bool(ended(app.run("release"), "promoted")["routes"]) == (
+            layout not in ("argo_unrouted", "flagger_kubernetes")
+        )
         assert ended(adopt(app, workload=LAYOUTS[layout].title), "unchanged")["reason"] == ""
 
 
@@ -200,6 +202,7 @@ REFUSALS = [
         ),
         "sends traffic to web-canary",
     ),
+    ("flagger_gateway", lambda app: app.cluster.forbid("secrets", "get"), "has the rights that adopt needs"),
     ("flagger_gateway", patch("HorizontalPodAutoscaler", "web", {"spec": {"maxReplicas": 1}}), "allows 1 pods"),
     (
         "flagger_istio",
@@ -400,3 +403,67 @@ def test_the_preflight_advises_adopt_and_not_a_deletion(app, workload):
     message = ended(app.run("release", workload=workload, image="shop:v2"), "refused")["message"]
     assert "adopt with rollout_workload=canary/web" in message
     assert "revertOnDeletion" not in message
+
+
+def test_a_version_that_is_applied_meanwhile_gets_no_traffic(app):
+    traffic = install(app, "flagger_gateway")
+    app.clock.when(
+        lambda: app.get("Deployment")["spec"]["replicas"], lambda: app.patch("Deployment", "web", other_image(app))
+    )
+    run = adopt(app)
+    assert (ended(run, "adopted")["stable"]["images"], traffic.faults) == ({"web": "shop:v1"}, set())
+    assert "has another template (shop:v2)" in run.output
+
+
+def test_placement_no_longer_depends_on_argos_hash(app):
+    install(app, "argo_basic")
+    injected = {"labelSelector": {"matchExpressions": [{"key": HASH, "operator": "In", "values": ["0"]}]}}
+    spec = {
+        "affinity": {
+            "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"podAffinityTerm": injected}]}
+        },
+        "topologySpreadConstraints": [{"topologyKey": "zone", "matchLabelKeys": [HASH]}],
+    }
+    app.patch("ReplicaSet", f"web-{STABLE}", {"spec": {"template": {"spec": spec}}})
+    ended(adopt(app), "adopted")
+    made = app.get("Deployment")["spec"]["template"]["spec"]
+    assert (made.get("affinity"), made["topologySpreadConstraints"][0]["matchLabelKeys"]) == (
+        None,
+        ["pod-template-hash"],
+    )
+
+
+def test_another_rollouts_service_is_left_alone(app):
+    install(app, "argo_gateway")
+    before = app.api.create(manifests.service("shop", "cart", {"app": "cart", HASH: "7d9"}))
+    ended(adopt(app), "adopted")
+    assert app.get("Service", "cart") == before
+
+
+@pytest.mark.parametrize("orphaned", [False, True])
+def test_flaggers_services_may_have_another_name_than_the_deployment(app, orphaned):
+    LAYOUTS["flagger_kubernetes"].install(app)
+    for suffix in ("", "-primary", "-canary"):
+        app.api.create(
+            manifests.service("shop", f"front{suffix}", app.get("Service", f"web{suffix}")["spec"]["selector"])
+        )
+        app.api.delete("Service", "shop", f"web{suffix}")
+    app.api.create(manifests.http_route("shop", service="front-primary"))
+    app.patch(FLAGGER, "web", {"spec": {"service": {"name": "front"}}})
+    if orphaned:
+        orphan(app, FLAGGER)
+    ended(adopt(app), "adopted")
+    assert [(s["metadata"]["name"], s["spec"]["selector"]) for s in app.api.list("Service", "shop")] == [
+        ("front", {"app": "web"})
+    ]
+    assert app.get("HTTPRoute")["spec"]["rules"][0]["backendRefs"][0]["name"] == "front"
+
+
+def test_kruise_leaves_no_partition_on_a_statefulset(app):
+    workloads.install(app, "statefulset", replicas=2)
+    app.patch("StatefulSet", "web", {"spec": {"updateStrategy": {"rollingUpdate": {"partition": 32767}}}})
+    spec = {"objectRef": {"workloadRef": {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web"}}}
+    controllers.create_resource(app, KRUISE, spec, {"phase": "Healthy"})
+    app.clock.sleep(1)
+    assert ended(adopt(app), "adopted")["workload"] == "statefulset/web"
+    assert app.get("StatefulSet")["spec"]["updateStrategy"]["rollingUpdate"]["partition"] == 0

@@ -267,6 +267,7 @@ LAYOUTS: dict[str, Argo | Flagger | Kruise] = {
         alone,
         role={"role": "on"},
     ),
+    "argo_unrouted": Argo({"canary": TWO_SERVICES}, users=lambda ns: []),
     "argo_ping_pong": Argo({"canary": {"pingPong": {"pingService": "web-canary", "pongService": "web"}}}),
     "argo_nginx": Argo(
         canary(nginx={"stableIngress": "web"}),

@@ -22,7 +22,7 @@ def test_what_the_rollout_leaves_unset_stays_unset():
 
 
 def test_size_and_pace_are_kept_even_where_they_are_zero():
-    given = rollout(replicas=0, minReadySeconds=5, strategy={"canary": {"maxSurge": "50%", "maxUnavailable": 0}})
+    given = rollout(replicas=0, minReadySeconds=5, strategy={"canary": {"maxSurge": "50%", "maxUnavailable": "0"}})
     spec = deployment_for(given)["spec"]
     assert (spec["replicas"], spec["minReadySeconds"]) == (0, 5)
     assert spec["strategy"]["rollingUpdate"] == {"maxSurge": "50%", "maxUnavailable": 0}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._errors import InvalidInput, Refused, RolloutError
+from .._errors import ApiError, InvalidInput, Refused, RolloutError
 from .._input import values
 from .._model.documents import Json, dig
 from .._model.kinds import DEPLOYMENT, Ref
@@ -23,8 +23,7 @@ def run(invocation: Invocation, options: Json) -> Json:
     confirmed = values.optional(values.boolean, options, "confirm")
     if invocation.request.version:
         invocation.warn("adopt keeps the version that serves, so the new version among the variables is left out.")
-    adoption = Adoption(invocation, _subject(invocation))
-    adoption.check()
+    adoption = _checked(invocation)
     plan, result = adoption.plan, blank(adoption.plan.namespace, adoption.plan.subject.title)
     resource, product = plan.subject.ref, plan.subject.controller.title
     more = [
@@ -52,6 +51,17 @@ def run(invocation: Invocation, options: Json) -> Json:
     copy = f" {plan.subject.copy} has a copy of the {resource.kind.name}." if plan.subject.uid else ""
     message = f"{plan.workload} is out of the care of {product}. Release it as {result['workload']}.{copy}"
     return _conclusion(result, ADOPTED, "", message)
+
+
+def _checked(invocation: Invocation) -> Adoption:
+    try:
+        adoption = Adoption(invocation, _subject(invocation))
+        adoption.check()
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        raise Refused(f"{error} examples/rbac-features.yml has the rights that adopt needs.", "preflight") from None
+    return adoption
 
 
 def _subject(invocation: Invocation) -> subject.Subject:

@@ -29,6 +29,7 @@ def deployment_for(rollout: Json) -> Json:
     wanted["selector"] = _unmarked(spec["selector"], "matchLabels")
     canary = dig(spec, "strategy", "canary")
     if pace := {key: canary[key] for key in ("maxSurge", "maxUnavailable") if dig(canary, key) is not None}:
+        pace = {key: int(n) if str(n).isdecimal() else n for key, n in pace.items()}  # only Argo takes "1"
         wanted["strategy"] = {"type": "RollingUpdate", "rollingUpdate": pace}
     wanted["template"] = stable_template(rollout, spec["template"])
     metadata = {key: rollout["metadata"].get(key) for key in ("name", "namespace", "labels", "annotations")}

@@ -78,9 +78,8 @@ def _check_canary(plan: Plan, target: Json) -> None:
 def _hand_back(plan: Plan, ref: Ref, primary_ref: Ref, label: str) -> None:
     primary = plan.objects[primary_ref]
     old = labels_of(primary["spec"]["template"])
-    if size(primary) and dig(primary, "status", "replicas", default=0) > dig(
-        primary, "status", "updatedReplicas", default=0
-    ):
+    status = primary.get("status") or {}
+    if size(primary) and status.get("replicas", 0) > status.get("updatedReplicas", 0):
         plan.refuse_midway(f"{primary_ref} is rolling", "Let it finish.")
     copies = _replaceable_copies(plan, ref, primary)
     pods = Pods(primary["spec"]["selector"], lambda pod: belongs_to(pod, primary))
@@ -211,6 +210,11 @@ def _turn_routes(plan: Plan, services: Services) -> bool:
     successor.delete_canary_ingresses(
         plan, lambda item: item["metadata"]["name"] == own or services.canary in successor.ingress_backends(item)
     )
+    if plan.confined:
+        plan.warn(
+            f"A route in another namespace that names {services.primary} would break, and is not looked for: "
+            f"this account may list {', '.join(plan.confined)} only in {plan.namespace}."
+        )
     names_canary = False
     for ref, item in plan.of(*ROUTES):
         rewriter = Rewriter(plan.namespace, ref.namespace, services.main, services.primary, services.canary)
@@ -243,4 +247,5 @@ def _delete_services(plan: Plan, services: Services, keeps_canary: bool) -> None
     for name in (services.primary,) if keeps_canary else (services.canary, services.primary):
         for rule, _item in _rules_for(plan, name):
             plan.delete(Stage.DELETE, rule, f"for Service {name}")
-        plan.delete(Stage.DELETE, plan.ref(SERVICE, name), "no route leads to it any more")
+        if (service := plan.ref(SERVICE, name)) in plan.services:
+            plan.delete(Stage.DELETE, service, "no route leads to it any more")

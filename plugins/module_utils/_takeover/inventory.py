@@ -40,6 +40,7 @@ class Inventory:
         self.cluster, self.namespace = cluster, namespace
         self.forbidden: list[str] = []  # the kinds without which no plan is safe
         self.unreadable: list[str] = []  # and others, whose server gave an error
+        self.confined: list[str] = []  # kinds that may lead here from other namespaces, where we may not list them
         self._allowed = may_list(cluster, namespace)
         served = [kind for kind, namespaced in cluster.listable_kinds().items() if namespaced]
         self._kinds = [POD, SERVICE, CONFIG_MAP, SECRET, *(k for k in served if not k.group.endswith(_IDLE_GROUPS))]
@@ -59,8 +60,11 @@ class Inventory:
         try:
             if kind in (CONFIG_MAP, SECRET):
                 return self.cluster.select_metadata(kind, self.namespace, {})
-            wide = list_if_allowed(self.cluster, kind, EVERYWHERE) if kind.resource in _FROM_ANYWHERE else None
-            return self.cluster.select(kind, self.namespace) if wide is None else wide
+            if kind.resource in _FROM_ANYWHERE and kind.resource not in self.confined:
+                if (everywhere := list_if_allowed(self.cluster, kind, EVERYWHERE)) is not None:
+                    return everywhere
+                self.confined.append(kind.resource)
+            return self.cluster.select(kind, self.namespace)
         except ApiError as error:
             if error.status == 403:
                 return None

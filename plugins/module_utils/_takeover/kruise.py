@@ -33,13 +33,15 @@ def plan_takeover(plan: Plan) -> None:
         return
     if sign := _sign_of_release(plan, ref, item):
         plan.refuse_midway(sign, "Let it finish, or put the old template back: the new one would roll out in full.")
+    for path in _BRAKES:
+        if dig(item, "spec", *path) not in (None, False, 0, "0%"):
+            if not is_observed(item):
+                plan.refuse_midway(f"{ref} has just been changed", "Try again in a moment.")
+            what = f"lift {'.'.join(path)}, which holds nothing back"
+            plan.set(Stage.START, ref, what, "spec", *path, value=False if path[-1] == "paused" else 0)
     plan.delete(Stage.DELETE, subject.ref, f"{subject.copy} has a copy")
     for each, _item in plan.owned():
         plan.delete(Stage.DELETE, each, "the Rollout owns it")
-    for path in _BRAKES:
-        if dig(item, "spec", *path) not in (None, False, 0, "0%"):
-            lifted = False if path[-1] == "paused" else 0
-            plan.set(Stage.FINISH, ref, f"lift {'.'.join(path)}, which holds nothing back", "spec", *path, value=lifted)
     plan.unmark(Stage.FINISH, ref, "take Kruise's marks off", _is_mark)
     if subject.live:
         plan.warn("When you remove Kruise Rollouts, remove its webhooks too: without it they reject every write.")
@@ -72,4 +74,4 @@ def _sign_of_release(plan: Plan, ref: Ref, item: Json) -> str | None:
 def _runs_one_version(item: Json) -> bool:
     status = item.get("status") or {}
     pods = status.get("replicas", status.get("currentNumberScheduled", 0))
-    return is_observed(item) and bool(status.get("updatedReplicas", status.get("updatedNumberScheduled", 0)) >= pods)
+    return bool(status.get("updatedReplicas", status.get("updatedNumberScheduled", 0)) >= pods)

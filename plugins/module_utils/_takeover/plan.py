@@ -9,6 +9,7 @@ from enum import IntEnum
 from .._model.documents import Json, clone, dig, merged, put
 from .._model.findings import Finding, warning
 from .._model.kinds import Kind, Ref
+from .inventory import Inventory
 from .subject import Subject
 
 
@@ -51,8 +52,9 @@ class Pods:
 class Plan:
     """`objects` are as the changes so far would leave them. An object's changes are added in their order."""
 
-    def __init__(self, subject: Subject, objects: dict[Ref, Json], fetch: Callable[[Ref], Json | None]) -> None:
-        self.subject, self.namespace, self.fetch = subject, subject.ref.namespace, fetch
+    def __init__(self, subject: Subject, inventory: Inventory) -> None:
+        self.subject, self.namespace, self.fetch = subject, subject.ref.namespace, inventory.cluster.get
+        objects, self.confined = inventory.read(), inventory.confined
         self.objects = {ref: item for ref, item in objects.items() if ref.kind.resource != subject.ref.kind.resource}
         self.objects |= {subject.ref: subject.live} if subject.live else {}
         self.findings: list[Finding] = []

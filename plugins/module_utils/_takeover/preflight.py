@@ -27,7 +27,7 @@ def make_plan(inventory: Inventory, subject: Subject) -> Plan:
     cluster = inventory.cluster
     cluster.forget()
     subject = refreshed(cluster, subject)
-    plan = Plan(subject, inventory.read(), cluster.get)
+    plan = Plan(subject, inventory)
     if inventory.forbidden:
         plan.refuse(
             f"Cannot tell what leads to the pods: listing {', '.join(inventory.forbidden)} is forbidden. Allow it."

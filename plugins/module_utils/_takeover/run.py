@@ -62,6 +62,8 @@ class Adoption:
             self.plan = preflight.make_plan(self._inventory, self.plan.subject)
             if refusals := self._refusals(self.plan.findings):
                 raise Drift(f"Something has changed since the adoption began:{refusals}")
+            for finding in self.plan.findings:
+                self._invocation.warn(finding.message)
 
     def _refusals(self, findings: list[Finding]) -> str:
         standing = [each for each in dict.fromkeys(findings) if each.refuses and each.word not in self._scope.ignore]
@@ -175,13 +177,15 @@ class Adoption:
             return item if item and item["metadata"]["uid"] == uid else None
 
         is_canary = controller == FLAGGER and ref == self.plan.subject.ref
-        if not is_canary:
-            self._cluster.delete(ref, {"uid": uid})
+        # A Canary may own what serves and this account cannot see. Its finalizer goes first, so that it never runs.
+        propagation = "Orphan" if is_canary else "Background"
+        if not is_canary or "deletionTimestamp" in seen["metadata"]:
+            self._cluster.delete(ref, {"uid": uid}, propagation)
         if controller == KRUISE:
             self._waiter.allow(_FINALIZER_PATIENCE, lambda: bool(lingering()))
         if (item := lingering()) and (theirs := finalizers_of(controller, item)):
             others = [name for name in item["metadata"]["finalizers"] if name not in theirs]
             self._patch(ref, item, {"metadata": {"finalizers": others or None}})
-        if is_canary:  # it may own what this account cannot see
-            self._cluster.delete(ref, {"uid": uid}, propagation="Orphan")
+        if is_canary:
+            self._cluster.delete(ref, {"uid": uid}, propagation)
         self._waiter.until(f"{ref} to go", lambda: "it has finalizers" if lingering() else None)

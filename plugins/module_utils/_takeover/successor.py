@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .._model import marks
 from .._model.documents import Json, dig
 from .._model.kinds import AUTOSCALER, DEPLOYMENT, INGRESS, POD, REPLICA_SET, SCALED_OBJECT, SERVICE, Ref
-from .._model.metadata import LAST_APPLIED, belongs_to
+from .._model.metadata import belongs_to
 from .._model.revisions import TEMPLATE_HASH
 from .._model.selectors import Labels, of_labels, selects
 from .._model.templates import annotations_of, drains, images, labels_of
@@ -46,7 +46,7 @@ def _is_marked(plan: Plan, item: Json) -> bool:
 
 
 def start(plan: Plan, ref: Ref, serving: Serving) -> None:
-    """Once it has been given the version, its template is the owner's again."""
+    """Until the old pods stop, no other image may take their place, since nothing would have checked it."""
     item, plan.old_pods = plan.objects[ref], serving.pods
     if marks.UNDO in annotations_of(item) or marks.FENCING_LABEL in labels_of(item):
         plan.refuse(f"{ref} has an open release. End it with progressive.delivery.abort first.")
@@ -55,8 +55,9 @@ def start(plan: Plan, ref: Ref, serving: Serving) -> None:
     if not (begun := is_under_way(plan, ref)):
         if dig(item, "spec", "paused"):
             plan.refuse(f"{ref} is paused, so it could start no pod. Run `kubectl rollout resume` first.")
-        _take_version(plan, ref, serving.template)
         plan.set(Stage.START, ref, "mark it", "metadata", "annotations", marks.ADOPTING, value=plan.subject.title)
+    if not begun or (serving.size and images(item["spec"]["template"]) != images(serving.template)):
+        _take_version(plan, ref, serving.template)
     is_autoscaled = begun and size(item) and autoscalers(plan, DEPLOYMENT.name, ref.name, vertical=False)
     if size(item) < serving.size and not is_autoscaled:
         plan.set(Stage.START, ref, f"scale to {serving.size}", "spec", "replicas", value=serving.size)
@@ -178,14 +179,12 @@ def hold_size(plan: Plan, ref: Ref, pods: int) -> None:
                 f"{autoscaler} allows {limits.maximum} pods, and {pods} serve. Raise its maximum.", "autoscaler"
             )
         held = {marks.HELD_MINIMUM: annotations_of(item).get(marks.HELD_MINIMUM, str(limits.minimum))}
-        if autoscaler.kind == SCALED_OBJECT and pods:
-            plan.patch(Stage.START, autoscaler, what, {"metadata": {"annotations": {**held, _KEDA_SIZE: str(pods)}}})
-        elif autoscaler.kind == SCALED_OBJECT:
-            plan.unmark(Stage.FINISH, autoscaler, "scale freely again", _KEDA_SIZE.__eq__)
+        if autoscaler.kind == SCALED_OBJECT:  # which Flagger has paused at 0
+            notes = {**held, _KEDA_SIZE: str(pods)} if pods else held
+            plan.patch(Stage.START, autoscaler, what, {"metadata": {"annotations": notes}})
         elif limits.minimum < (minimum := min(pods, limits.maximum)):
-            plan.patch(
-                Stage.START, autoscaler, what, {"metadata": {"annotations": held}, "spec": {"minReplicas": minimum}}
-            )
+            raised = {"metadata": {"annotations": held}, "spec": {"minReplicas": minimum}}
+            plan.patch(Stage.START, autoscaler, what, raised)
 
 
 # The end
@@ -195,9 +194,7 @@ def check_mentions(plan: Plan, ref: Ref, old_name: str, new_name: str | None = N
     """Find what would still name the old pods or their Service, and does not name the new ones beside them."""
 
     def names(item: Json, name: str, elsewhere: bool) -> bool:
-        routing = {
-            key: value for key, value in annotations_of(item).items() if "ingress" in key and key != LAST_APPLIED
-        }
+        routing = [value for key, value in annotations_of(item).items() if "ingress" in key]
         pattern = re.compile(rf"(?<![\w-]){re.escape(f'{name}.{plan.namespace}' if elsewhere else name)}(?![\w-])")
         return any(map(pattern.search, strings_in([item.get("spec"), routing])))
 
