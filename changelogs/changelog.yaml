@@ -12,6 +12,9 @@ releases:
         Commands, policy and output for daily work and for incidents. A result is checked before it is reported, and
         what applies to stable applies to the canary.
       major_changes:
+        - "`rollout_workloads` releases several workloads as one group, with their Services' ports and what their pods need.
+          `rollout_src` takes a folder or a kustomization, and `rollout_image` a list. A group's records are format 2."
+        - "`rollout_helm` releases a chart's changed workloads, and then upgrades the Helm release without rolling them."
         - New playbooks are `pause`, `resume`, `retry`, `rollback`, `history` and `watch`. A paused release's record is
           format 2.
         - The record keeps 20 earlier releases, and `rollout_to` goes back to any of them. Backups of ConfigMaps and

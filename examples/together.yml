@@ -1,5 +1,6 @@
 ---
-# Several workloads that must change together. None goes past its first step unless all have passed it.
+# Workloads in several namespaces or clusters. None goes past its first step unless all have passed it.
+# After that each is on its own. Within one namespace, rollout_workloads keeps them together to the end.
 # ansible-playbook -i examples/inventory/fleet.yml examples/together.yml --forks 10
 - name: Take every workload through its first step
   hosts: shop

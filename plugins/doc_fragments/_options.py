@@ -110,6 +110,12 @@ options:
   target:
     description: Private. The release that a task of the role acts on.
     type: raw
+  peers:
+    description: Private. The members of that release's group.
+    type: raw
+  shares:
+    description: Private. The options of a step that differ for single members.
+    type: raw
   session:
     description: Private. The action plugin sets it.
     type: str

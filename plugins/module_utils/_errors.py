@@ -57,6 +57,12 @@ class NotServing(RolloutError):
     reason = "not_serving"
 
 
+class UpgradeFailed(RolloutError):
+    """Helm has not recorded the version that the workloads run."""
+
+    reason = "helm"
+
+
 class Held(RolloutError):
     """The release may not advance now: it is paused, no window is open, or a check cannot tell. Nothing failed."""
 

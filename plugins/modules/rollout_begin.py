@@ -86,6 +86,15 @@ options:
   on_cancel:
     description: As C(rollout_on_cancel).
     type: raw
+  helm:
+    description: As C(rollout_helm).
+    type: raw
+  upgrade:
+    description: What the action has made of O(helm), without its values.
+    type: raw
+  workloads:
+    description: As C(rollout_workloads).
+    type: raw
   logs:
     description: As C(rollout_logs).
     type: raw
@@ -111,7 +120,7 @@ MODULE = Module(
         **VERSION_OPTIONS,
         **raw("command", "steps", "pause", "checks", "providers", "on_failure", "until_step", "approve"),
         **raw("supersede", "abort_steps", "deadline", "primary", "hooks", "report"),
-        **raw("load", "soak"),
+        **raw("load", "soak", "workloads", "helm", "upgrade"),
         **raw("to", "policy", "windows", "freezes", "notify", "on_wait", "on_cancel", "logs"),
     },
 )

@@ -16,6 +16,9 @@ description:
   - Reads the latest release of one workload or, with no O(name), of every workload in the namespace.
   - With O(namespace=*) it reads every namespace.
 options:
+  workloads:
+    description: Several workloads in place of O(name), as in C(rollout_workloads).
+    type: raw
   history:
     description: Also return each workload's earlier releases, newest first.
     type: raw
@@ -45,7 +48,7 @@ releases:
 from ..module_utils._commands import rollout_info
 from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_info.run, raw(history=False))
+MODULE = Module(rollout_info.run, raw("workloads", history=False))
 
 
 def main() -> None:

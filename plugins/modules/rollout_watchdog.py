@@ -15,6 +15,15 @@ extends_documentation_fragment:
 description:
   - Private to the role C(progressive.delivery.rollout). It may change or go in any release.
 options:
+  helm:
+    description: As C(rollout_helm).
+    type: raw
+  upgrade:
+    description: What the action has made of O(helm), without its values.
+    type: raw
+  workloads:
+    description: As C(rollout_workloads).
+    type: raw
   deadline:
     description: As C(rollout_deadline).
     type: raw
@@ -45,7 +54,9 @@ RETURN = r"""
 from ..module_utils._commands import rollout_watchdog
 from ..module_utils._commands.module import Module, raw
 
-MODULE = Module(rollout_watchdog.run, raw("deadline", "report", "hooks", "providers", "watch_for"))
+MODULE = Module(
+    rollout_watchdog.run, raw("deadline", "report", "hooks", "providers", "watch_for", "workloads", "helm", "upgrade")
+)
 
 
 def main() -> None:

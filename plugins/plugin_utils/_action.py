@@ -18,7 +18,7 @@ from ..module_utils._errors import InvalidInput, Refused
 from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
-from . import _cancel, _files, _role_options
+from . import _cancel, _files, _manifests, _role_options
 from ._console import Console, console_for, flush_each_line
 from ._local import run_here
 from ._memory import HostNotes
@@ -80,7 +80,7 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         if not values.unset(source := options.pop("src", None)):
             if not values.unset(options.get("definition")):
                 raise InvalidInput("src and definition both give the manifests. Keep one.")
-            options["definition"] = _files.read_text(self.find(source, "src"), "src")
+            options["definition"] = _manifests.read(self.find(source, "src", or_folder=True), self.whole_environment())
 
     def before_module(self, options: Json) -> None:
         """The options are final, and the session has those that may hold secrets."""
@@ -88,8 +88,8 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
     def finish(self, options: Json, result: Json) -> Json:
         return result
 
-    def find(self, name: Any, what: str) -> str:
-        return _files.find(values.text(name, what), what, self.variables.get("ansible_search_path") or [])
+    def find(self, name: Any, what: str, or_folder: bool = False) -> str:
+        return _files.find(values.text(name, what), what, self.variables.get("ansible_search_path") or [], or_folder)
 
     def whole_error(self, error: Json) -> Json:
         return dict(self.notes.get("errors").get(error.get("key") or "", error))
@@ -159,6 +159,9 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         environment: Json = {}
         self._compute_environment_string(environment)
         return {str(key): str(value) for key, value in environment.items()}
+
+    def whole_environment(self) -> dict[str, str]:
+        return {**os.environ, **self.environment()}
 
     def _ship(self, options: Json, session: Json) -> Json:
         arguments = {**options, "session": json.dumps(session)}

@@ -89,7 +89,7 @@ class Console:
     def conclude(self, conclusion: Json, listing: bool) -> None:
         """A failure's summary is the message of the task that fails."""
         if not listing:
-            self.say(_evidence(conclusion["releases"][0]))
+            self.say(_evidence(conclusion["result"]))
         if not conclusion["unsuccessful"]:
             self.say(conclusion["summary"])
 
@@ -169,7 +169,7 @@ class Timeline(RoleConsole):
         if listing:
             self.say(conclusion["summary"])
             return
-        result = conclusion["releases"][0]
+        result = conclusion["result"]
         self.say(_evidence(result))
         last_line = _timed(conclusion["summary"].replace("\nNext: ", " Next: "))
         self.say(last_line, constants.COLOR_ERROR if conclusion["unsuccessful"] else _COLOURS.get(result["phase"]))

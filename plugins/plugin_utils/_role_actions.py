@@ -7,7 +7,7 @@ from collections import Counter
 from ..module_utils._checks.providers.registry import is_reference, provider_entries
 from ..module_utils._cluster import credentials
 from ..module_utils._commands.next_command import next_command
-from ..module_utils._errors import InvalidInput
+from ..module_utils._errors import InvalidInput, UpgradeFailed
 from ..module_utils._input import request, values
 from ..module_utils._model.documents import Json, dig
 from ..module_utils._release.notify import without_logs
@@ -16,9 +16,10 @@ from ..module_utils._state.record import ABORTED, PROMOTED
 from . import _cancel, _hooks, _variables
 from ._action import RolloutAction
 from ._carry import carried
+from ._helm import release as helm
 from ._report import files
 
-_CARRIED = "carried"
+_CARRIED, _HELM = "carried", "helm"
 _OF_EACH_RUN = ("on_failure", "on_cancel", "on_wait", "logs")
 _ENDING_HOOKS = {PROMOTED: "post_promote", ABORTED: "on_abort"}
 
@@ -42,24 +43,34 @@ class OpeningAction(RolloutAction):
         if self.variables.get("__rollout_prepared"):
             self._hooks.pop("pre_release", None)
         options["hooks"] = list(self._hooks)
-        if self._urgent and not values.unset(options.pop("src", None)):
+        self._prepare_helm(options)
+        finds_members = str(options.get("workloads")).strip().lower() == request.CHANGED
+        if self._urgent and not finds_members and not values.unset(options.pop("src", None)):
             options["definition"] = "(not read)"
         self._aborts_on_cancel = values.optional(values.one_of((request.KEEP, ABORT)), options, "on_cancel") == ABORT
         if self._aborts_on_cancel and not self.is_local():
             self._object("rollout_on_cancel=abort needs a local connection and the controller's Python. Use keep.")
         super().prepare(options)
 
+    def _prepare_helm(self, options: Json) -> None:
+        if not values.unset(given := options.pop("helm", None)):
+            self.notes.add(_HELM, helm.prepare(given, options, self.environment(), self.find, self.is_local()))
+
     def before_module(self, options: Json) -> None:
         """From its first write on, a run may be cancelled."""
         self._options = {**options, **self.session["secret_options"]}
         self._writes = not self._task.check_mode and options.get("command") not in (None, request.PAUSE, request.WATCH)
-        if self._writes and self._aborts_on_cancel and self.is_local():
-            names = (*credentials.OPTIONS, "namespace", "name")
-            call = {"options": {name: self._options.get(name) for name in names}, "environment": self.environment()}
+        self._prepare_to_abort(self._options.get("name"))
+
+    def _prepare_to_abort(self, workload: object) -> None:
+        if self._writes and self._aborts_on_cancel and self.is_local() and not values.unset(workload):
+            options = {name: self._options.get(name) for name in (*credentials.OPTIONS, "namespace")}
+            call = {"options": {**options, "name": workload}, "environment": self.environment()}
             self.notes.add(_cancel.TOPIC, {"call": {**call, "session": {"job": self.session["job"]}}})
 
     def finish(self, options: Json, result: Json) -> Json:
         if result.get("id"):
+            self._prepare_to_abort(result["target"]["name"])
             hooks = {name: path for name, path in self._hooks.items() if name != "pre_release"}
             more = carried(
                 self.variables,
@@ -83,9 +94,8 @@ class OpeningAction(RolloutAction):
             has_url = not all(map(is_reference, provider_entries(self._options.get("providers")).values()))
         except InvalidInput:  # an abort goes on all the same
             has_url = False
-        return ["providers"] * has_url + ["kubeconfig"] * (
-            not values.unset(kubeconfig) and not credentials.is_path(kubeconfig)
-        )
+        is_inline = not values.unset(kubeconfig) and not credentials.is_path(kubeconfig)
+        return ["providers"] * has_url + ["kubeconfig"] * is_inline + ["helm"] * bool(self.notes.get(_HELM))
 
     def _object(self, complaint: str, refuses: bool = True) -> None:
         """Nothing stands in the way of an abort, or of the watchdog."""
@@ -102,22 +112,37 @@ class ConcludingAction(RolloutAction):
         plan.update(self.notes.take(_CARRIED), logs=self.notes.take("logs"))
         plan["errors"] = [self.whole_error(error) for error in plan.get("errors", [])]
         self.notes.take(_cancel.TOPIC)
+        self._revision: int | None = None
+        if (prepared := self.notes.take(_HELM)) and helm.is_due(plan):
+            self._upgrade(prepared, plan)
+
+    def _upgrade(self, prepared: Json, plan: Json) -> None:
+        if self._task.check_mode:
+            self.console.say("would have Helm record the version, unless it has it already")
+            return
+        try:
+            self._revision = helm.upgrade(prepared, bool(plan["id"]), {"playbook_pid": self.playbook_run.pid})
+        except UpgradeFailed as failure:
+            plan["errors"].append({"msg": str(failure), "reason": failure.reason})
+        plan["upgraded"] = not plan["errors"]
+        if self._revision:
+            plan["changed"] = True
+            self.console.say(f"Helm has recorded it as revision {self._revision} of {prepared['upgrade']['release']}")
 
     def finish(self, options: Json, result: Json) -> Json:
         releases, plan = result["releases"], options["plan"]
         everything = self._report(releases, options.get("report"))
         self.console.conclude(result, listing="releases" in plan and not plan["errors"])
-        facts = (
-            {"rollout_result": releases[0]}
-            if len(releases) == 1 or (releases and options["command"] == request.HISTORY)
-            else {}
-        )
+        is_about_one = len(releases) == 1 or (releases and options["command"] == request.HISTORY)
+        outcome = result.get("result") or (releases[0] if is_about_one else None)
+        facts = {"rollout_result": outcome} if outcome else {}
         # Artifacts of one name add up unless told not to.
         stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
         hooks = plan["hooks"] if plan.get("id") and options["command"] != request.WATCH else {}
-        ending = dig(hooks, _ENDING_HOOKS.get(releases[0]["phase"], "")) if hooks else None
+        ending = dig(hooks, _ENDING_HOOKS.get(result["result"]["phase"], "")) if hooks else None
         more: Json = {"notifies": "notify" in hooks, "ending_hook": ending or ""}
-        more["notice"] = without_logs(releases[0]) if "notify" in hooks else {}
+        more["notice"] = without_logs(result["result"]) if "notify" in hooks else {}
+        more["changed"] = result["changed"] or bool(self._revision)
         return {**result, **more, "ansible_facts": facts, "ansible_stats": stats}
 
     def _report(self, releases: list[Json], report: object) -> list[Json]:

@@ -24,10 +24,18 @@ def from_variables(names: Iterable[str], variables: Mapping[str, Any], template:
 def target_of(arguments: Json, variables: Mapping[str, Any]) -> Json:
     """The role's own tasks pass theirs. A hook's task acts on the release around it, unless it names another."""
     if "target" in arguments:
-        return dict(arguments["target"])
+        return {**arguments["target"], **_shares(arguments, variables)}
     around = dict(variables.get("__rollout_plan", {}).get("target", {}))
     elsewhere = arguments.get("namespace") not in (None, "", around.get("namespace"))
     return {} if elsewhere or not values.unset(arguments.get("name")) else around
+
+
+def _shares(arguments: Json, variables: Mapping[str, Any]) -> Json:
+    """A step's tasks pass on its keys under their own names. Some may differ for single members of a group."""
+    step = variables.get("rollout_step")
+    shares = step.get("shares", {}) if isinstance(step, Mapping) else {}
+    own = {name: share and {key: share[key] for key in share if key in arguments} for name, share in shares.items()}
+    return {"shares": own} if own else {}
 
 
 def _without(omitted: Any, value: Any) -> Any:

@@ -17,7 +17,7 @@ NAMES = """
     image patch src definition strategy isolation services routes
     steps pause checks providers hooks settle wait_timeout on_failure until_step approve id supersede abort_steps
     tolerance start_grace metadata canary_patch primary deadline ignore reason report
-    load soak
+    load soak workloads helm
     to policy windows freezes notify on_wait on_cancel watch_for logs
     router_kinds
     confirm

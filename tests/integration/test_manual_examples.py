@@ -168,22 +168,6 @@ def test_the_api_server_accepts_the_watchdog_cronjob(terminal, namespace):
     assert printed.count("created (server dry run)") == 4
 
 
-@from_page("docs/recipes.md", commands="helm template")
-def test_helm_records_a_promoted_version_without_rolling_and_never_gets_a_failed_one(app, terminal, commands):
-    kept_or_new = '{{ dig "data" "token" (randAlpha 12 | b64enc) (lookup "v1" "Secret" .Release.Namespace "keys") }}'
-    secret = {**configured.secret(app.namespace), "data": {"token": kept_or_new}}
-    route = manifests.http_route(app.namespace)
-    install_chart(app, terminal.folder, {"tag": "v1"}, "shop:{{ .Values.tag }}", route, secret)
-    generated = app.get("Secret", "keys")["data"]
-    ended(terminal.run(commands.replacing({"tag=v2": "tag=v2-nopull"}).text), "aborted")
-    assert (helm_values(terminal), app.image()) == ({"tag": "v1"}, "shop:v1")
-
-    ended(terminal.run(commands.text), "promoted")
-    assert (helm_values(terminal), app.image(), revision(app)) == ({"tag": "v2"}, "shop:v2", "2")
-    assert app.get("Secret", "keys")["data"] == generated
-    app.assert_nothing_left()
-
-
 @from_page("docs/recipes.md", variables="helm_upgrade.yml")
 def test_the_upgrade_is_the_promotion(app, terminal, variables):
     install_chart(app, terminal.folder, {"image": "shop:v1"}, "{{ .Values.image }}")

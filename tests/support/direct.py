@@ -16,6 +16,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._commands.mod
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import RolloutError
 from ansible_collections.progressive.delivery.plugins.module_utils._release import sequence, soak
 from ansible_collections.progressive.delivery.plugins.plugin_utils._role_options import CONNECTION
+from tests.support.roles import follow_as_the_roles_do
 
 PACKAGE = "ansible_collections.progressive.delivery.plugins"
 
@@ -34,6 +35,7 @@ class DirectRun:
     output: str
     changed: int
     result: dict = dataclasses.field(repr=False)
+    results: list = dataclasses.field(repr=False, default_factory=list)
 
 
 def module_named(name: str) -> Module:
@@ -97,17 +99,21 @@ def run_direct(
     modules = Modules(check_mode, clock, on_event, **options)
     later = {name: options.get(name) for name in (*CONNECTION, "name", "providers")}
     try:
-        remaining, plan = modules.execute(Module(first_move, {}), options)["returned"]
+        begun, plan = modules.execute(Module(first_move, {}), options)["returned"]
     except TaskFailed as refusal:
         plan, errors = {}, [refusal]
     else:
         plan["changed"], modules.defaults = bool(modules.changed), later | plan["target"]
         soaking = soak.soak if plan["soaks"] else None
-        later, errors = modules.defaults, sequence.follow(modules.task, remaining, plan["on_failure"], soaking)
+        later, (remaining, *_others) = modules.defaults, begun.remaining.values()
+        if "peers" in plan["target"]:
+            errors = follow_as_the_roles_do(modules, plan)
+        else:
+            errors = sequence.follow(modules.task, remaining, plan["on_failure"], soaking) if plan["id"] else []
     plan["errors"] = [error.result for error in errors]
     end = modules.execute(module_named("rollout_conclude"), {**later, "command": command, "plan": plan})
     output = "\n".join([*modules.lines, end["summary"]])
-    return DirectRun(2 * end["unsuccessful"], output, modules.changed, end["releases"][0])
+    return DirectRun(2 * end["unsuccessful"], output, modules.changed, end["result"], end["releases"])
 
 
 def _adopt(modules: Modules, options: dict) -> DirectRun:

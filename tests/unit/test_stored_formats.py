@@ -95,6 +95,13 @@ def test_a_stored_load_and_soak_still_mean_the_same():
     assert [stored_form(record)["format"] for record in records] == ["2"] * 3
 
 
+def test_a_stored_group_still_means_the_same():
+    record = parse_record(config_map(SAMPLES["2/group"]["record"]))
+    assert (record.group.id, [ref.name for ref in record.group.members]) == (record.id, ["web", "jobs"])
+    assert (record.ports[0].moves(record.canary), record.provisions[0].name) == (True, "shop")
+    assert (record.group.helm["release"], stored_form(record)["format"]) == ("shop", "2")
+
+
 def test_a_newer_format_is_refused():
     with pytest.raises(Refused, match="Upgrade"):
         parse_record(config_map({"format": str(marks.FORMAT + 1), "release": "{}"}))

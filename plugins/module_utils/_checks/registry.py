@@ -23,7 +23,8 @@ CHECKS: tuple[type[Check], ...] = (
 MAX_CHECKS = 50
 _LONGEST_NAME = 100
 _KINDS = {check.kind: check for check in CHECKS}
-_KEYS = {"name", "advisory", *_KINDS, *(key for check in CHECKS for key in check.keys)}
+_COMMON_KEYS = ("name", "advisory", "workload")
+_KEYS = {*_COMMON_KEYS, *_KINDS, *(key for check in CHECKS for key in check.keys)}
 
 
 def parse_checks(entries: list[Any], providers: Providers, first: int = 1) -> list[Check]:
@@ -51,7 +52,7 @@ def _check(entry: Any, number: int, providers: Providers) -> Check:
     name = values.optional(values.text, given, "name", f"check {number}") or f"{kind}-{number}"
     if len(name) > _LONGEST_NAME or not name.isprintable():
         raise InvalidInput(f"check {number}: its name must be one line of at most {_LONGEST_NAME} characters.")
-    if stray := sorted(given.keys() - {"name", "advisory", kind, *check_class.keys}):
-        known = ", ".join(("name", "advisory", *check_class.keys))
+    if stray := sorted(given.keys() - {*_COMMON_KEYS, kind, *check_class.keys}):
+        known = ", ".join((*_COMMON_KEYS, *check_class.keys))
         raise InvalidInput(f"check {name}: `{kind}` takes no {stray[0]}. It takes: {known}.")
     return check_class(name, given, providers)

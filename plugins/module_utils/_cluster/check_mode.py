@@ -22,6 +22,9 @@ class CheckModeCluster(Cluster):
         super().__init__(transport)
         self._overlay = overlay  # by path; None for a deleted object
 
+    def beside(self) -> Cluster:
+        return CheckModeCluster(self.transport, self._overlay)
+
     def overlay(self) -> dict[str, Json | None]:
         """What the next task needs to go on from here, less any Secret data."""
         return {

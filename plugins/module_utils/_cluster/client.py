@@ -39,6 +39,10 @@ class Cluster:
         self._served: dict[str, set[str]] = {}
         self._listable: dict[Kind, bool] | None = None
 
+    def beside(self) -> Cluster:
+        """A client of the same cluster for another thread."""
+        return Cluster(self.transport)
+
     def fetch(self, ref: Ref) -> Json | None:
         """The object as it is now, never from a watch."""
         try:

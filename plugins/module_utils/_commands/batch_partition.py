@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from .._errors import InvalidInput
+from .._groups import moves
 from .._input import values
 from .._model.documents import Json
 from .._model.steps import Batch
 from .._release import finish, pods, results, start
+from .._release.context import Context
 from .._state.invocation import Invocation
-from .drivers import open_context
+from .members import in_step, open_group
 
 _STATES = ("present", "promoted", "reverted", "absent")
 
 
 def run(invocation: Invocation, options: Json) -> Json:
     state = values.choice(options["state"], "state", _STATES)
-    batch, version = _batch(options, state), invocation.request.version
-    shrink, await_pods, external = (
-        values.boolean(options[name], name) for name in ("shrink", "await_pods", "external")
-    )
-    context, to_do = open_context(invocation), pods.ToDo()
-    if batch:
-        context.lease.check_not_replaced()  # before a driver writes what it needs first
-        version = version if context.wanted_id else start.version_to_release(context, version)
-        to_do = pods.run_batch(context, batch, version, shrink, await_pods)
+    external = values.boolean(options["external"], "external")
+    _batch(options, state), _flags(options)  # bad input is refused before any call
+    group, to_do = open_group(invocation), [pods.ToDo()]
+    if state == "present":
+        to_do = in_step(group, options, _run_batch)
     elif state == "promoted":
-        pods.promote(context, version, write=not external)
-    elif state == "reverted":
-        finish.revert(context)
+        moves.promote(group, invocation.request.version, write=not external)
     else:
-        finish.remove_pods(context)
-    return {**results.brief(context), **results.sides(context), **vars(to_do)}
+        group.each(finish.revert if state == "reverted" else finish.remove_pods)
+    pending = {name: any(getattr(each, name) for each in to_do) for name in vars(pods.ToDo())}
+    return {**results.brief(group.first), **results.sides(group.first), **pending}
+
+
+def _run_batch(context: Context, options: Json) -> pods.ToDo:
+    context.lease.check_not_replaced()  # before a driver writes what it needs first
+    version = context.request.version
+    version = version if context.wanted_id else start.version_to_release(context, version)
+    return pods.run_batch(context, cast(Batch, _batch(options, "present")), version, *_flags(options))
+
+
+def _flags(options: Json) -> list[bool]:
+    return [values.boolean(options[name], name) for name in ("shrink", "await_pods")]
 
 
 def _batch(options: Json, state: str) -> Batch | None:

@@ -6,14 +6,15 @@ from .._input import values
 from .._model.documents import Json
 from .._release import finish, results, routing, summary
 from .._state.invocation import Invocation
-from .drivers import open_context
+from .members import open_group
 
 
 def run(invocation: Invocation, options: Json) -> Json:
     state = values.choice(options["state"], "state", ("present", "pinned", "absent"))
-    context = open_context(invocation)
+    group = open_group(invocation)
     if state != "absent":
-        routing.give_services(context, pin_only=state == "pinned")
-    elif context.record.open:
-        finish.remove_services(context)
-    return {**results.brief(context), "services": summary.services(context.record)}
+        group.each(routing.give_services, pin_only=state == "pinned")
+    elif group.open:
+        group.each(finish.remove_services)
+    services = [pair for member in group.members for pair in summary.services(member.record)]
+    return {**results.brief(group.first), "services": services}

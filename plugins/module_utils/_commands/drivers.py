@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._cluster.client import Cluster
 from .._errors import InvalidInput
 from .._input import values
-from .._input.request import ABORT, EVERY_NAMESPACE
+from .._input.request import ABORT, EVERY_NAMESPACE, Target
 from .._model.kinds import Kind, Ref
 from .._primary.driver import Primary
 from .._release import recover
@@ -34,7 +34,7 @@ def open_context(invocation: Invocation, ref: Ref | None = None) -> Context:
     if ref is None:
         if target.name is None:
             raise InvalidInput("No workload was named. Set rollout_workload, such as web or deployment/web.")
-        ref = Ref(kind_named(invocation.cluster, target.kind), namespace_of(invocation), target.name)
+        ref = ref_of(invocation, target)
     if not any(ref.kind in driver.kinds for driver in WORKLOADS):
         raise InvalidInput(
             f"The release of a {ref.kind.resource} needs a newer version of this collection. Upgrade it."
@@ -45,6 +45,10 @@ def open_context(invocation: Invocation, ref: Ref | None = None) -> Context:
     if context.record.id or invocation.request.run.command != ABORT:  # where nothing is left, an abort is done
         context.require_wanted_release()
     return context
+
+
+def ref_of(invocation: Invocation, target: Target) -> Ref:
+    return Ref(kind_named(invocation.cluster, target.kind), namespace_of(invocation), target.name or "")
 
 
 def namespace_of(invocation: Invocation) -> str:

@@ -6,11 +6,12 @@ from .._input import values
 from .._model.documents import Json
 from .._release import finish, results, summary
 from .._state.invocation import Invocation
-from .drivers import open_context
+from .members import open_group
 
 
 def run(invocation: Invocation, options: Json) -> Json:
     only_selector = values.boolean(options["stable_service_only"], "stable_service_only")
-    context = open_context(invocation)
-    (finish.lift_pins if only_selector else finish.finalise_routing)(context)
-    return {**results.brief(context), "routes": summary.routes(context.record)}
+    group = open_group(invocation)
+    group.each(finish.lift_pins if only_selector else finish.finalise_routing)
+    routes = [route for member in group.members for route in summary.routes(member.record)]
+    return {**results.brief(group.first), "routes": routes}

@@ -39,7 +39,7 @@ def raw(*names: str, **defaults: object) -> Json:
 
 
 COMMON_OPTIONS: Json = {
-    **raw(*credentials.OPTIONS, "namespace", "name", "id", "reason", "target"),
+    **raw(*credentials.OPTIONS, "namespace", "name", "id", "reason", "target", "peers", "shares"),
     **{name: {"type": "raw", "aliases": [alias]} for name, alias in credentials.ALIASES.items()},
     **{name: {"type": "str", "no_log": True} for name in ("api_key", "password", "session")},
     "client_key": {"type": "raw", "aliases": ["key_file"], "no_log": False},  # a path

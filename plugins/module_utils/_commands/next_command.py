@@ -21,6 +21,16 @@ def next_command(playbook: str, release: Json, options: Json, carried: Sequence[
     return shlex.join(["ansible-playbook", f"progressive.delivery.{playbook}", *carried, *own])
 
 
+def upgrade_command(helm: Json, namespace: str, options: Json) -> str:
+    """Values that came from no file were not recorded, so a word in capitals stands for them."""
+    flags = {"namespace": namespace, "version": helm["version"]}
+    names = {"context": "kube-context", "kubeconfig": "kubeconfig"}
+    flags.update({flag: options[name] for name, flag in names.items() if is_path(options.get(name))})
+    words = [f"--{flag}={value}" for flag, value in flags.items() if value]
+    words += [f"--values={path or 'FILE_WITH_THE_VALUES_THAT_THE_RELEASE_BEGAN_WITH'}" for path in helm["values"]]
+    return shlex.join(["helm", "upgrade", helm["release"], helm["chart"], *words, *["--reuse-values"] * helm["reuse"]])
+
+
 def extra_var(name: str, value: object) -> list[str]:
     """`key=value` would end at a space, and loses quotes and backslashes."""
     if isinstance(value, (str, int)) and not re.search(r"""[\s'"\\{]""", str(value)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._groups.group import Group
 from .._input import values
 from .._model.documents import Json
 from .._release import evidence, finish, pods, results, rules, steps
@@ -9,50 +10,62 @@ from .._release.context import Context
 from .._state.events import Promoting
 from .._state.invocation import Invocation
 from .._state.record import ABORTING, WAITING
-from .drivers import open_context
-from .rollout_begin import as_variable
+from .members import open_group
+from .plans import as_variables
 
 
 def run(invocation: Invocation, options: Json) -> Json:
     event = values.choice(options["event"], "event", _EVENTS)
-    context = open_context(invocation)
-    return {**_EVENTS[event](context, options), **results.brief(context)}
+    group = open_group(invocation)
+    return {**_EVENTS[event](group, options), **results.brief(group.first)}
 
 
-def _passed(context: Context, options: Json) -> Json:
-    step = options["step"]
-    steps.record_step(context, int(step["number"]), step["name"], step["stop"])
+def record_step(group: Group, step: Json) -> None:
+    with_pods = [member for member in group.active if step.get("shares", {}).get(member.title, {}) is not None]
+    group.among(with_pods, lambda member: steps.record_step(member, int(step["number"]), step["name"], step["stop"]))
+
+
+def _passed(group: Group, options: Json) -> Json:
+    record_step(group, options["step"])
     return {}
 
 
-def _promote(context: Context, _options: Json) -> Json:
-    return {"steps": [as_variable(step) for step in steps.plan_promotion(context, Promoting(after_steps=True))]}
+def _promote(group: Group, _options: Json) -> Json:
+    members = group.active
+    planned = group.each(steps.plan_promotion, Promoting(after_steps=True))
+    return {"steps": as_variables(dict(zip(members, planned, strict=True)))}
 
 
-def _apply(context: Context, _options: Json) -> Json:
+def _apply(group: Group, _options: Json) -> Json:
     """Take the promotion as far as the write that the apply hook makes, and say whether that is still to come."""
-    if due := not context.record.promoted:
-        pods.prepare_promotion(context)
-    return {"due": due}
+    due = [member for member in group.active if not member.record.promoted]
+    group.among(due, pods.prepare_promotion)
+    return {"due": bool(due)}
 
 
-def _failed(context: Context, options: Json) -> Json:
-    aborting = finish.abort_after_failure(context, *results.cause([options["error"]]))
-    return {"aborting": aborting, "logs": evidence.logs(context) if aborting else {}}
+def _failed(group: Group, options: Json) -> Json:
+    members = group.active
+    aborting = any(group.each(finish.abort_after_failure, *results.cause([options["error"]])))
+    logs = {pod: lines for member in members if aborting for pod, lines in evidence.logs(member).items()}
+    return {"aborting": aborting, "logs": logs}
 
 
-def _cancelled(context: Context, options: Json) -> Json:
+def _cancelled(group: Group, options: Json) -> Json:
     """A new run does this for the one that was cancelled, and so fences whatever that still has under way."""
-    record = context.record
-    at_work = record.advancing and record.claim.run == options["error"]["run"] and record.phase != WAITING
-    if at_work and not record.undoes:  # to abort that would return the traffic to the version that failed its soak
-        rules.record_abort(context, "cancelled", options["error"]["msg"])
-        finish.shift_back(context)
-    return {"aborting": record.stage == ABORTING}
+
+    def abort(context: Context) -> bool:
+        record = context.record
+        at_work = record.advancing and record.claim.run == options["error"]["run"] and record.phase != WAITING
+        if at_work and not record.undoes:  # to abort that would return the traffic to the version that failed its soak
+            rules.record_abort(context, "cancelled", options["error"]["msg"])
+            finish.shift_back(context)
+        return record.stage == ABORTING
+
+    return {"aborting": any(group.each(abort))}
 
 
-def _keep(context: Context, _options: Json) -> Json:
-    finish.keep(context)
+def _keep(group: Group, _options: Json) -> Json:
+    group.each(finish.keep)
     return {}
 
 

@@ -2,83 +2,77 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._errors import InvalidInput
-from .._input.request import RECORDED, URGENT, VARIABLES
-from .._model.codec import encode
+from .._groups import finding, requests
+from .._groups.begin import Beginning, Begun, would_change
+from .._groups.group import Group, open_members
+from .._input.request import RECORDED, URGENT, VARIABLES, GroupOptions
 from .._model.documents import Json
-from .._release import evidence, notify, providers, results
+from .._release import notify, providers
 from .._release.begin import begin
 from .._release.context import Context
-from .._release.resume import lacking
-from .._release.steps import ABORT, NOTHING, PREPARE, PROMOTE, SOAK, WAIT, PlannedStep, Remaining
 from .._state.invocation import Invocation
-from .drivers import open_context
-from .settings import complete_request
+from .drivers import WORKLOADS, open_context, ref_of
+from .members import named_workloads
+from .plans import as_plan
+from .settings import complete_request, require_one_policy
 
 
 def run(invocation: Invocation, options: Json) -> Json:
     return plan_run(invocation, options)[1]
 
 
-def plan_run(invocation: Invocation, options: Json) -> tuple[Remaining, Json]:
-    context = open_context(invocation)
-    complete_request(context, options)
-    earlier = context.record.id
+def plan_run(invocation: Invocation, options: Json) -> tuple[Begun, Json]:
+    asked = invocation.request.group
+    named = open_members(invocation, named_workloads(invocation, asked), WORKLOADS) if asked else []
+    first = next((each for each in named if each.record.open), named[0]) if named else open_context(invocation)
+    candidates = named or _with_its_group(first)
+    earlier = [each.record.id for each in candidates or [first]]
+    require_one_policy(Group(invocation, named), options)
+    complete_request(first, options)
+    invocation.request = first.request
     try:
-        if context.request.run.command not in URGENT:
-            providers.check_channels(context)
-        remaining = begin(context)
+        if first.request.run.command not in URGENT:
+            providers.check_channels(first)
+        requests.require_known_members(candidates or [first], first.request)
+        begun = _as_group(invocation, candidates) if candidates else None
+        begun = begun or _alone(open_context(invocation) if candidates else first)
     except InvalidInput as problem:
-        raise InvalidInput(f"{problem}{_unseen_settings(context)}") from None
-    plan = _as_plan(context, remaining, earlier)
-    if plan["started"] and context.request.notify:
-        context.flush()  # so that the message is true
-        notify.send(context, notify.START, plan["release"], plan["audience"])
-    return remaining, plan
+        raise InvalidInput(f"{problem}{_unseen_settings(invocation)}") from None
+    plan = as_plan(begun, earlier)
+    if plan["started"] and invocation.request.notify:
+        begun.group.each(Context.flush)  # so that the message is true
+        notify.send(begun.group.first, notify.START, plan["release"], plan["audience"])
+    return begun, plan
 
 
-def as_variable(step: PlannedStep) -> Json:
-    """`rollout_step`: its batch and traffic are spelt as the modules' options."""
-    fields = encode(step)
-    usual = "experiment" if step.batch.baseline else "main" if step.number else "shift"
-    short = "first" if step.first else "plain" if step.number else "grow"
-    return {
-        **fields.pop("batch"),
-        **fields.pop("traffic"),
-        **fields,
-        "pods": str(step.batch.pods),
-        "tasks_from": short if step.only_grows else usual,
-    }
+def unreleased(invocation: Invocation, _options: Json) -> Json:
+    """The workloads of the manifests that applying those would roll, or whose release is open."""
+    named = open_members(invocation, named_workloads(invocation, invocation.request.group or GroupOptions()), WORKLOADS)
+    return {"workloads": [each.title for each in named if each.record.open or would_change(each)]}
 
 
-def _as_plan(context: Context, remaining: Remaining, earlier_id: str) -> Json:
-    """What the roles' later tasks need."""
-    request, run = context.request, context.request.run
-    release_id = context.record.id if remaining.then not in (NOTHING, PREPARE) else ""
-    workload = {"namespace": context.ref.namespace, "name": context.title, "id": release_id}
-    settings = {
-        "reason": run.reason,
-        "settle": request.scope.settle,
-        "wait_timeout": run.wait_timeout,
-        "logs": run.logs,
-    }
-    audience = notify.audience_of(context)
-    return {
-        "id": release_id,
-        "target": {**workload, **settings},
-        "started": remaining.then not in (NOTHING, ABORT, PREPARE) and release_id != earlier_id,
-        "steps": [as_variable(step) for step in remaining.steps],
-        "then": remaining.then,
-        "soaks": remaining.then == SOAK or (remaining.then == PROMOTE and bool(context.record.soak)),
-        **{"on_failure": run.on_failure, "on_wait": run.on_wait, "on_cancel": run.on_cancel},
-        "audience": audience,
-        "lacking": lacking(context) if remaining.then == WAIT and context.record.open else [],
-        "logs": evidence.logs(context) if remaining.then == ABORT else {},
-        "release": context.proposal or results.describe(context),
-    }
+def _with_its_group(context: Context) -> list[Context]:
+    """The named workload first. Empty unless its group's release is open, soaks or is named by its id."""
+    group = finding.around(context)
+    if group is None or not (group.open or context.wanted_id or context.record.soaking):
+        return []
+    return sorted(group.members, key=lambda member: member.ref != context.ref)
 
 
-def _unseen_settings(context: Context) -> str:
+def _as_group(invocation: Invocation, candidates: list[Context]) -> Begun | None:
+    entries = invocation.request.group.members if invocation.request.group else []
+    return Beginning(invocation, candidates, {ref_of(invocation, each.target): each.scope for each in entries}).begin()
+
+
+def _alone(context: Context) -> Begun:
+    context.invocation.request = replace(context.request, plan=requests.plan_for(context, context.request.plan))
+    return Begun(Group(context.invocation, [context]), {context: begin(context)})
+
+
+def _unseen_settings(invocation: Invocation) -> str:
     """The user may not know that there is a policy."""
-    sources = {name: source for name, source in context.request.sources.items() if source not in (VARIABLES, RECORDED)}
+    sources = {name: by for name, by in invocation.request.sources.items() if by not in (VARIABLES, RECORDED)}
     return f" Note that {next(iter(sources.values()))} sets: {', '.join(sources)}." if sources else ""

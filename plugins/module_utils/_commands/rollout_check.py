@@ -6,28 +6,39 @@ from .._checks.measurements import FAIL, PASS
 from .._checks.registry import parse_checks
 from .._checks.runner import CheckFailed
 from .._errors import InvalidInput
+from .._groups import moves, requests
 from .._input import values
 from .._model.documents import Json
-from .._release import analysis, providers, results, soak, steps
+from .._release import analysis, providers, results
+from .._release.context import Context
 from .._state.invocation import Invocation
-from .drivers import open_context
+from .members import in_step, open_group
 from .module import failure
+from .plans import describe
+from .rollout_advance import record_step
 
 
 def run(invocation: Invocation, options: Json) -> Json:
-    request = invocation.request
-    seconds = values.optional(values.duration, options, "pause") or 0
-    context = open_context(invocation)
-    read = providers.readable if context.record.steps else providers.for_checks  # a plan's were checked at its start
+    values.optional(values.duration, options, "pause")  # bad input is refused before any call
+    group = open_group(invocation)
     if options.get("soaking"):
-        return {"rolls_back": soak.soak(context), "release": results.describe(context)}
-    checks = parse_checks(request.plan.checks, read(context)) if request.plan.checks else []
-    if checks and not request.run.wait:
-        raise InvalidInput("Checks cannot go on from an earlier call, so they need `wait: true`.")
+        return {"rolls_back": moves.soak_all(group), "release": describe(group)}
+    if not (options.get("step") or group.first.record.steps):  # a plan's were checked at its start
+        requests.require_named_members(group.members, invocation.request.plan.checks)
     try:
-        verdicts = analysis.verify(context, seconds, checks)
+        verdicts = [verdict for own in in_step(group, options, _verify) for verdict in own]
     except CheckFailed as error:
-        return {**results.brief(context), **failure(error), "verdict": FAIL, "checks": list(error.verdicts)}
+        return {**results.brief(group.first), **failure(error), "verdict": FAIL, "checks": list(error.verdicts)}
     if step := options.get("step"):
-        steps.record_step(context, int(step["number"]), step["name"], step["stop"])
-    return {**results.brief(context), "verdict": "skipped" if context.cluster.check_mode else PASS, "checks": verdicts}
+        record_step(group, step)
+    verdict = "skipped" if invocation.cluster.check_mode else PASS
+    return {**results.brief(group.first), "verdict": verdict, "checks": verdicts}
+
+
+def _verify(context: Context, options: Json) -> list[Json]:
+    entries = requests.checks_for(context, values.optional(values.listed, options, "checks") or [])
+    read = providers.readable if context.record.steps else providers.for_checks
+    checks = parse_checks(entries, read(context)) if entries else []
+    if checks and not context.request.run.wait:
+        raise InvalidInput("Checks cannot go on from an earlier call, so they need `wait: true`.")
+    return analysis.verify(context, values.optional(values.duration, options, "pause") or 0, checks)

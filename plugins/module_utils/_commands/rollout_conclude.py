@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .._errors import ClaimLost, Held, NotServing, RolloutError
+from .._errors import ClaimLost, Held, NotServing, RolloutError, UpgradeFailed
+from .._groups.results import as_rolled_back, overall
 from .._input import request
 from .._model.documents import Json, dig
 from .._release import notify, results, soak
@@ -12,15 +13,17 @@ from .._release.summary import blank
 from .._state.events import Failed
 from .._state.invocation import Invocation
 from .._state.record import ABORTED, ABORTING, FAILED, KEPT, PROGRESSING, PROMOTED, REFUSED, UNCHANGED, WAITING
-from .drivers import open_context
-from .next_command import next_command
+from .members import read_group
+from .next_command import next_command, upgrade_command
 from .overview import history_table, overview
+
+_VERDICT = ("phase", "reason", "message")
 
 
 def run(invocation: Invocation, options: Json) -> Json:
     plan, command = options["plan"], options["command"]
     if "conclusion" in plan and not plan.get("errors"):  # a command that makes no release
-        return dict(plan["conclusion"])
+        return {**plan["conclusion"], "result": plan["conclusion"]["releases"][0]}
     if "releases" in plan and not plan.get("errors"):  # status, history and watchdog, which may cover many
         everywhere = invocation.request.target.namespace == request.EVERY_NAMESPACE
         only_aborts = plan.get("to_finish") and not plan["releases"]  # each has a result of its own
@@ -31,18 +34,25 @@ def run(invocation: Invocation, options: Json) -> Json:
         return {"releases": plan["releases"], "summary": summary, "unsuccessful": False}
     if not plan.get("release") or plan["then"] == PREPARE:
         return unreadable(options, "")
-    context = open_context(invocation)
-    record = context.record
+    group = read_group(invocation)
     errors = [error for error in plan.get("errors", []) if error.get("reason") not in Held.REASONS]
-    if errors and record.open and record.phase != KEPT and record.claim.run == invocation.run:
-        context.transition(Failed(*results.cause(errors)))
-    result = _result(context, plan, command, errors)
+    records = [member.record for member in group.members]
+    for member in group.members:
+        if errors and member.record.open and member.record.phase != KEPT and member.record.claim.run == invocation.run:
+            member.transition(Failed(*results.cause(errors)))
+    own = as_rolled_back(group.ask(group.members, lambda member: _result(member, plan, command, errors)), records)
+    releases = [*own, *plan["others"]]
+    result = overall(releases) if group.membership or plan["others"] else own[0]
+    record = next((each for each in records if each.inconclusive), group.active[0].record)
     shut = record.inconclusive or (record.gate if record.gate not in record.approved else 0)
     gate = record.steps[shut - 1].name if shut else None
-    unsuccessful = bool(errors) or _fell_short(context, plan, command, result)
-    conclusion = _conclusion(
-        options, result, unsuccessful, gate, record.open, record.rollback is not None and record.stage != ABORTING
-    )
+    unsuccessful = bool(errors) or _fell_short(group.first, plan, command, result)
+    rolls_back = record.rollback is not None and record.stage != ABORTING
+    conclusion = {**_conclusion(options, result, unsuccessful, gate, group.open, rolls_back), "releases": releases}
+    helm = group.membership.helm if group.membership else None
+    if helm and result["phase"] == PROMOTED and not plan.get("upgraded") and command != request.WATCH:
+        conclusion["next"] = upgrade_command(helm, result["namespace"], options)
+        conclusion["summary"] += f"\nHelm has yet to learn of it. Next: {conclusion['next']}"
     if result["phase"] == WAITING and (missing := plan.get("missing")):
         conclusion["summary"] += f"\nAdd this run's {' and '.join(missing)}: what may be secret is never printed."
     if result["phase"] == WAITING and plan["lacking"]:
@@ -50,7 +60,7 @@ def run(invocation: Invocation, options: Json) -> Json:
     at_work = record.claim.run == invocation.run or (command == request.PAUSE and plan.get("changed"))
     if plan["id"] and at_work and command != request.WATCH:
         event = notify.WAIT if result["phase"] == WAITING else notify.END
-        notify.send(context, event, result, plan["audience"], conclusion["next"])
+        notify.send(group.first, event, result, plan["audience"], conclusion["next"])
     return conclusion
 
 
@@ -84,6 +94,8 @@ def _result(context: Context, plan: Json, command: str, errors: list[Json]) -> J
         # As `promoted` it would run the post_promote hook, which is for a soak that has passed.
         cut_short = "" if result["reason"] == NotServing.reason else " This run did not finish its soak."
         result.update(phase=FAILED, message=f"{record.message}{cut_short} {result['message']}")
+    if errors and errors[-1].get("reason") == UpgradeFailed.reason:
+        result.update(phase=FAILED, reason=UpgradeFailed.reason, message=errors[-1]["msg"])
     if plan["then"] != NOTHING and command != request.ABORT:
         result = soak.outcome(record, result)
     if context.cluster.check_mode and not errors and command != request.WATCH:
@@ -117,4 +129,5 @@ def _conclusion(
         approve = (gate if gate.isalnum() else result["step"]) if gate and awaited else None
         command = next_command(playbook, result, options, dig(options, "plan", "carried", default=[]), approve)
         summary += f"\nNext: {command}"
-    return {"releases": [result], "summary": summary, "next": command, "unsuccessful": unsuccessful}
+    releases = [{**each, **{key: result[key] for key in _VERDICT}} for each in result.get("members", [result])]
+    return {"releases": releases, "result": result, "summary": summary, "next": command, "unsuccessful": unsuccessful}

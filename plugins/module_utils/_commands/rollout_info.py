@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .._errors import ApiError, Refused
+from .._groups import finding
 from .._input import values
 from .._input.request import EVERY_NAMESPACE
 from .._model import marks
@@ -17,6 +18,7 @@ from .._release.context import Context
 from .._state.invocation import Invocation
 from .._state.store import parse_own_record, record_ref
 from .drivers import kind_named, namespace_of, open_context, served_kinds
+from .members import named_workloads
 
 T = TypeVar("T")
 
@@ -33,11 +35,15 @@ def run(invocation: Invocation, options: Json) -> Json:
 def for_each_release(invocation: Invocation, act: Callable[[Context], T]) -> tuple[list[T], list[str]]:
     """Act on the named workload, or on each one that has had a release. Then one's trouble does not stop the others."""
     target = invocation.request.target
-    if target.name and target.namespace != EVERY_NAMESPACE:
-        context = open_context(invocation)
-        if not (context.record.id or recover.take_up_lost(context)):
-            start.read_workload(context)  # a misspelt name should not look like a quiet workload
-        return [act(context)], []
+    asked = invocation.request.group
+    if (
+        target.name or (asked and (asked.members or asked.manifests or asked.helm))
+    ) and target.namespace != EVERY_NAMESPACE:
+        named = _named(invocation)
+        for context in named:
+            if not (context.record.id or recover.take_up_lost(context)):
+                start.read_workload(context)  # a misspelt name should not look like a quiet workload
+        return list(map(act, named)), []
     outcomes, problems = [], list[str]()
     for ref in _released(invocation, problems):
         try:
@@ -47,6 +53,20 @@ def for_each_release(invocation: Invocation, act: Callable[[Context], T]) -> tup
         except (ApiError, Refused) as error:
             problems.append(str(error))
     return outcomes, problems
+
+
+def _named(invocation: Invocation) -> list[Context]:
+    """With the rest of any group whose release is open."""
+    asked = invocation.request.group
+    refs = named_workloads(invocation, asked) if asked else [None]
+    found = {context.ref: context for context in (open_context(invocation, ref) for ref in refs)}
+    for membership in {
+        each.record.group.id: each.record.group for each in found.values() if each.record.group
+    }.values():
+        group = finding.whole(invocation, membership, list(found.values()))
+        if group.open or invocation.request.target.id:
+            found.update({member.ref: member for member in group.members})
+    return list(found.values())
 
 
 def _released(invocation: Invocation, problems: list[str]) -> list[Ref]:

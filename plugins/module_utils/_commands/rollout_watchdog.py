@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from .._groups import agreement, finding
 from .._input.request import ROLLBACK
-from .._model.documents import Json
+from .._model.documents import Json, dig
 from .._release import pins, results, soak
 from .._release.context import Context
 from .._release.judging import Judge, Judges
@@ -11,6 +12,7 @@ from .._release.watchdog import judge_of, must_end
 from .._state.events import Tick
 from .._state.invocation import Invocation
 from .._state.record import FAILED
+from .._state.store import record_ref
 from .rollout_info import for_each_release
 
 _BETWEEN_LOOKS = 5.0
@@ -48,9 +50,12 @@ def _look(
 
     def visit(context: Context) -> tuple[Json, Judge | None] | None:
         nonlocal urgent
-        target = {"namespace": context.ref.namespace, "name": context.title, "id": context.record.id}
+        target = _target_of(context)
         rollback, failed_earlier = {**target, "command": ROLLBACK}, context.record.phase == FAILED
         if target in to_finish or rollback in to_finish:
+            return None
+        if _group_must_end(context):
+            to_finish.append(target)
             return None
         pins.repair(context)
         if not context.record.open:
@@ -60,6 +65,8 @@ def _look(
             to_finish.append(rollback)
             urgent |= not failed_earlier  # one that is refused every time must not keep the others from being judged
         elif context.record.open and must_end(context, judges):
+            context.flush()
+            _group_must_end(context)
             to_finish.append(target)
         elif context.record.open or context.record.soaking:
             return results.status(context), judge_of(context, judges)
@@ -68,4 +75,29 @@ def _look(
     visited, problems = for_each_release(invocation, visit)
     while invocation.releases:  # the next look reads them afresh
         invocation.releases.pop().flush()
-    return [each for each in visited if each], problems, urgent
+    ending = [(each["namespace"], each["id"]) for each in to_finish]
+    staying = [each for each in visited if each and (each[0]["namespace"], each[0]["group"]) not in ending]
+    return staying, problems, urgent
+
+
+def _target_of(context: Context) -> Json:
+    """The same for every member of a group, which is ended as a whole."""
+    record = context.record
+    ref, release_id = (record.group.members[0], record.group.id) if record.group else (context.ref, record.id)
+    stored = context.cluster.get(record_ref(ref)) if ref != context.ref else None
+    is_there = stored and release_id in dig(stored, "data", "release", default="")
+    title = context.title_of(ref if is_there else context.ref)
+    in_place_of = dict.fromkeys(("workloads", "helm"), "") if context.request.group else {}
+    return {"namespace": context.ref.namespace, "name": title, "id": release_id, **in_place_of}
+
+
+def _group_must_end(context: Context) -> bool:
+    """Where one member has turned back and no run is telling the others, take their traffic off too."""
+    if not context.record.open or (group := finding.around(context)) is None:
+        return False
+    live = any(results.presence(member)["run"] == results.LIVE for member in group.members if not member.lease.held)
+    behind = any(member.record.advancing for member in group.members) and agreement.outcome(group) is not None
+    if behind and not (live and group.lost):  # a live run may be opening their records
+        agreement.follow_decision(group)
+        return True
+    return False

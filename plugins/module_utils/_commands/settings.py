@@ -9,6 +9,7 @@ from .._checks.registry import parse_checks
 from .._cluster import credentials
 from .._cluster.access import Forbidden, unless_forbidden
 from .._errors import InvalidInput
+from .._groups.group import Group
 from .._input import policy, values
 from .._input.request import RECORDED, RETRY, ROLLBACK, URGENT, VARIABLES, WATCH, Request, parse_request
 from .._model import marks
@@ -39,6 +40,19 @@ def complete_request(context: Context, options: Json) -> None:
     if goes_on and record.open and run.command != WATCH:
         recorded = {name: RECORDED for name in ("steps", "checks") if getattr(record, name)}
         context.invocation.request = replace(context.request, sources={**context.request.sources, **recorded})
+
+
+def require_one_policy(named: Group, options: Json) -> None:
+    """A group has one plan."""
+    candidates = named.members
+    if not values.unset(options.get("policy")) or options.get("command") in URGENT or len(candidates) < 2:
+        return
+    items = named.ask(candidates, lambda each: each.cluster.get(each.ref))
+    policies = {annotations_of(item).get(marks.POLICY, _DEFAULT_POLICY) for item in items if item}
+    if len(policies) > 1:
+        raise InvalidInput(
+            f"These workloads have different policies: {', '.join(sorted(policies))}. Choose one with rollout_policy."
+        )
 
 
 def _recorded(lasting: Json) -> Json:

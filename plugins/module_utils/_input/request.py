@@ -34,6 +34,7 @@ KEEP = "keep"
 EVERY_NAMESPACE = "*"
 VARIABLES, RECORDED = "the variables", "the record"  # where a setting came from, if not from a policy
 MAX_LOG_LINES = 500
+CHANGED, MAX_MEMBERS = "changed", 50
 
 _PLAN = ("steps", "pause", "checks", "abort_steps", "deadline", "load", "soak")
 _VERSION = ("image", "patch", "definition")
@@ -41,6 +42,7 @@ _IDLE_WHEN_URGENT = (
     *(*_VERSION, "primary", "steps", "pause", "checks", "deadline", "windows", "freezes"),
     *("until_step", "approve", "supersede", "canary_patch", "load", "soak"),
 )
+_MEMBER_KEYS = ("name", "strategy", "isolation", "services", "routes", "tolerance", "canary_patch")
 _LONGEST_REASON = 500
 
 
@@ -52,6 +54,7 @@ class Target:
     kind: str = "deployment"  # as kubectl spells it
     namespace: str | None = None
     id: str | None = None
+    peers: tuple[Target, ...] = ()  # for the role's later tasks, every member of the group that its first has found
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,23 @@ class ScopeOptions:
 
 
 @dataclass(frozen=True)
+class Member:
+    """An entry of `rollout_workloads`."""
+
+    target: Target
+    scope: ScopeOptions = field(default_factory=ScopeOptions)  # what it sets for this workload alone
+
+
+@dataclass(frozen=True)
+class GroupOptions:
+    """Several workloads in place of one."""
+
+    members: list[Member] = field(default_factory=list)  # none for `changed`
+    manifests: list[Json] = field(default_factory=list)  # in which `changed` looks, whatever the command
+    helm: Json | None = None  # the upgrade that is to follow, without its values
+
+
+@dataclass(frozen=True)
 class RunOptions:
     """How far this one run takes the release. The record keeps none of it."""
 
@@ -123,6 +143,7 @@ class Request:
     """It may hold credentials, so it is never printed."""
 
     target: Target = field(default_factory=Target)
+    group: GroupOptions | None = None
     version: Version | None = None
     plan: Plan = field(default_factory=Plan)
     scope: ScopeOptions = field(default_factory=ScopeOptions)
@@ -140,11 +161,15 @@ class Request:
 def parse_request(options: Json, connection_options: Collection[str] = ()) -> Request:
     command = values.optional(values.one_of(_COMMANDS), options, "command")
     version_left_out = command in URGENT and not all(values.unset(options.get(name)) for name in _VERSION)
+    group = _group(options)
+    if group and not group.members and command in (UNDO, ROLLBACK, ABORT, PAUSE, WATCH):  # they only name the members
+        options = {**options, "definition": None}
     if command in URGENT and command != WATCHDOG:
         options = {name: value for name, value in options.items() if name not in _IDLE_WHEN_URGENT}
     primary = values.optional(values.mapping, options, "primary") or {}
     return Request(
         target=_target(options),
+        group=group,
         version=parse_version(options),
         plan=_plan(options, has_steps=command in _FOLLOW_A_PLAN),
         scope=parse_scope_options(options),
@@ -188,7 +213,32 @@ def _target(options: Json) -> Target:
         kind=(kind.strip() or values.optional(values.text, options, "kind") or Target.kind).lower(),
         namespace=values.optional(_namespace, options, "namespace"),
         id=values.optional(values.text, options, "id"),
+        peers=tuple(_target({"name": title}) for title in options.get("peers") or ()),
     )
+
+
+def _group(options: Json) -> GroupOptions | None:
+    helm = options.get("upgrade") or None
+    if values.unset(given := options.get("workloads")) and not helm:
+        return None
+    # With an id, the name only says where to find that release, as in the command that a waiting run prints.
+    if not values.unset(options.get("name")) and values.unset(options.get("id")):
+        other = "rollout_helm" if helm else "rollout_workloads"
+        raise InvalidInput(f"rollout_workload and {other} both say what to release. Unset one.")
+    entries = [CHANGED] if values.unset(given) else values.listed(given, "workloads")
+    if [str(entry).strip().lower() for entry in entries] == [CHANGED]:
+        version = parse_version({"definition": options.get("definition")})
+        return GroupOptions(manifests=(version and version.manifests) or [], helm=helm)
+    if not 0 < len(entries) <= MAX_MEMBERS:
+        raise InvalidInput(f"workloads: give from 1 to {MAX_MEMBERS} workloads, or `{CHANGED}`.")
+    return GroupOptions([_member(entry) for entry in entries], helm=helm)
+
+
+def _member(entry: Any) -> Member:
+    given = values.mapping(entry, "workloads", _MEMBER_KEYS) if isinstance(entry, dict) else {"name": entry}
+    if values.unset(given.get("name")):
+        raise InvalidInput("workloads: an entry has no name. Write it like web, or {name: sts/db, services: [db]}.")
+    return Member(_target(given), parse_scope_options(given))
 
 
 def _namespace(value: Any, what: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from .._errors import InvalidInput
 from .._model.documents import Json, dig
 from .._model.kinds import Ref
-from .._model.templates import images
+from .._model.templates import images, repository
 from . import values
 from .yaml_text import load_documents, plain
 
@@ -28,14 +28,14 @@ class Version:
     """The parts apply in this order, so an image can override the one in a manifest."""
 
     manifests: list[Json] | None = None
-    image: str | dict[str, str] | None = None
+    image: str | list[str] | dict[str, str] | None = None
     patch: Json | None = None
     template: Json | None = None  # a whole pod template from the record, for `undo`
 
 
 def parse_version(options: Json) -> Version | None:
     version = Version(
-        manifests=values.optional(_manifests, options, "definition"),
+        manifests=values.optional(parse_manifests, options, "definition"),
         image=values.optional(_images, options, "image"),
         patch=values.optional(_patch, options, "patch"),
     )
@@ -48,7 +48,7 @@ def describes(manifest: Json, ref: Ref) -> bool:
         manifest["kind"] == ref.kind.name
         and str(manifest.get("apiVersion", ref.kind.api_version)).rpartition("/")[0] == ref.kind.group
         and dig(manifest, "metadata", "name") == ref.name
-        and dig(manifest, "metadata", "namespace") in (None, "", ref.namespace)
+        and (dig(manifest, "metadata", "namespace") in (None, "", ref.namespace) or not ref.namespace)
     )
 
 
@@ -96,13 +96,25 @@ def _image(value: Any, what: str) -> str:
     return image
 
 
-def _images(value: Any, what: str) -> str | dict[str, str]:
+def _images(value: Any, what: str) -> str | list[str] | dict[str, str]:
     value = values.structured(value, what)
+    if isinstance(value, list) or (isinstance(value, str) and "," in value):
+        return _image_list(value, what)
     if not isinstance(value, dict):
         return _image(value, what)
     if not value:
         raise InvalidInput(f"{what}: the map is empty. Give an image for at least one container.")
     return {values.object_name(name, what): _image(image, f"{what}: {name}") for name, image in value.items()}
+
+
+def _image_list(value: Any, what: str) -> list[str]:
+    listed = list(dict.fromkeys(_image(entry, what) for entry in values.listed(value, what)))
+    repositories = list(map(repository, listed))
+    if twice := [name for name in repositories if repositories.count(name) > 1]:
+        raise InvalidInput(f"{what}: the list has two images of {twice[0]}. Keep one, or give a map by container.")
+    if not listed:
+        raise InvalidInput(f"{what}: the list is empty. Give at least one image.")
+    return listed
 
 
 def _patch(value: Any, what: str) -> Json:
@@ -112,7 +124,7 @@ def _patch(value: Any, what: str) -> Json:
     return patch
 
 
-def _manifests(value: Any, what: str) -> list[Json]:
+def parse_manifests(value: Any, what: str) -> list[Json]:
     manifests: list[Json] = plain(_flatten(value, what), what)  # the limits are for all its parts together
     if not manifests:
         raise InvalidInput(f"{what}: there is no manifest in it.")

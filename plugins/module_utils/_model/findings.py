@@ -10,6 +10,8 @@ UNHEALTHY = "unhealthy"  # once accepted, an abort does not wait for stable pods
 
 WINDOW = "window"  # accepted for one run, unlike the others
 
+HELM_HOOKS, UNSTABLE_CHART = "helm_hooks", "unstable_chart"
+
 # The words of `rollout_ignore`.
 IGNORABLE = (
     "autoscaler",
@@ -17,6 +19,7 @@ IGNORABLE = (
     "dry_run",
     "gateway_feature",
     "gitops",
+    HELM_HOOKS,
     "image_trigger",
     "network_policy",
     "placement",
@@ -30,6 +33,7 @@ IGNORABLE = (
     "stable_endpoint",
     UNHEALTHY,
     "unrouted_service",
+    UNSTABLE_CHART,
     WINDOW,
 )
 

@@ -130,9 +130,11 @@ def repository(image: str) -> str:
     return untagged(image).removeprefix("index.").removeprefix("docker.io/").removeprefix("library/")
 
 
-def with_images(template: Json, wanted: str | dict[str, str]) -> Json:
+def with_images(template: Json, wanted: str | list[str] | dict[str, str]) -> Json:
     result = clone(template)
     by_name = {container["name"]: container for container in containers(result)}
+    if isinstance(wanted, list):
+        wanted = _by_repository(result, wanted)
     for name, image in (_by_container(result, wanted) if isinstance(wanted, str) else wanted).items():
         if name not in by_name:
             raise InvalidInput(f"image: there is no container {name!r}. The containers are: {', '.join(by_name)}.")
@@ -150,6 +152,17 @@ def _refuse_bare_tag(image: str, running: str) -> None:
             f"image: {image} could be a tag or an image. For a tag, write {untagged(running)}:{image}. "
             "For another image, add its tag."
         )
+
+
+def _by_repository(template: Json, wanted: list[str]) -> dict[str, str]:
+    running = {name: repository(image) for name, image in images(template).items()}
+    new = {repository(image): image for image in wanted}
+    if stray := [name for name in new if name not in running.values()]:
+        raise InvalidInput(
+            f"image: no container runs {stray[0]}. They run: {', '.join(dict.fromkeys(running.values()))}. "
+            "To change a repository, give a map by container."
+        )
+    return {container: new[name] for container, name in running.items() if name in new}
 
 
 def _by_container(template: Json, image: str) -> dict[str, str]:

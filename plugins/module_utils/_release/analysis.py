@@ -66,13 +66,18 @@ def preflight(context: Context) -> None:
 
 def require_soak_checks(context: Context) -> list[Check]:
     """Refuse a soak that nothing could fail. Returns the checks of `rollout_checks`."""
-    checks, seconds = parse_checks(context.record.checks, providers.for_checks(context)), context.record.soak or 0
+    checks = parse_checks(context.record.checks, providers.for_checks(context))
+    if not context.invocation.peers:  # of a group, one member's check is enough
+        require_fallible_soak(checks, context.record.soak or 0)
+    return checks
+
+
+def require_fallible_soak(checks: list[Check], seconds: float) -> None:
     if not any(check.soaks and not check.advisory and check.first_sample < seconds for check in checks):
         raise InvalidInput(
             "rollout_soak has no check that could fail it. It needs one in rollout_checks whose delay and "
             "initial_delay are shorter than the soak. Advisory checks, `compare`, `job` and `load` do not count."
         )
-    return checks
 
 
 def _left_out_of_soak(checks: list[Check], seconds: float) -> Iterator[Finding]:

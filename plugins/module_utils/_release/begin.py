@@ -32,7 +32,7 @@ from .rollback import rollback
 from .sequence import abort_now
 from .steps import ABORT, NOTHING, PREPARE, SOAK, WAIT, Remaining, remaining_steps, report_plan
 
-_SUPERSEDED = ("superseded", "A newer release took its place.")
+SUPERSEDED = ("superseded", "A newer release took its place.")
 
 
 def begin(context: Context) -> Remaining:
@@ -196,9 +196,9 @@ def _start(context: Context, version: Version | None) -> Remaining:
 def _supersede(context: Context, version: Version | None) -> None:
     """A release that would be refused must be refused before another is aborted for its sake."""
     dry_run = context.dry_run()
-    abort_now(dry_run, *_SUPERSEDED)
+    abort_now(dry_run, *SUPERSEDED)
     _start(dry_run, version)
-    abort_now(context, *_SUPERSEDED)
+    abort_now(context, *SUPERSEDED)
 
 
 def _nothing_open(context: Context) -> Remaining:

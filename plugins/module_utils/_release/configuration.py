@@ -17,7 +17,7 @@ from .._model.references import references
 from .._model.templates import annotations_of, asks_for_restart, labels_of, restarted, same_version
 from .._state.record import Record, Staged, Touched
 from .._workloads.base import Workload
-from . import ignored
+from . import ignored, provisions
 from .context import Context
 
 
@@ -39,7 +39,7 @@ def plan(workload: Workload, record: Record, version: Version) -> None:
     record.configuration = workload.configuration.changes(used, record.number)
     if record.configuration and same_version(canary, record.stable) and not asks_for_restart(canary, record.stable):
         record.canary = restarted(canary, record.started)
-    if version.manifests and not version.template:
+    if version.manifests and not version.template and not workload.release.invocation.peers:
         ignored.report(workload, version.manifests, used)
 
 
@@ -60,6 +60,7 @@ def findings(context: Context, version: Version | None) -> Iterator[Finding]:
 def stage(context: Context, version: Version | None) -> None:
     """Make the copies that the release lacks. Every call that opens or resumes a release does this."""
     record, workload = context.record, context.workload
+    provisions.create(context, version)
     if record.configuration and record.advancing and not record.rolled:
         workload.configuration.stage(wanted(workload, record.canary or {}, version))
         if not workload.capabilities.stages_configuration:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._cluster.check_mode import CheckModeCluster
@@ -39,23 +39,40 @@ class Context(Release):
         self.proposal: Json | None = None  # the result of a release that is yet to start
         self.restoring: list[Staged] = []  # the backups that the next release goes back to
         self.stops_at_pause = False  # this task takes the release forward
+        self.held_back: list[Callable[[], object]] | None = None  # writes that await the rest of a group
+        self.interrupt: Callable[[], None] = lambda: None  # raises once another member has failed
+        self.on_abort: Callable[[], None] = lambda: None  # tells the other members
         self.workload = (self._driver_for(self.record.scope.strategy) or self._drivers[0])(self)
         self.bind_scope()
 
     @property
     def title(self) -> str:
         """The workload as `rollout_workload` takes it."""
-        return f"{self.workload.spellings[0]}/{self.ref.name}"
+        return self.title_of(self.ref)
+
+    def title_of(self, ref: Ref) -> str:
+        return f"{next(driver for driver in self.all_drivers if ref.kind in driver.kinds).spellings[0]}/{ref.name}"
 
     def look(self, thorough: bool) -> None:
+        self.interrupt()
         super().look(thorough)
         self.watch.look(thorough)
         if self.stops_at_pause:
             holds.require_unpaused(self)
 
+    def once_agreed(self, write: Callable[[], object]) -> None:
+        """Write now or, as a group begins a run, once no member has refused."""
+        write() if self.held_back is None else self.held_back.append(write)
+
+    def is_in(self, release_id: str) -> bool:
+        """The rollback of a failed soak stands for that release too."""
+        record = self.record
+        of_group = (record.group.id, record.group.undoes) if record.group else ()
+        return release_id in (record.id, record.undoes and record.undoes.id, *of_group)
+
     def require_wanted_release(self) -> None:
         record = self.record
-        if self.wanted_id and self.wanted_id not in (record.id, record.undoes and record.undoes.id):
+        if self.wanted_id and not self.is_in(self.wanted_id):
             latest = f"the latest is {record.id} ({record.phase})" if record.id else "it has no release on record"
             raise Refused(f"{self.ref} is not in release {self.wanted_id}: {latest}.", "other_release")
 

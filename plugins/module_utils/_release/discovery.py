@@ -22,6 +22,7 @@ from .._routers.registry import router_for
 from .._state.invocation import is_ours
 from .._workloads.base import Discovery, Workload
 from .._workloads.pods import is_ready
+from . import ports
 from .context import Context
 
 LEAST_SETTLE = 3
@@ -48,6 +49,7 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
         not workload.capabilities.finds_services and asked.services is None
     ):  # a named route implies its Services, and no others
         scope.services = [pair for pair in scope.services if any(pair.name in r.services for r in scope.routes)]
+    ports.fit_scope(context)
     workload.plan(found)
     if asked.settle is not None:
         scope.settle = asked.settle
@@ -111,7 +113,7 @@ def _pairs(context: Context, workload: Workload, found: Discovery) -> list[Servi
         selector = of_labels(selecting[name]["spec"]["selector"])
         pods = context.cluster.select_metadata(POD, context.ref.namespace, selector)
         shared = any(is_stranger(pod, found.item) for pod in pods)
-        pairs.append(ServicePair(name, canary or _canary_name(context, name), canary in others, shared))
+        pairs.append(ServicePair(name, canary or _canary_name(context, name, shared), canary in others, shared))
     return pairs
 
 
@@ -122,11 +124,12 @@ def _lent(services: list[Json]) -> dict[str, str]:
     return {stable: name for name, stable in zip(names, stables, strict=True) if stable and stable in names}
 
 
-def _canary_name(context: Context, service: str) -> str:
-    """Where another workload's release has the usual name, this workload's name goes between."""
+def _canary_name(context: Context, service: str, shared: bool) -> str:
+    """Where another workload's release has the usual name or may take it, this workload's name goes between."""
     usual = marks.suffixed(service, CANARY)
     holder = context.cluster.get(Ref(SERVICE, context.ref.namespace, usual))
     taken = holder and marks.OWNER in labels_of(holder) and not is_ours(holder, context.ref)
+    taken = taken or (shared and len(context.invocation.peers) > 1)
     return marks.suffixed(f"{service}-{context.ref.name.replace('.', '-')}", CANARY) if taken else usual
 
 
@@ -151,6 +154,7 @@ def _routes(context: Context, workload: Workload, found: Discovery, steps: Seque
             )
     all_or_nothing = all(step.traffic.weight in (0, 100) and not step.weight_follows_pods for step in steps)
     blue_green = all_or_nothing and (asked.strategy == SURGE if not steps else asked.strategy != REPLACE)
+    blue_green = blue_green or (found.skips_steps and bool(ports.moving(context.record)))
     switches = workload.capabilities.switches_services or (blue_green and SURGE in workload.strategies)
     if routes or not switches or len(own) < len(pairs):
         return routes

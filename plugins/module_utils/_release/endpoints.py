@@ -15,9 +15,13 @@ _NAME_KEYS = ("name", "host", "service")
 
 def routed_ports(routes: Iterable[Json], service: Json) -> set[str]:
     """The names of this Service's ports that the routes lead to. Empty if they name none, as a mesh's may not."""
-    named = {port for route in routes for port in _ports_beside(route.get("spec"), service["metadata"]["name"])}
+    named = ports_named_by(routes, service["metadata"]["name"])
     ports = dig(service, "spec", "ports", default=[])
     return {port.get("name", "") for port in ports if named & {port["port"], port.get("name")}}
+
+
+def ports_named_by(routes: Iterable[Json], service: str) -> set[int | str]:
+    return {port for route in routes for port in _ports_beside(route.get("spec"), service)}
 
 
 def unserved(cluster: Cluster, namespace: str, name: str, ports: set[str]) -> str | None:

@@ -12,8 +12,8 @@ from .._model.kinds import SERVICE, Ref
 from .._model.steps import Traffic
 from .._model.templates import images
 from .._state import events
-from .._state.record import ABORTING, FINALISING, PROMOTED, Soak
-from . import evidence, last_look, pins, rediscovery, rules
+from .._state.record import ABORTING, ENDPOINTS, FINALISING, PROMOTED, Soak
+from . import evidence, last_look, pins, ports, provisions, rediscovery, rules
 from .context import Context
 from .rules import guarded
 from .summary import summary
@@ -67,7 +67,10 @@ def revert(context: Context) -> None:
     else:
         begin_abort(context, *REQUESTED)
         rediscovery.restore_copied_routes(context)
+        if context.record.ports:
+            context.settle(ENDPOINTS)  # a Service may just have been led to the copy
         context.workload.revert(context.traffic)
+        ports.follow_pods(context, context.workload)
     context.workload.scale_stable_up(context.traffic)
 
 
@@ -128,8 +131,11 @@ def remove_pods(context: Context) -> None:
         rules.record_abort(context, "requested", "The new pods were removed.")
     if record.stage == ABORTING and record.batch:
         workload.scale_stable_up(traffic)
+    if record.ports:
+        context.settle(ENDPOINTS)  # a Service may have led to the copy until now
     workload.remove()
     pins.lift_when_pods_are_gone(context)
+    ports.let_go(context)
     record.batch, record.pods = None, 0
     _close_if_clean(context)
 
@@ -139,6 +145,7 @@ def _close_if_clean(context: Context) -> None:
     if record.batch or record.touched or record.traffic.diverted or any(ref.kind == SERVICE for ref in record.created):
         return
     context.workload.configuration.close()
+    provisions.close(context)
     twins.remove(context)
     for ref in list(record.created):
         context.journal.delete(ref)
@@ -159,7 +166,7 @@ def _begin_soak(context: Context, seconds: float) -> None:
     """In the write that closes the record, so that no kill can come between the two."""
     record, item = context.record, context.cluster.get(context.workload.ref)
     template = context.workload.version_in(item) if item else {}
-    told = {key: summary(record, context.title)[key] for key in ("id", "change", "started", "step", "steps")}
+    told = {key: summary(record, context.title)[key] for key in ("id", "group", "change", "started", "step", "steps")}
     record.soaking = Soak(record.id, record.request, context.clock.timestamp(), template, told)
     context.note(events.SoakBegan(spelt_duration(seconds)))
 

@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from .._errors import Refused
 from .._input.request import RECORDED, Request, ScopeOptions
 from .._input.version import Version
+from .._model.service_ports import as_manifest
 from .._model.templates import restart_time, restarted, same_version
 from .._state.events import Notice
 from .._state.record import Record
@@ -21,6 +22,7 @@ def version_at(context: Context, destination: past.Destination) -> Version:
     """A release that is ending no longer needs the backups."""
     ending = context.record.open and context.record.promoted
     manifests = [] if ending else backups.as_manifests(context, destination.configuration)
+    manifests += [as_manifest(name, ports) for name, ports in destination.ports.items()]
     return Version(template=destination.template, manifests=manifests or None)
 
 
@@ -51,7 +53,8 @@ def retry_version(context: Context) -> Version:
         raise Refused(f"The abort left no copy of the new data for {changed}. Give retry the same rollout_src again.")
     context.invocation.report(Notice(f"release {record.id} was aborted; trying its version again"))
     only_restarts = same_version(canary, record.stable)
-    return given or (Version(patch=restarted({}, restart_time(canary))) if only_restarts else Version(template=canary))
+    again = Version([as_manifest(staged.service, staged.new) for staged in record.ports] or None, template=canary)
+    return given or (Version(patch=restarted({}, restart_time(canary))) if only_restarts else again)
 
 
 def recorded_scope(record: Record, given: ScopeOptions) -> ScopeOptions:

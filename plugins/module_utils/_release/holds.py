@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     from .context import Context
 
 
-def pause(context: Context) -> None:
-    """Ask whichever run has the release, now or later, to stop."""
-    record, store = context.record, context.lease.store
+def require_pausable(context: Context) -> None:
+    record = context.record
     if record.stage == ABORTING:
         raise Refused(f"It is too late to pause: release {record.id} is being aborted.", "too_late")
     if record.rolled:
@@ -26,6 +25,12 @@ def pause(context: Context) -> None:
             f"It is too late to pause: {context.ref} itself is rolling. To go back, run progressive.delivery.rollback.",
             "too_late",
         )
+
+
+def pause(context: Context) -> None:
+    """Ask whichever run has the release, now or later, to stop."""
+    record, store = context.record, context.lease.store
+    require_pausable(context)
     if store.pause_of(record):
         return
     user, reason = user_name(context.cluster), context.request.run.reason

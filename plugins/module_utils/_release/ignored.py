@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from .._cluster.client import Cluster
@@ -14,6 +14,7 @@ from .._input.version import describes, title
 from .._model.configuration import data_of, same_data
 from .._model.documents import Json, dig
 from .._model.kinds import CONFIG_MAP, SECRET, SERVICE, Kind, Ref
+from .._model.service_ports import as_stored as as_stored_ports
 from .._workloads.base import Workload
 
 try:
@@ -22,22 +23,47 @@ except ImportError:
     pass  # the module reports missing libraries before it reads anything
 
 _QUANTITIES = ("requests", "limits", "hard")  # the fields that are maps of them
-_MOST_COMPARED = 50  # each costs a call, and a bundle may hold a whole cluster
+_MOST_COMPARED = 100  # each costs a call, and a bundle may hold a whole cluster
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\w+")
 _DIFFERENT, _ABSENT, _UNKNOWN = "differ from", "are not in", "could not be compared with"
 
 
 def report(workload: Workload, manifests: list[Json], released: Collection[Ref]) -> None:
+    """For `rollout_workload`."""
     warn, ref = workload.release.invocation.warn, workload.release.ref
     others = [item for item in manifests if not any(describes(item, each) for each in (ref, *released))]
     if others:
         warn(f"Only the pod template and its configuration are released. Ignored: {', '.join(map(title, others))}.")
     own = [_without_template(workload, item) for item in manifests if describes(item, ref)][:1]
-    found = {_DIFFERENT: [], _ABSENT: [], _UNKNOWN: [title(item) for item in others[_MOST_COMPARED:]]}
-    resources = functools.cache(functools.partial(_resources, workload.cluster))
-    for manifest in (*own, *others[:_MOST_COMPARED]):
+    for verdict, titles in _compare(workload, [*own, *others]).items():
+        warn(f"These are not applied, and {verdict} the cluster: {', '.join(titles)}.")
+
+
+def left_to_owner(workloads: Sequence[Workload], manifests: list[Json]) -> list[str]:
+    """For a group, whose releases have been drafted. What the cluster has already is not mentioned."""
+    records = [workload.record for workload in workloads if workload.record.open]
+    taken = [ref for record in records for ref in (*record.provisions, *(s.original for s in record.configuration))]
+    ports = {staged.service: staged for record in records for staged in record.ports}
+    rest = []
+    for item in (item for item in manifests if not any(describes(item, ref) for ref in taken)):
+        if owner := next((each for each in workloads if describes(item, each.release.ref)), None):
+            item = _without_template(owner, item)
+        staged = ports.get(dig(item, "metadata", "name")) if item["kind"] == SERVICE.name else None
+        if staged and staged.new == as_stored_ports(dig(item, "spec", "ports", default=[]), staged.old):
+            item = {**item, "spec": {**item["spec"], "ports": None}}  # unless a route keeps an old one
+        rest.append(item)
+    return [
+        f"these {verdict} the cluster: {', '.join(titles)}" for verdict, titles in _compare(workloads[0], rest).items()
+    ]
+
+
+def _compare(workload: Workload, manifests: list[Json]) -> dict[str, list[str]]:
+    """By verdict, the titles of those that the cluster does not have as they are."""
+    found = {_DIFFERENT: [], _ABSENT: [], _UNKNOWN: [title(item) for item in manifests[_MOST_COMPARED:]]}
+    resources, own = functools.cache(functools.partial(_resources, workload.cluster)), workload.release.ref
+    for manifest in manifests[:_MOST_COMPARED]:
         try:
-            place = ref if manifest in own else _locate(manifest, ref.namespace, resources)
+            place = own if describes(manifest, own) else _locate(manifest, own.namespace, resources)
             fields = _changes(workload, manifest, place)
         except (ApiError, InvalidInput):
             found[_UNKNOWN].append(title(manifest))
@@ -46,9 +72,7 @@ def report(workload: Workload, manifests: list[Json], released: Collection[Ref])
             found[_ABSENT].append(title(manifest))
         elif fields:
             found[_DIFFERENT].append(f"{title(manifest)} ({', '.join(fields)})")
-    for verdict, titles in found.items():
-        if titles:
-            warn(f"These are not applied, and {verdict} the cluster: {', '.join(titles)}.")
+    return {verdict: titles for verdict, titles in found.items() if titles}
 
 
 def _without_template(workload: Workload, manifest: Json) -> Json:

@@ -34,7 +34,8 @@ def audience_of(context: Context) -> Json:
 
 
 def without_logs(result: Json) -> Json:
-    return {**result, "failures": [{**failure, "logs": []} for failure in result["failures"]]}
+    members = {"members": list(map(without_logs, result["members"]))} if "members" in result else {}
+    return {**result, **members, "failures": [{**failure, "logs": []} for failure in result["failures"]]}
 
 
 def _message(event: str, result: Json, command: str, link: str) -> Message:
@@ -44,9 +45,10 @@ def _message(event: str, result: Json, command: str, link: str) -> Message:
         lines.append(f"Step {result['step']} of {result['steps']}, weight {result['weight']['effective']}%")
     latest = [check for check in result["checks"] if check["step"] == result["checks"][-1]["step"]]
     lines += [f"Check {check['name']}: {check['verdict'].replace('_', ' ')}, {check['message']}" for check in latest]
+    workloads = ", ".join(each["workload"] for each in result.get("members", [result]))
     return Message(
         event=event,
-        title=f"{result['workload']} in {result['namespace']}: {outcome}",
+        title=f"{workloads} in {result['namespace']}: {outcome}",
         lines=[line[:_LONGEST_LINE] for line in lines],
         command=command,
         link=link,

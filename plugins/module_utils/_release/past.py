@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from .._errors import Refused
@@ -27,6 +27,7 @@ class Destination:
     configuration: list[Staged]  # with the backups of the data that it ran with
     id: str = ""  # of the release that promoted it; empty if it ran before the first that is known
     objection: str | None = None  # why a rollback goes there only when told to by id
+    ports: dict[str, list[Json]] = field(default_factory=dict)  # by Service, those that it ran behind
 
 
 def releases(context: Context) -> list[PastRelease]:
@@ -97,7 +98,7 @@ def _by_count(
     objection = (
         f"release {successor.id} went back from it" if successor.goes_back else _rejection(known, successor.stable)
     )
-    return Destination(successor.stable, _backups(promotions[:count]), origin, objection)
+    return Destination(successor.stable, _backups(promotions[:count]), origin, objection, _ports(promotions[:count]))
 
 
 def _by_id(context: Context, known: list[PastRelease], wanted: str) -> Destination | None:
@@ -112,7 +113,13 @@ def _by_id(context: Context, known: list[PastRelease], wanted: str) -> Destinati
     held = archive.backups_of(known)
     restored = [staged for staged in release.restored if staged.backup in held]
     configuration = {staged.original: staged for staged in (*_backups(later), *restored)}
-    return Destination(release.canary, list(configuration.values()), wanted) if release.canary else None
+    ports = {**_ports(later), **{staged.service: staged.new for staged in release.ports if not release.took_effect}}
+    return Destination(release.canary, list(configuration.values()), wanted, None, ports) if release.canary else None
+
+
+def _ports(promotions: list[PastRelease]) -> dict[str, list[Json]]:
+    """For each Service, what the earliest of these promotions found in it."""
+    return {staged.service: staged.old for release in promotions for staged in release.ports}
 
 
 def _backups(promotions: list[PastRelease]) -> list[Staged]:
@@ -159,5 +166,6 @@ def _as_past(record: Record, title: str) -> PastRelease:
         had_configuration=bool(record.configuration),
         configuration=record.previous_configuration if took_effect else [],
         restored=record.restored,
+        ports=record.ports,
         rendered_by_owner="apply" in record.hooks,
     )

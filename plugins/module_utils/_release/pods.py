@@ -10,7 +10,7 @@ from .._model import certificates
 from .._model.steps import BASELINE, Batch
 from .._state import events
 from .._state.record import ENDPOINTS, FINALISING, STEPPING
-from . import dependents, holds, pins, preflight, rediscovery, rules, start
+from . import dependents, holds, pins, ports, preflight, rediscovery, rules, start
 from .context import Context
 from .rules import guarded
 
@@ -98,11 +98,16 @@ def prepare_promotion(context: Context) -> None:
     workload.repin()
 
 
-@guarded
 def promote(context: Context, version: Version | None = None, write: bool = True) -> None:
-    """Roll the workload itself. Without `write`, its owner gives it the new version and we wait for that."""
+    if roll(context, version, write):
+        make_whole(context)
+
+
+@guarded
+def roll(context: Context, version: Version | None = None, write: bool = True) -> bool:
+    """Roll the workload itself, if there is a release. Without `write`, its owner does that and we wait."""
     if (version is None and not context.record.open) or not start.join(context, version):
-        return
+        return False
     record, workload = context.record, context.workload
     if record.canary is None:
         raise InvalidInput(
@@ -110,10 +115,17 @@ def promote(context: Context, version: Version | None = None, write: bool = True
         )
     if record.stage != FINALISING:
         prepare_promotion(context)
+        ports.before_rolling(context)
         workload.promote(write)
+        ports.after_rolling(context)
         context.transition(events.Rolled())
-    workload.scale_stable_up(context.traffic)
-    context.waiter.until("the last new pods", workload.stragglers)
+    return True
+
+
+@guarded
+def make_whole(context: Context) -> None:
+    context.workload.scale_stable_up(context.traffic)
+    context.waiter.until("the last new pods", context.workload.stragglers)
 
 
 def _grow(context: Context, batch: Batch) -> None:

@@ -22,7 +22,7 @@ from .._model.templates import containers, labels_of
 from .._state.invocation import is_ours
 from .._state.record import Record
 from .._workloads.base import Discovery
-from . import configuration, dependents, dry_run, pins, prerequisites, rivals, selection
+from . import configuration, dependents, dry_run, pins, ports, prerequisites, provisions, rivals, selection
 from .context import Context
 from .discovery import pods_sharing_traffic, read_services
 from .dry_run import Play
@@ -125,6 +125,7 @@ def label_findings(record: Record, services: Iterable[Json]) -> Iterator[Finding
 def _version(context: Context, discovery: Discovery, version: Version | None) -> Iterator[Finding]:
     yield from label_findings(context.record, discovery.services)
     yield from selection.findings(context, discovery)
+    yield from ports.findings(context.workload)
     yield from prerequisites.findings(context)
     yield from configuration.findings(context, version)
     yield from rivals.image_triggers(context, discovery.item)
@@ -182,8 +183,8 @@ def _missed_weights(context: Context, steps: Sequence[Step]) -> Iterator[Finding
 def _permissions(context: Context) -> Iterator[Finding]:
     namespace = context.ref.namespace
     needed = [Permission(CONFIG_MAP, namespace, (*EDIT, "create")), *context.workload.permissions()]
-    needed += context.workload.configuration.permissions()
-    if context.record.scope.services:
+    needed += [*context.workload.configuration.permissions(), *provisions.permissions(context.record)]
+    if context.record.scope.services or context.record.ports:
         needed += [Permission(SERVICE, namespace, MANAGE), Permission(ENDPOINT_SLICE, namespace, READ)]
     needed += [permission for router in context.traffic.routers for permission in router.permissions()]
     if missing := missing_permissions(context.cluster, needed):

@@ -9,11 +9,9 @@ from .._cluster.access import Forbidden, unless_forbidden
 from .._model import ports
 from .._model.documents import Json, dig
 from .._model.findings import Finding, unchecked
-from .._model.kinds import Kind, Ref
+from .._model.kinds import SERVICE_ACCOUNT, Ref
 from .._workloads.claims import claims_of
 from .context import Context
-
-_SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 
 
 def findings(context: Context) -> Iterator[Finding]:
@@ -22,7 +20,7 @@ def findings(context: Context) -> Iterator[Finding]:
     if record.canary is None or not record.scope.replicas:
         return
     known = _named_by(record.stable, namespace)
-    for ref in (ref for ref in _named_by(record.canary, namespace) if ref not in known):
+    for ref in (ref for ref in _named_by(record.canary, namespace) if ref not in (*known, *record.provisions)):
         item = unless_forbidden(partial(context.cluster.get, ref))
         if isinstance(item, Forbidden):
             yield unchecked(f"whether {ref} exists", "get", ref.kind)
@@ -34,7 +32,7 @@ def findings(context: Context) -> Iterator[Finding]:
 
 def _named_by(template: Json, namespace: str) -> list[Ref]:
     account = dig(template, "spec", "serviceAccountName") or "default"
-    accounts = [] if account == "default" else [Ref(_SERVICE_ACCOUNT, namespace, account)]
+    accounts = [] if account == "default" else [Ref(SERVICE_ACCOUNT, namespace, account)]
     return [*accounts, *claims_of(template, namespace)]
 
 

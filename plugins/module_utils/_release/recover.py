@@ -24,7 +24,7 @@ from .._state.sides import side_name
 from .._workloads.autoscalers import find_autoscaler
 from .._workloads.base import TEMPLATE
 from .._workloads.deployment.scaling import SIZE
-from . import configuration, pins, start
+from . import configuration, pins, ports, start
 from .context import Context
 from .discovery import LEAST_SETTLE, default_settle, discover, selects_pods
 
@@ -61,6 +61,7 @@ def recover(context: Context) -> bool:
     record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]
     context.bind_scope()
     _recover_edits(context, pinned)
+    ports.recover(context)
     if record.scope.routes:
         record.traffic = Traffic(100 if switched else context.traffic.weight())
     context.recovered = True

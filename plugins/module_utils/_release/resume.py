@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from .._checks.registry import parse_checks
 from .._errors import Held, InvalidInput, Refused, ReleaseFailed
@@ -52,13 +53,13 @@ def resume(context: Context, version: Version | None) -> Remaining:
         return Remaining(ABORT)
     if goes_on and record.stage == STEPPING:
         preflight.judge(context, dependents.plan_again(context), record.scope.ignore)
-    configuration.stage(context, version)
+    context.once_agreed(partial(configuration.stage, context, version))
     if record.stage == STEPPING:
         report_plan(context)
     if goes_on:
         record.step = remaining.steps[0].number if remaining.steps else record.step
         context.transition(events.Resumed(record.id))
-        context.lease.save()
+        context.once_agreed(context.lease.save)
     return remaining
 
 

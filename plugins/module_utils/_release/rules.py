@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from .._errors import ApiError, Held, OutOfOrder, Refused, ReleaseFailed, SideDown
 from .._model.steps import BASELINE, Batch, Traffic
-from .._state import events
+from .._state import decision, events
 from .._state.record import ABORTED, ABORTING, PROMOTING, WAITING, Record
 from .._workloads.base import Workload
 from . import progress
@@ -60,8 +60,11 @@ def guarded(
 def record_abort(context: Context, reason: str, message: str) -> None:
     """An abort is recorded before anything else, so that no retried `release` can reverse it."""
     accept_ignored(context)
+    if context.record.advancing and decision.is_too_late_to_abort(context):
+        context.transition(events.Finalising(context.ref))
     if context.record.advancing:
         context.transition(events.Aborting(reason, message))
+        context.on_abort()
     context.lease.save()
 
 

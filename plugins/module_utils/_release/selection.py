@@ -11,6 +11,7 @@ from .._model.kinds import POD
 from .._model.metadata import belongs_to
 from .._model.revisions import pin_in
 from .._model.selectors import of_labels, unmet
+from .._model.service_ports import with_new_ports
 from .._model.templates import labels_of
 from .._workloads.base import Discovery
 from .context import Context
@@ -32,7 +33,7 @@ def findings(context: Context, discovery: Discovery) -> Iterator[Finding]:
     late = _selecting_late(context, discovery.item, others)
     yield from (finding for service in late for finding in _late_label(context, discovery.item, service))
     for service in (*discovery.services, *late):
-        yield from _ports(service, old, new)
+        yield from _ports(with_new_ports(service, record.ports), old, new)
     for service in others:
         if selects_pods(service, labels_of(new)) and not selects_pods(service, labels_of(old)):
             yield from _joining(service, new)

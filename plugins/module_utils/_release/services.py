@@ -9,8 +9,8 @@ from .._model.kinds import SERVICE, Ref
 from .._model.revisions import without_pin
 from .._model.scope import ServicePair
 from .._model.selectors import Labels
+from .._model.service_ports import with_new_ports
 from .._model.steps import BASELINE, CANARY
-from .._state.journal import setting
 from .._state.record import ENDPOINTS
 from .._state.release import Release
 from .._workloads.base import Workload
@@ -83,15 +83,22 @@ class CanaryServices:
 
     def _ensure_side(self, original: Json, pair: ServicePair, side: str) -> None:
         ref, selector = self._ref(pair.of_side(side)), self._selector(pair, side)
+
+        def lend(service: Json) -> None:
+            service["spec"]["selector"] = selector
+            if any(staged.service == pair.name for staged in self._record.ports):
+                service["spec"]["ports"] = self._clone(original, pair, side)["spec"]["ports"]
+
         if not contains(dig(self._read(ref.name), "spec", "selector"), selector):
             self._release.unsettle(ENDPOINTS)
         if pair.borrowed and side == CANARY:
-            self._journal.edit(ref, {SELECTOR_GROUP: setting("spec", "selector", value=selector)})
+            self._journal.edit(ref, {SELECTOR_GROUP: lend})
         else:
             self._journal.ensure(ref, self._clone(original, pair, side))
 
     def _clone(self, original: Json, pair: ServicePair, side: str) -> Json:
         node_port = any(router.needs_node_port() for router in self._traffic.routers)
+        original = with_new_ports(original, self._record.ports) if side == CANARY else original
         service = clone_service(original, self._selector(pair, side), node_port)
         service["metadata"]["annotations"].update(certificates.request(self._record.scope, pair.name, side))
         return service

@@ -11,6 +11,7 @@ from .._model.kinds import SERVICE, Ref
 from .._model.ports import declared
 from .._model.scope import PIN, ServicePair
 from .._model.selectors import of_labels, selects
+from .._model.service_ports import with_new_ports
 from .._model.steps import BASELINE, CANARY, STABLE
 from .._model.templates import labels_of
 from .._routers.base import Router
@@ -78,6 +79,7 @@ class Serving:
         """Judged on the ports to which the routes lead the user's Service. A third party names its ports itself."""
         routes = filter(None, map(self.route, self._routers))
         service = self.service(pair.name if name in map(pair.of_side, (CANARY, BASELINE)) else name)
+        service = with_new_ports(service, self._record.ports) if service and name == pair.canary else service
         ports = endpoints.routed_ports(routes, service) if service else set()
         return endpoints.unserved(self._cluster, self._release.ref.namespace, name, ports - excused or ports)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from .._input import request
 from .._input.version import Version
 from .._state.events import Notice, Promoting, Resumed
@@ -23,11 +25,11 @@ def start_without_steps(context: Context, version: Version) -> bool:
 
 
 def promote(context: Context, version: Version | None) -> Remaining:
-    configuration.stage(context, version)
+    context.once_agreed(partial(configuration.stage, context, version))
     if context.record.phase != PROGRESSING and context.record.stage != STEPPING:
         context.transition(Resumed(context.record.id))
     pods.begin_promotion(context, Promoting(skips_steps=True))
-    context.lease.save()
+    context.once_agreed(context.lease.save)
     return Remaining(PROMOTE)
 
 

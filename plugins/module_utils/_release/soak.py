@@ -74,15 +74,18 @@ def _require_not_left_running(context: Context) -> None:
 
 def soak(context: Context) -> bool:
     """Judge the promoted pods for what is left of the soak. Returns whether a rollback is open, to be promoted."""
+    return fails(context) and roll_back(context)
+
+
+def fails(context: Context) -> bool:
+    """Wait out the soak. Returns whether it has failed and the version still runs."""
     context.lease.check_not_replaced()
     if context.record.soaking and context.record.phase != FAILED:
         if context.cluster.check_mode:
             context.invocation.report(events.Notice(f"would soak for {spelt_duration(context.record.soak or 0)}"))
             return False
         _watch(context)
-    if not (is_rolling_back(context.record) or _is_still_on(context)):
-        return False
-    return _roll_back(context)
+    return is_rolling_back(context.record) or _is_still_on(context)
 
 
 def needs_rollback(context: Context, judges: Judges) -> bool:
@@ -166,7 +169,7 @@ def _end_early(context: Context, cause: str) -> None:
     context.transition(events.SoakEnded(message))
 
 
-def _roll_back(context: Context) -> bool:
+def roll_back(context: Context) -> bool:
     """With the settings of the failed release, since this task has no variables."""
     failed, asked = context.record, context.request
     run = replace(asked.run, command=request.ROLLBACK, hooks=tuple(failed.hooks))

@@ -15,7 +15,7 @@ from .._model.marks import suffixed
 from .._model.templates import images
 from .._state import events, lifecycle
 from .._state.record import PROMOTED, Record
-from . import configuration, holds, progress, providers, rules, summary, versions
+from . import configuration, holds, ports, progress, providers, provisions, rules, summary, versions
 from .context import Context
 from .discovery import discover
 from .preflight import await_observed_generation, preflight, preflight_version
@@ -73,6 +73,9 @@ def draft(context: Context, item: Json, version: Version | None, plan: Plan) -> 
         record.canary = versions.resolve(context, item, record.stable, version)
         record.request = versions.request_digest(version)
         configuration.plan(workload, record, version)
+    if version and version.manifests and (context.invocation.peers or version.template):
+        ports.plan(workload, record, version)
+        provisions.plan(context.cluster, record, version)
     record.id = suffixed(context.ref.name, f"{digest([record.canary, record.started], 4)}-{record.number}")
     return record
 
@@ -116,7 +119,7 @@ def announce(context: Context, version: Version | None) -> None:
     record = context.record
     context.note(events.Started(record.id, context.ref, summary.change(record)))
     holds.take_schedule(context)
-    configuration.stage(context, version)
+    context.once_agreed(partial(configuration.stage, context, version))
 
 
 def join(context: Context, version: Version | None = None) -> bool:

@@ -13,7 +13,7 @@ def blank(namespace: str = "", workload: str = "") -> Json:
     side = {"images": {}, "pods": 0, "ready": 0}
     return {
         **{"id": "", "namespace": namespace, "workload": workload, "phase": UNCHANGED, "reason": "", "message": ""},
-        **{"change": "", "goes_back": False, "started": "", "ended": "", "run": "", "pause_left": None},
+        **{"group": "", "change": "", "goes_back": False, "started": "", "ended": "", "run": "", "pause_left": None},
         **{"step": 0, "steps": 0, "weight": {"requested": 0, "effective": 0}, "stable": side, "canary": dict(side)},
         **{"services": [], "routes": [], "checks": [], "failures": [], "history": [], "earlier": []},
     }
@@ -28,6 +28,7 @@ def summary(record: Record, title: str) -> Json:
         **{"id": record.id, "phase": record.phase, "reason": record.reason, "message": record.message},
         **{"change": change(record) if record.id else "", "started": record.started},
         "goes_back": record.goes_back,
+        "group": record.group.id if record.group else "",
         "ended": history[-1].time if history and not record.open else "",
         **{"step": record.step, "steps": len(record.steps)},
         "stable": {"images": images(serving), "pods": 0, "ready": 0},
@@ -44,6 +45,8 @@ def change(record: Record) -> str:
     old, new = images(record.stable), images(record.canary or record.stable)
     changes = [f"{old.get(name, 'nothing')} -> {image}" for name, image in new.items() if old.get(name) != image]
     changes += [f"new data in {staged.original}" for staged in record.configuration]
+    changes += [f"new ports in Service {staged.service}" for staged in record.ports]
+    changes += [f"new {ref}" for ref in record.provisions]
     return ", ".join(changes) or "same images"
 
 

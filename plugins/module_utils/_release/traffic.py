@@ -12,11 +12,11 @@ from .._model.scope import Route
 from .._model.steps import BASELINE, CANARY, Batch, Traffic
 from .._routers.base import Router
 from .._routers.registry import router_for
-from .._state import events, lifecycle
+from .._state import decision, events, lifecycle
 from .._state.record import ENDPOINTS, ROUTES
 from .._state.release import Release
 from .._workloads.base import Workload
-from . import rules
+from . import ports, rules
 from .serving import Serving
 
 
@@ -61,6 +61,7 @@ class TrafficManager:
     def shift_back(self) -> None:
         """Lower the weight as far as ready stable pods allow. A side that cannot serve loses all of its share."""
         self._workload.repin()
+        ports.follow_pods(self._release, self._workload)
         if self._fail_over():
             return
         self.begin_finalising()
@@ -115,6 +116,7 @@ class TrafficManager:
     def begin_finalising(self) -> None:
         """From here on a promotion can no longer be aborted."""
         if lifecycle.allows(self._record, events.Finalising):
+            decision.require_promotion(self._release)
             self._release.transition(events.Finalising(self._release.ref))
             self._release.lease.save()
 

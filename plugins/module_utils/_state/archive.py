@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from .._model.codec import as_text, decode
 from .._model.documents import Json
 from .._model.kinds import Ref
+from .._model.service_ports import StagedPorts
 from .record import Staged
 
 MAX_RELEASES = 20
@@ -28,6 +29,7 @@ class PastRelease:
     had_configuration: bool = False
     configuration: list[Staged] = field(default_factory=list)  # with the backups of what it replaced
     restored: list[Staged] = field(default_factory=list)  # and of what it went back to
+    ports: list[StagedPorts] = field(default_factory=list)
     rendered_by_owner: bool = False  # an apply hook wrote the template, so only the images are known
 
     @property

@@ -33,6 +33,7 @@ class Invocation:
     process: str = ""  # ansible-playbook's, as `presence` names it
     shows_diff: bool = False
     searches: dict[str, object] = field(default_factory=dict)  # for dependents, by namespace; its dry runs share them
+    peers: list[Ref] = field(default_factory=list)  # in a group, all its members: this call is for one of them
     actions: list[Json] = field(default_factory=list, init=False)
     diffs: list[Json] = field(default_factory=list, init=False)
     warnings: list[str] = field(default_factory=list, init=False)

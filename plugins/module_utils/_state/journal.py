@@ -106,6 +106,16 @@ class Journal:
 
         return self._retrying(ref, attempt)
 
+    def enter(self, ref: Ref) -> None:
+        """Count a user's object as changed by us, ahead of the write."""
+
+        def attempt(live: Json | None) -> bool:
+            if live and not self._lease.record.entry_for(ref):
+                self._enter(ref, live, {})
+            return False
+
+        self._retrying(ref, attempt)
+
     def return_ownership(self, ref: Ref) -> None:
         """The last write to a user's object: take our marks off and return its fields to their owners."""
         entry = self._lease.record.entry_for(ref)
@@ -152,6 +162,20 @@ class Journal:
             return self._patch(ref, live, wanted, "update") if live else self._create(ref, wanted)
 
         return self._retrying(ref, attempt)
+
+    def ensure_shared(self, ref: Ref, wanted: Json) -> None:
+        """`ensure`, unless another member of the group has been first."""
+        try:
+            self.ensure(ref, wanted)
+        except Refused:
+            if not self.is_a_peers(self._cluster.fetch(ref) or {}):
+                raise
+            if ref in self._lease.record.created:
+                self._lease.record.created.remove(ref)
+
+    def is_a_peers(self, item: Json) -> bool:
+        own = self._lease.record.workload
+        return any(is_ours(item, peer) for peer in self._invocation.peers if peer != own)
 
     def holds(self, ref: Ref, wanted: Json) -> bool:
         """Whether `ensure` would find nothing to do."""
@@ -208,8 +232,8 @@ class Journal:
     def give_to_user(self, ref: Ref) -> None:
         """Let an object that we created outlive the release, as the user's own."""
         labels = dict.fromkeys((marks.OWNER, marks.PERSISTENT, marks.FENCING_LABEL))
-        # One empty entry clears the field owners, so that the user's first apply meets none of ours.
-        self._relabel(ref, {"labels": labels, "managedFields": [{}]}, "hand_over")
+        owners = ownership.of_a_gift(self._cluster.fetch(ref) or {})
+        self._relabel(ref, {"labels": labels, "managedFields": owners}, "hand_over")
 
     def _relabel(self, ref: Ref, metadata: Json, action: str) -> None:
         record = self._lease.record

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._model.documents import Json
+from .._model.documents import Json, dig
 from .._model.marks import FIELD_MANAGER
+from .._model.metadata import helm_release
 
 _Path = tuple[str, ...]
 _Manager = tuple[str, ...]
@@ -36,6 +37,15 @@ def returned(saved: list[Json], live: list[Json]) -> list[Json]:
             gains.append((heir, {path}))
     # An empty list would mean "leave them as they are".
     return _combine([entry for entry in live if not _ours(entry)], gains) or [{}]
+
+
+def of_a_gift(item: Json) -> list[Json]:
+    """The owners of an object that we created and give to the user. Their first apply must meet none of ours."""
+    if not helm_release(item):
+        return [{}]  # one empty entry clears them
+    # With no owner, the server would invent one at Helm's first upgrade, and the second would conflict with that.
+    entries = dig(item, "metadata", "managedFields", default=[])
+    return [{**entry, "manager": "helm", "operation": "Apply"} if _ours(entry) else entry for entry in entries] or [{}]
 
 
 def _heir(path: _Path, owners: list[tuple[Json, set[_Path]]]) -> Json | None:

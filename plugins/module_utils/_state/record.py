@@ -10,6 +10,7 @@ from .._model.documents import Json
 from .._model.kinds import Ref
 from .._model.schedule import Schedule
 from .._model.scope import Scope
+from .._model.service_ports import StagedPorts
 from .._model.steps import Amount, Batch, Pause, Step, Traffic
 from .undo import Groups
 
@@ -88,6 +89,17 @@ class Soak:
 
 
 @dataclass
+class Membership:
+    """The group whose workloads take this release together."""
+
+    id: str  # that of its first member's release
+    members: list[Ref]
+    to: str | None = None  # the rollout_to of the run that opened it
+    undoes: str = ""  # the group whose failed soak it rolls back
+    helm: Json | None = None  # the upgrade that follows its promotion: the release, the chart and the files of values
+
+
+@dataclass
 class Record:
     workload: Ref
     uid: str = ""
@@ -107,6 +119,8 @@ class Record:
     previous: Json | None = None  # what the last promotion replaced
     request: str = ""  # a digest of how the user named the new version
     configuration: list[Staged] = field(default_factory=list)
+    ports: list[StagedPorts] = field(default_factory=list)
+    provisions: list[Ref] = field(default_factory=list)  # what the new pods need, and the release creates first
     previous_configuration: list[Staged] = field(default_factory=list)
     retired_configuration: list[Staged] = field(default_factory=list)
     expired_backups: list[Ref] = field(default_factory=list)  # of releases that have dropped out of the archive
@@ -117,6 +131,7 @@ class Record:
     tried: str = ""  # and a fingerprint of the last version that the user applied and that was not promoted
 
     # The plan.
+    group: Membership | None = None
     scope: Scope = field(default_factory=Scope)
     steps: list[Step] = field(default_factory=list)
     checks: list[Json] = field(default_factory=list)

@@ -54,6 +54,8 @@ def _suits_first_version(record: Record) -> bool:
     """That version would make the pods without their twins, leave out the load and the soak, and miss newer routes."""
     if record.scope.twins or record.load is not None or record.soak or record.undoes:
         return False
+    if record.group or record.ports:  # it would decide for one member alone, and leave a Service changed
+        return False
     sticky = record.traffic.sticky or any(step.traffic.sticky for step in record.steps)
     return all(route.suits_first_version(sticky) for route in record.scope.routes)
 

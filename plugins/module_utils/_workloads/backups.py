@@ -24,6 +24,8 @@ from .configuration_findings import is_absent
 
 def ref_for(release: Release, ref: Ref, suffix: str) -> Ref:
     """`<name>-<suffix>`. Where that is taken, as by another workload's copy, the workload's name goes between."""
+    if len(release.invocation.peers) > 1:  # they choose their names at the same moment
+        return replace(ref, name=marks.suffixed(f"{ref.name}-{marks.owner_of(release.ref)}", suffix))
     short = replace(ref, name=marks.suffixed(ref.name, suffix))
     holder = release.cluster.get(short)
     if holder is None or is_ours(holder, release.ref):

@@ -14,13 +14,15 @@ from .._errors import ApiError, Drift, InvalidInput
 from .._input.request import ScopeOptions
 from .._input.version import Version
 from .._model import marks
-from .._model.documents import Json, dig, merge_patch
+from .._model.documents import Json, clone, dig, merge_patch
 from .._model.findings import Finding, Permission
 from .._model.kinds import Kind, Ref
 from .._model.metadata import belongs_to
 from .._model.selectors import Labels
+from .._model.service_ports import DETOUR_GROUP
 from .._model.steps import CANARY, Batch, Step, Traffic
 from .._model.templates import annotations_of, same_version
+from .._state import undo
 from .._state.record import Record
 from .._state.release import Release
 from . import backups, pausing
@@ -115,6 +117,8 @@ class Workload(ABC):
 
     def owners_view(self, service: Json) -> Json:
         """A Service with the selector that its owner wrote."""
+        if detour := undo.from_annotation(service)[1].get(DETOUR_GROUP):
+            undo.revert(service := clone(service), detour)
         return unpinned(service)
 
     def accepted_template(self, item: Json, template: Json, patch: Json | None) -> Json:
@@ -262,6 +266,7 @@ class Workload(ABC):
     def prepare_promotion(self) -> None:
         """The last writes before the workload is rolled, whether by us or by its owner."""
         backups.back_up_retired(self.release, self.configuration.serving)
+        self.configuration.prepare_promotion()
 
     @abstractmethod
     def promote(self, write: bool) -> None:

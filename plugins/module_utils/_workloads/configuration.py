@@ -137,6 +137,13 @@ class Configuration:
             if self._cluster.get(staged.original) is None:
                 self._give(staged, staged.original)
 
+    def prepare_promotion(self) -> None:
+        """Any member of a group may be the one to write a shared object, so each must be able to take that back."""
+        record = self._record
+        for staged in record.configuration if record.group and "apply" not in record.hooks else ():
+            if staged.backup:
+                self._journal.enter(staged.serving)
+
     def promote(self, write: bool) -> None:
         """Without `write`, someone else gives stable the new data and we wait for that."""
         if not write:
@@ -205,7 +212,7 @@ class Configuration:
         body = clone_configuration(copy, marks.COPY_OF, staged.original)
         if target == staged.original:
             body.update(json.loads(annotations_of(copy).get(marks.TO_CREATE, '{"metadata": {}}')))
-        self._journal.ensure(target, body)
+        self._journal.ensure_shared(target, body)
 
     def _take_back(self, staged: Staged, target: Ref) -> None:
         if target in self._record.created:
@@ -214,7 +221,7 @@ class Configuration:
             else:
                 self._journal.delete(target)
             return
-        if self._cluster.get(target) is None:
+        if (live := self._cluster.get(target)) is None or self._journal.is_a_peers(live):
             return
         if not self._record.entry_for(target):
             if target == staged.serving and self._holds(target, staged.copy):

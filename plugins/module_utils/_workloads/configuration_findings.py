@@ -64,7 +64,9 @@ def secret_findings(ref: Ref, old: Json | None, new: Json) -> Iterator[Finding]:
 
 
 def _other_templates(release: Release) -> Iterator[tuple[str, Json]]:
+    """The members of a group stage the same data, and change it together."""
     cluster, workload = release.cluster, release.ref
+    members = release.invocation.peers or [workload]
     for kind in _POD_OWNERS:
         try:
             items = cluster.select(kind, workload.namespace)
@@ -74,10 +76,10 @@ def _other_templates(release: Release) -> Iterator[tuple[str, Json]]:
             continue  # their running pods still show below
         for item in items:
             name = item["metadata"]["name"]
-            if (kind, name) != (workload.kind, workload.name) and not is_ours(item, workload):
+            if Ref(kind, workload.namespace, name) not in members and not any(is_ours(item, ref) for ref in members):
                 spec = dig(item, "spec", "jobTemplate", "spec", default=item["spec"])
                 yield f"{kind.name} {name}", spec["template"]
-    own = cluster.get(workload)
+    own = list(filter(None, map(cluster.get, members)))
     for pod in pods.alive(cluster.select(POD, workload.namespace)):
-        if own and not belongs_to(pod, own) and marks.SIDE not in labels_of(pod):
+        if own and not any(belongs_to(pod, item) for item in own) and marks.SIDE not in labels_of(pod):
             yield f"Pod {pod['metadata']['name']}", pod

@@ -10,6 +10,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._errors import InvalidInput
+from ...module_utils._groups.results import overall
 from ...module_utils._input import request, values
 from ...module_utils._input.waves import parse_waves
 from ...module_utils._input.yaml_text import plain
@@ -84,7 +85,7 @@ class WaveAction(ActionBase):  # type: ignore[misc]
         with self._run.shared("results") as results:
             keys = {result["workload"]: key for key, result in results.items() if result["host"] == self._host}
             attempts = {workload: results[key] for workload, key in keys.items() if results[key] not in promotions}
-            for promotion in promotions if attempts else ():
+            for promotion in (each for each in promotions if attempts and each["phase"] == PROMOTED):
                 # A group's refusal is one result.
                 attempt = attempts.get(promotion["workload"]) or next(iter(attempts.values()))
                 results[keys[promotion["workload"]]] = decisions.after_rollback(promotion, attempt, cause)
@@ -94,9 +95,10 @@ class WaveAction(ActionBase):  # type: ignore[misc]
                     files.write_report(path, everything)
             except (InvalidInput, OSError) as error:
                 self._console.warn(f"The report was not written. {error}")
-        self._console.say(f"{own[0]['phase']}: {own[0]['message']}")
+        outcome = overall(own) if own[0]["group"] else own[0]
+        self._console.say(f"{outcome['phase']}: {outcome['message']}")
         stats = {"data": {"rollout_results": everything}, "per_host": False, "aggregate": False}
-        return {"ansible_facts": {"rollout_result": own[0]}, "ansible_stats": stats}
+        return {"ansible_facts": {"rollout_result": outcome}, "ansible_stats": stats}
 
     def _cause(self) -> str:
         return f"The release failed on {', '.join(decisions.culprits(self._turns()))}."

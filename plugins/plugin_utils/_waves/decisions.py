@@ -10,6 +10,7 @@ from ...module_utils._model.documents import Json
 from ...module_utils._state.record import ABORTED, FAILED, PROMOTED, REFUSED, UNCHANGED, WAITING
 
 FLEET = "fleet_failed"  # the reason of a release that was rolled back for another host's sake
+_OF_THE_RELEASE = ("id", "group", "change", "started", "step", "steps", "goes_back", "earlier")
 _NOTHING_TO_GO_ON_WITH = (REFUSED, "aborted")  # an approval or an id that was meant for another wave
 
 
@@ -62,7 +63,7 @@ def after_rollback(promotion: Json, rollback: Json, cause: str) -> Json:
     told = {**rollback, "checks": promotion["checks"], "history": [*promotion["history"], *rollback["history"]]}
     if rollback["phase"] == PROMOTED:
         message = f"{cause} Release {rollback['id']} rolled this host back. {rollback['message']}"
-        own = {key: promotion[key] for key in ("id", "change", "started", "step", "steps", "goes_back", "earlier")}
+        own = {key: promotion[key] for key in _OF_THE_RELEASE}
         canary = {**rollback["canary"], "images": promotion["canary"]["images"]}
         return {**told, **own, "canary": canary, "phase": ABORTED, "reason": FLEET, "message": message}
     phase = FAILED if rollback["phase"] == ABORTED else rollback["phase"]  # the promoted version still runs

@@ -14,6 +14,9 @@ argument_specs:
       rollout_workload:
         type: raw
         description: The workload as kubectl spells it, such as V(web) or V(sts/db). The commands that list do without.
+      rollout_workloads:
+        type: raw
+        description: Several workloads to release as one group, or V(changed) for those of the manifests that differ.
       rollout_kubeconfig:
         type: raw
         description: The path of a kubeconfig, or its content as a map.
@@ -22,16 +25,19 @@ argument_specs:
         description: The kubeconfig context.
       rollout_image:
         type: raw
-        description: The new image, or a map of images by container.
+        description: The new image, a list of them, or a map of images by container.
       rollout_patch:
         type: raw
         description: A strategic-merge patch for the pod template.
       rollout_src:
         type: raw
-        description: A manifest file with the new version.
+        description: A manifest file, a folder of them or a kustomization, with the new version.
       rollout_definition:
         type: raw
         description: The same manifests as text or data.
+      rollout_helm:
+        type: raw
+        description: A Helm release to upgrade, as a map with C(release), C(chart), C(version), C(values), C(set) and C(reuse_values).
       rollout_strategy:
         type: raw
         description: V(surge), V(replace) or V(primary).

@@ -6,6 +6,7 @@
     - name: status | Read the records
       progressive.delivery.rollout_info:
         target: "{{ __rollout_named }}"
+        workloads: "{{ rollout_workloads }}"
         history: "{{ __rollout_command == 'history' }}"
       module_defaults:
         group/progressive.delivery.k8s: {}

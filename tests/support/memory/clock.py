@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
+from tests.support.memory.turns import Turns
 
 START = 1_900_000_000  # seconds since the epoch
 TICK_MILLISECONDS = 100
@@ -29,6 +30,7 @@ class FakeClock(Clock):
         self._milliseconds = 0  # a whole number, so that no rounding leaves a wait forever short of its end
         self._on_tick = on_tick
         self._cues: list[Cue] = []
+        self.turns = Turns(lambda: self.sleep(TICK_MILLISECONDS / 1000))
 
     def monotonic(self) -> float:
         return self._milliseconds / 1000
@@ -45,7 +47,8 @@ class FakeClock(Clock):
 
     def wait(self, event: threading.Event, seconds: float) -> bool:
         self.waits += 1
-        self._play_cues()
+        if not self.turns.is_member:
+            self._play_cues()
         self._advance(seconds, until=event.is_set)
         return event.is_set()
 
@@ -65,6 +68,9 @@ class FakeClock(Clock):
 
     def _advance(self, seconds: float, until: Callable[[], bool]) -> None:
         end = self._milliseconds + math.ceil(seconds * 1000)
+        if self.turns.is_member:
+            self.turns.wait(lambda: self._milliseconds >= end or until())
+            return
         while self._milliseconds < end and not until():
             self._milliseconds = min(self._milliseconds + TICK_MILLISECONDS, end)
             self._on_tick()

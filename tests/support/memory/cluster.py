@@ -12,6 +12,7 @@ from unittest import mock
 
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, transport
 from ansible_collections.progressive.delivery.plugins.module_utils._dependents import search
+from ansible_collections.progressive.delivery.plugins.module_utils._groups import threads
 from ansible_collections.progressive.delivery.plugins.module_utils._release import dry_run
 from ansible_collections.progressive.delivery.plugins.module_utils._state import waiter
 from tests.sandbox.node import status
@@ -72,6 +73,7 @@ class MemoryCluster:
             mock.patch.object(client, "View", ThreadlessView),
             mock.patch.object(dry_run, "SIDE_BY_SIDE", 1),
             mock.patch.object(search, "SIDE_BY_SIDE", 1),
+            mock.patch.object(threads, "run_all", clock.turns.run_all),
             mock.patch.object(waiter, "time", fake_time),
             mock.patch.object(waiting, "time", fake_time),
             mock.patch.object(status, "timestamp", clock.api_timestamp),

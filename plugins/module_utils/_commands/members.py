@@ -1,0 +1,107 @@
+"""Which workloads a task acts on: the one that it names, that one's whole group, or `rollout_workloads`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from .._errors import InvalidInput
+from .._groups import agreement, finding
+from .._groups.group import Group, open_members
+from .._input.request import GroupOptions
+from .._input.version import describes
+from .._model import marks
+from .._model.documents import Json, dig
+from .._model.kinds import CONFIG_MAP, Ref
+from .._model.metadata import helm_release
+from .._model.selectors import of_labels
+from .._release.context import Context
+from .._state.invocation import Invocation
+from .._state.store import parse_own_record
+from .drivers import WORKLOADS, namespace_of, open_context, ref_of, served_kinds
+
+T = TypeVar("T")
+
+
+def read_group(invocation: Invocation) -> Group:
+    """A member stands for its group while their release is open, and whenever that release is named by its id."""
+    target = invocation.request.target
+    if target.peers and target.id:
+        found = open_members(invocation, [ref_of(invocation, each) for each in target.peers], WORKLOADS, True)
+        if group := finding.named(invocation, found, target.id):
+            return group
+    context = open_context(invocation)
+    group = finding.around(context)
+    return group if group and (group.open or context.wanted_id) else Group(invocation, [context])
+
+
+def open_group(invocation: Invocation) -> Group:
+    """For a task that writes. An earlier one may have died before every member knew of the group's ending."""
+    group = read_group(invocation)
+    agreement.follow_decision(group)
+    return group
+
+
+def in_step(group: Group, options: Json, move: Callable[[Context, Json], T]) -> list[T]:
+    """Make a move with each member's own options. The role says where those differ, or that one sits a step out."""
+    shares = options.get("shares") or {}
+    taking_part = [member for member in group.active if shares.get(member.title, {}) is not None]
+    moved = group.among(
+        group.active,
+        lambda member: [move(member, {**options, **shares.get(member.title, {})})] if member in taking_part else [],
+    )
+    return [result for own in moved for result in own]
+
+
+def named_workloads(invocation: Invocation, asked: GroupOptions) -> list[Ref]:
+    if not asked.members:
+        return _in_manifests(invocation, asked) if asked.manifests else _of_latest_group(invocation, asked)
+    refs = [ref_of(invocation, member.target) for member in asked.members]
+    if twice := [ref for ref in refs if refs.count(ref) > 1]:
+        raise InvalidInput(f"workloads: {twice[0]} is named twice. Keep one entry.")
+    return refs
+
+
+def _in_manifests(invocation: Invocation, asked: GroupOptions) -> list[Ref]:
+    """One that does not exist yet has no old version to keep serving, so it is left to its owner."""
+    cluster, namespace, refs = invocation.cluster, namespace_of(invocation), list[Ref]()
+    for kind in served_kinds(cluster):
+        if any(manifest["kind"] == kind.name for manifest in asked.manifests):
+            existing = {item["metadata"]["name"] for item in cluster.select_metadata(kind, namespace, {})}
+            refs += [Ref(kind, namespace, name) for name in existing]
+    defined = dict.fromkeys(ref for manifest in asked.manifests for ref in refs if describes(manifest, ref))
+    if not defined:
+        raise InvalidInput(
+            f"The manifests define no workload that exists in the namespace {namespace}. Check rollout_namespace. "
+            "A first version has nothing to be compared with: apply or install it."
+        )
+    return list(defined)
+
+
+def _of_latest_group(invocation: Invocation, asked: GroupOptions) -> list[Ref]:
+    """With no manifests to look in: a Helm release's workloads, or those of the namespace's one open group."""
+    namespace, wanted = namespace_of(invocation), invocation.request.target.id
+    stored = invocation.cluster.select(CONFIG_MAP, namespace, of_labels({marks.RECORD: "true"}))
+    records = [parse_own_record(item) for item in stored if '"group":{' in dig(item, "data", "release", default="")]
+    if asked.helm:
+        mine = [each for each in records if _helm_release_of(invocation, each.workload) == asked.helm["release"]]
+        if not mine:
+            raise InvalidInput(
+                f"No workload of the Helm release {asked.helm['release']} has a group's release on record."
+            )
+        return [record.workload for record in mine]
+    groups = {
+        record.group.id: record.group.members
+        for record in records
+        if record.group and (record.group.id == wanted if wanted else record.open)
+    }
+    if len(groups) != 1:
+        raise InvalidInput(
+            "rollout_workloads=changed needs the manifests, in rollout_src or rollout_definition. "
+            "Give them, or name the workloads."
+        )
+    return next(iter(groups.values()))
+
+
+def _helm_release_of(invocation: Invocation, workload: Ref) -> str | None:
+    return helm_release(invocation.cluster.get(workload) or {})

@@ -1,0 +1,297 @@
+"""What a playbook's command means for several workloads: who takes part, and that none starts unless all can."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from .._checks.registry import parse_checks
+from .._errors import Held, Refused
+from .._input import request
+from .._input.request import Request, RunOptions, ScopeOptions
+from .._input.version import Version
+from .._model.kinds import Ref
+from .._release import analysis, holds, ignored, providers, recover, start, versions
+from .._release.begin import SUPERSEDED, begin
+from .._release.context import Context
+from .._release.sequence import abort_now
+from .._release.steps import ABORT, NOTHING, PREPARE, PROMOTE, SOAK, WAIT, Remaining
+from .._state import decision
+from .._state.events import Notice
+from .._state.invocation import Invocation
+from .._state.record import ABORTED, KEPT, Membership
+from . import agreement, finding, history, requests
+from .group import Group, open_members
+
+_GOING_BACK = (request.UNDO, request.ROLLBACK)
+_MAY_START = (request.RELEASE, request.PROMOTE_FULL)
+_LOOKING_IN = (request.PAUSE, request.WATCH)
+_BY_RANK = (ABORT, PREPARE, SOAK, WAIT, PROMOTE, NOTHING)  # of what its members have left to do, a group does the first
+
+
+@dataclass(frozen=True)
+class Begun:
+    group: Group
+    remaining: dict[Context, Remaining]
+    others: list[Context] = field(default_factory=list)  # named, and left as they are
+
+    @property
+    def then(self) -> str:
+        return next(then for then in _BY_RANK if then in (each.then for each in self.remaining.values()))
+
+
+class Beginning:
+    def __init__(self, invocation: Invocation, candidates: Sequence[Context], own: dict[Ref, ScopeOptions]) -> None:
+        """`candidates` are the workloads that the run names, and `own` has what it says of single ones."""
+        self._invocation, self._candidates, self._own = invocation, list(candidates), own
+        self._everyone = Group(invocation, candidates)
+        self._request = invocation.request
+        self._run, self._command = self._request.run, self._request.run.command or request.RELEASE
+
+    def begin(self) -> Begun | None:
+        """None if the run names one member, and is to release that alone."""
+        self._require_wanted_release()
+        requests.require_images_used(self._candidates, self._request.version)
+        if (current := self._open_group()) and not self._make_way(current):
+            return self._go_on(current)
+        takers = self._takers()
+        if takers and self._command in _MAY_START and not self._request.group:
+            return None
+        begun = self._start(takers) if takers else self._go_on(self._latest_group())
+        if self._command in _MAY_START and (takers or begun.then == NOTHING) and begun.then != PREPARE:
+            self._tell_what_is_left()
+        return begun
+
+    def _tell_what_is_left(self) -> None:
+        asked, manifests = self._request.group, self._request.version and self._request.version.manifests
+        if asked and manifests and (left := ignored.left_to_owner([c.workload for c in self._candidates], manifests)):
+            if asked.helm:
+                self._invocation.report(Notice(f"  left to Helm's upgrade, as {'; '.join(left)}"))
+            else:
+                self._invocation.warn(f"Left to their owner, as {'; '.join(left)}.")
+
+    def _require_wanted_release(self) -> None:
+        if wanted := self._request.target.id:
+            last = next((each for each in self._candidates if each.is_in(wanted)), self._candidates[0])
+            last.wanted_id = wanted
+            if last.record.id or self._command != request.ABORT:
+                last.require_wanted_release()
+
+    # A release that is open, or the last one.
+
+    def _open_group(self) -> Group | None:
+        groups = [group for group in self._groups() if group.open]
+        if len(groups) > 1:
+            names = " and ".join(group.active[0].title for group in groups)
+            raise Refused(f"{names} are in different open releases. Name each in a run of its own.", "release_open")
+        return groups[0] if groups else None
+
+    def _groups(self) -> list[Group]:
+        """The latest release of each candidate, with members that the run may not have named."""
+        groups = list[Group]()
+        for candidate in self._candidates:
+            if not any(candidate in group.members for group in groups) and candidate.record.group:
+                groups.append(self._group_of(candidate))
+        alone = [each for each in self._candidates if not any(each in group.members for group in groups)]
+        return [*groups, *(Group(self._invocation, [each]) for each in alone)]
+
+    def _group_of(self, member: Context) -> Group:
+        if (membership := member.record.group) is None:
+            return Group(self._invocation, [member])
+        return finding.whole(self._invocation, membership, self._candidates)
+
+    def _latest_group(self) -> Group:
+        """Where every record is lost, what has been left behind makes up a group of its own."""
+        may_be_lost = [each for each in self._candidates if not each.record.id and self._command not in _LOOKING_IN]
+        if orphans := [each for each in may_be_lost if recover.take_up_lost(each)]:
+            membership = Membership(orphans[0].record.id, [each.ref for each in orphans])
+            for orphan in orphans:
+                orphan.record.group = membership
+        return self._group_of((orphans or history.latest(self._candidates) or self._candidates)[0])
+
+    def _make_way(self, group: Group) -> bool:
+        """End the open release, where this run is to start another. Returns whether it has."""
+        goes_back, went_back = self._command in _GOING_BACK, any(each.record.goes_back for each in group.members)
+        starts = self._may_start() and (self._command not in _MAY_START or bool(self._request.version))
+        unopened = bool(group.lost) and not any(member.record.batch for member in group.members)
+        if not starts:
+            return False
+        if agreement.outcome(group) == decision.PROMOTE and goes_back and not went_back:
+            cause = ("", "")  # the promotion that is being finished is the one to go back from
+        elif unopened and goes_back == went_back:
+            cause = recover.LOST  # a run died between two of their records
+        elif self._run.supersede and (not went_back if goes_back else self._is_superseded(group)):
+            cause = SUPERSEDED
+            self._require_supersedable(group)
+        else:
+            return False
+        agreement.follow_decision(group)
+        group.among(group.active, lambda member: abort_now(member, *cause))
+        return True
+
+    def _may_start(self) -> bool:
+        """A run that names a release or approves a step never starts another, but to retry it or roll it back."""
+        if self._command in (request.RETRY, request.ROLLBACK):
+            return True
+        return self._command in (*_MAY_START, request.UNDO) and not (self._request.target.id or self._run.approve)
+
+    def _is_superseded(self, group: Group) -> bool:
+        def is_other(member: Context) -> bool:
+            version = self._version_for(member)
+            return member.record.phase == KEPT or bool(version and not versions.is_open_version(member, version))
+
+        is_a_release = self._command == request.RELEASE
+        return is_a_release and (any(group.ask(group.active, is_other)) or bool(self._changed(self._outside(group))))
+
+    def _require_supersedable(self, group: Group) -> None:
+        """A release that would be refused must be refused before another is aborted for its sake."""
+        if message := next(filter(None, map(holds.paused, group.members)), None):
+            release_id = group.first.record.id
+            raise Refused(f"Release {release_id} is not superseded. {message} Resume or abort it.", Held.PAUSED)
+        if not self._invocation.cluster.check_mode:
+            first = self._everyone.first
+            silent = replace(first.dry_run().invocation, request=self._request, peers=[])
+            candidates = open_members(silent, [each.ref for each in self._candidates], first.all_drivers)
+            if Beginning(silent, candidates, self._own).begin() is None:
+                begin(Context(silent, first.ref, first.all_drivers))
+
+    def _go_on(self, group: Group) -> Begun:
+        others, members = self._outside(group), group.active
+        if group.open and self._request.version and self._changed(others):
+            raise start.other_version(members[0].record)
+        self._share_out(group.members, None if group.membership else [group.first.ref])
+        if self._command == request.PAUSE:
+            for member in group.members if group.open else ():
+                holds.require_pausable(member)
+        elif self._command != request.WATCH:
+            was_advancing = any(member.record.advancing for member in members)
+            agreement.follow_decision(group)
+            if was_advancing and agreement.outcome(group) == decision.ABORT and self._command not in request.URGENT:
+                return Begun(group, dict.fromkeys(members, Remaining(ABORT)), others)
+            agreement.level(group)
+            self._pass_on_approval(members)
+        if self._command in (request.RELEASE, request.PROMOTE_FULL):
+            members = [member for member in members if holds.paused(member)] or members
+        if self._command in _LOOKING_IN:
+            remaining = group.among(members, begin, watching=False)
+        else:
+            remaining = together(group, members, begin)
+            agreement.follow_decision(group)
+        return Begun(group, dict(zip(members, remaining, strict=True)), others)
+
+    def _pass_on_approval(self, members: Sequence[Context]) -> None:
+        """A check that could not tell is one member's, and so is its approval."""
+        doubting = [member for member in members if member.record.inconclusive and not member.record.waived]
+        for member in (member for member in members if doubting and member not in doubting):
+            _set_run(member, replace(member.request.run, approve=None))
+
+    def _outside(self, group: Group) -> list[Context]:
+        return [each for each in self._candidates if each not in group.members]
+
+    # A new release.
+
+    def _takers(self) -> dict[Context, str | None]:
+        """The members of the release that this run starts, each with its own `rollout_to`."""
+        if not self._may_start():
+            return {}
+        if self._command in _MAY_START:
+            return dict.fromkeys(self._changed(self._candidates))
+        wanted = self._latest_group().membership if self._request.target.id else None
+        if self._command == request.RETRY:
+            last = history.latest(self._candidates)
+            return dict.fromkeys(last if all(each.record.phase == ABORTED for each in last) else [])
+        return history.destinations(self._candidates, self._command, self._run.to, wanted.id if wanted else "")
+
+    def _changed(self, candidates: Sequence[Context]) -> list[Context]:
+        self._share_out(candidates, [each.ref for each in self._candidates])
+        verdicts = self._everyone.ask(candidates, would_change)
+        return [each for each, changes in zip(candidates, verdicts, strict=True) if changes]
+
+    def _start(self, takers: dict[Context, str | None]) -> Begun:
+        members, others = list(takers), [each for each in self._candidates if each not in takers]
+        self._share_out(self._candidates, [member.ref for member in members])
+        requests.require_scope_used([each.request.scope for each in self._candidates], self._request.scope)
+        for member, to in takers.items():
+            member.wanted_id = None
+            _set_run(member, replace(member.request.run, to=to))
+        if (soak := self._request.plan.soak) and self._command == request.RELEASE:
+            known = providers.for_checks(members[0], fresh=True)
+            checks = [check for member in members for check in parse_checks(member.request.plan.checks, known)]
+            analysis.require_fallible_soak(checks, soak)
+        group, helm = Group(self._invocation, members), self._request.group.helm if self._request.group else None
+        intent = Membership("", [], self._run.to, helm=helm if self._command not in _GOING_BACK else None)
+        remaining = dict(zip(members, together(group, members, begin, intent), strict=True))
+        return Begun(group, remaining, [*others, *(member for member in members if member not in group.members)])
+
+    def _share_out(self, members: Sequence[Context], peers: list[Ref] | None) -> None:
+        def share(member: Context) -> None:
+            member.invocation.peers = peers or member.invocation.peers
+            member.invocation.request = self._request_for(member)
+
+        self._everyone.ask(members, share)
+
+    def _version_for(self, member: Context) -> Version | None:
+        """A run that names one member tells only that one's version."""
+        is_named = self._request.group or member is self._candidates[0]
+        return requests.version_for(member, self._request.version) if is_named else None
+
+    def _request_for(self, member: Context) -> Request:
+        whole = self._request
+        plan = requests.plan_for(member, whole.plan)
+        if not member.workload.capabilities.aborts_in_batches:
+            plan = replace(plan, abort_steps=[])
+        run = replace(whole.run, supersede=False)
+        if member.record.open and member.record.group and member.record.goes_back and run.to == member.record.group.to:
+            # Its own destination is on record, and may have been counted differently.
+            run = replace(
+                run, to=None, command=request.RELEASE if run.to and run.command == request.UNDO else run.command
+            )
+        return replace(
+            whole,
+            target=replace(whole.target, id=None),
+            version=self._version_for(member),
+            plan=plan,
+            scope=requests.scope_for(member, whole, self._own.get(member.ref, ScopeOptions())),
+            run=run,
+        )
+
+
+def together(
+    group: Group, members: Sequence[Context], move: Callable[[Context], Remaining], intent: Membership | None = None
+) -> list[Remaining]:
+    """Hold back the writes of a move until no member has refused. With `intent`, those that open a release join."""
+    before = {member: member.record for member in members}
+    for member in members:
+        member.held_back = []
+    try:
+        remaining = group.ask(members, move)
+    finally:
+        writes = {member: member.held_back or [] for member in members}
+        for member in members:
+            member.held_back = None
+    if intent and (opened := [member for member in members if member.record is not before[member]]):
+        membership = replace(intent, id=opened[0].record.id, members=[member.ref for member in opened])
+        for member in opened:
+            member.record.group, member.invocation.peers = membership, membership.members
+            writes[member].insert(0, member.lease.save)
+        group.members = opened
+    # The first record goes first, so that of two runs that begin at once, one loses before it has written.
+    writers = [member for member in members if writes[member]]
+    for some in filter(None, (writers[:1], writers[1:])):
+        group.among(some, lambda member: [write() for write in writes[member]], watching=False)
+    return remaining
+
+
+def would_change(candidate: Context) -> bool:
+    """Whether a release of the version in its request would have anything to do."""
+    look = candidate.dry_run()
+    version = start.version_to_release(look, look.request.version)
+    if version is None:
+        start.read_workload(candidate)
+        return False
+    draft = start.draft(look, start.read_workload(look), version, look.request.plan)
+    return not versions.already_runs(look, draft, version)
+
+
+def _set_run(member: Context, run: RunOptions) -> None:
+    member.invocation.request = replace(member.request, run=run)

@@ -1,0 +1,72 @@
+"""Going back as a group: which workloads go, and how far. Not every release has changed all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._errors import Refused
+from .._input.request import ROLLBACK
+from .._release import past
+from .._release.context import Context
+from .._state.archive import PastRelease
+from .._state.record import PROMOTED, Record
+
+
+def latest(candidates: Sequence[Context]) -> list[Context]:
+    """Those that took part in the latest release of any of them."""
+    newest = max((each.record for each in candidates), key=lambda record: record.started)
+    return [each for each in candidates if newest.id and _key_of(each.record) == _key_of(newest)]
+
+
+def destinations(candidates: Sequence[Context], command: str, to: str | None, wanted: str) -> dict[Context, str | None]:
+    """Each one's own `rollout_to`. `wanted` is the group that the run names by its id, if any."""
+    if command == ROLLBACK and (last := latest(candidates)) and _is_repeat(last[0].record, to):
+        return dict.fromkeys(last)
+    promotions = {each: [release for release in past.releases(each) if release.took_effect] for each in candidates}
+    if wanted and to is None:
+        return {each: None for each, own in promotions.items() if own and _key(own[0]) == wanted}
+    everything = sorted((release for own in promotions.values() for release in own), key=_started, reverse=True)
+    order = list(dict.fromkeys(map(_key, everything)))
+    kept = None if to is None or to.startswith("-") else _named(everything, to)
+    undone = order[: order.index(kept) if kept else _count(order, to or "-1")]
+    found: dict[Context, str | None] = {}
+    for each, own in promotions.items():
+        if count := sum(_key(release) in undone for release in own):
+            by_id = next((release.id for release in own if _key(release) == kept), None)
+            found[each] = to and (by_id or f"-{count}")
+    return found
+
+
+def _is_repeat(record: Record, to: str | None) -> bool:
+    """A rollback that is run again never goes further back."""
+    earlier = record.rollback if record.phase == PROMOTED else record.aborted_by_rollback
+    asked = record.group.to if record.group and record.phase == PROMOTED else earlier
+    return earlier is not None and to in (None, asked)
+
+
+def _count(order: list[str], to: str) -> int:
+    if not order:
+        raise Refused("These workloads have no promotion on record, so there is nothing to undo. Name the version.")
+    if -int(to) > len(order):
+        raise Refused(f"The history of these workloads reaches back only to rollout_to=-{len(order)}.")
+    return -int(to)
+
+
+def _named(promotions: list[PastRelease], to: str) -> str:
+    for release in promotions:
+        if to in (release.id, _key(release)):
+            return _key(release)
+    known = ", ".join(list(dict.fromkeys(map(_key, promotions)))[:5]) or "none"
+    raise Refused(f"The history of these workloads has no promotion {to}. The latest are: {known}.")
+
+
+def _key(release: PastRelease) -> str:
+    return str(release.result.get("group") or release.id)
+
+
+def _key_of(record: Record) -> str:
+    return record.group.id if record.group else record.id
+
+
+def _started(release: PastRelease) -> str:
+    return str(release.result["started"])
