@@ -126,6 +126,7 @@ def scaled_object(ns: str, name: str, **metadata: object) -> dict:
 
 Objects = Callable[[str], list[dict]]
 ARGO_WEIGHTS, FLAGGER_WEIGHTS = {"web": 100, "web-canary": 0}, {"web-primary": 100, "web-canary": 0}
+SUBSETS = {"name": "web", "stableSubsetName": "stable", "canarySubsetName": "canary"}
 TWO_SERVICES = {"stableService": "web", "canaryService": "web-canary"}
 
 
@@ -189,7 +190,8 @@ class Flagger:
 
     def install(self, app: App, drain: int = 0) -> App:
         ns, target = app.namespace, {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-        spec = {"provider": self.provider, "targetRef": target, "service": {"port": 80}, "analysis": {"threshold": 2}}
+        spec = {"provider": self.provider, "targetRef": target, "service": {"port": 80}}
+        spec["analysis"] = {"interval": "1m", "threshold": 2, "stepWeight": 20}
         canary = create_resource(
             app,
             FLAGGER,
@@ -232,7 +234,8 @@ class Kruise:
         routing = {"service": "web", "gateway": {"httpRouteName": "web"}}
         spec = {"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}}
         spec["strategy"] = {"canary": {"steps": [{"replicas": 1}], "trafficRoutings": [routing]}}
-        create_resource(app, KRUISE, spec, {"phase": "Healthy"}, finalizers=["rollouts.kruise.io/rollout"])
+        status = {"phase": "Healthy", "currentStepIndex": 1, "currentStepState": "Completed"}
+        create_resource(app, KRUISE, spec, status, finalizers=["rollouts.kruise.io/rollout"])
         app.await_rolled_out()
         return _ready(app, "Deployment", "web", self.title)
 
@@ -279,7 +282,7 @@ LAYOUTS: dict[str, Argo | Flagger | Kruise] = {
         canary(istio={"virtualService": {"name": "web"}}), users=lambda ns: virtual_service(ns, ARGO_WEIGHTS)
     ),
     "argo_istio_subsets": Argo(
-        {"canary": {"trafficRouting": {"istio": {"destinationRule": {"name": "web"}}}}}, (), istio_by_subset
+        {"canary": {"trafficRouting": {"istio": {"destinationRule": SUBSETS}}}}, (), istio_by_subset
     ),
     "argo_smi": Argo(canary(smi={}), users=lambda ns: [], generated=lambda ns: traffic_split(ns, ARGO_WEIGHTS)),
     "argo_traefik": Argo(
