@@ -28,7 +28,7 @@ def install(app, layout, drain=0):
     LAYOUTS[layout].install(app, drain).variables.update(settle=SAFE_SETTLE, confirm=True)
 
 
-@pytest.mark.parametrize("layout", mostly_soak(LAYOUTS, "argo_nginx", "kruise"))
+@pytest.mark.parametrize("layout", mostly_soak(LAYOUTS, "argo_nginx"))
 def test_an_adoption_and_then_a_release_lose_no_request(app, layout, record_property):
     install(app, layout, drain=SAFE_DRAIN * (layout in ("argo_basic", "argo_ping_pong")))
     token = limited_account(app.api, app.namespace)

@@ -69,7 +69,7 @@ def refusal(app, **variables):
     return message
 
 
-@pytest.mark.parametrize("drain", [0, 5])
+@pytest.mark.parametrize("drain", [pytest.param(0, marks=pytest.mark.soak), 5])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_is_adopted_and_then_released(app, layout, drain):
     traffic = install(app, layout, drain)
@@ -86,11 +86,13 @@ def test_each_layout_is_adopted_and_then_released(app, layout, drain):
         assert ended(adopt(app, workload=LAYOUTS[layout].title), "unchanged")["reason"] == ""
 
 
-QUICK = ("argo_gateway", "flagger_gateway", "kruise_paused")
+IN_CI = [(layout, "after") for layout in ("argo_gateway", "flagger_nginx", "kruise_paused")]
+SWEEPS = [
+    pytest.param(*each, marks=[pytest.mark.soak] * (each not in IN_CI)) for each in itertools.product(LAYOUTS, MOMENTS)
+]
 
 
-@pytest.mark.parametrize("moment", MOMENTS)
-@pytest.mark.parametrize("layout", [n if n in QUICK else pytest.param(n, marks=pytest.mark.soak) for n in LAYOUTS])
+@pytest.mark.parametrize(("layout", "moment"), SWEEPS)
 def test_a_run_that_is_killed_at_any_write_is_finished_by_the_next(layout, moment, record_property):
     for write in itertools.count(1):
         with MemoryCluster().connected() as cluster:

@@ -26,7 +26,8 @@ def plan_takeover(plan: Plan) -> None:
     wanted = (target.get("apiVersion", "apps/v1").rpartition("/")[0], target.get("kind"), target.get("name"))
     ref = plan.workload = next((r for r in plan.objects if (r.kind.group, r.kind.name, r.name) == wanted), None)
     if ref is None:
-        plan.refuse(f"The workload {wanted[1]} {wanted[2]} does not exist, or this account may not list its kind.")
+        missing = f"{wanted[1]} {wanted[2]} does not exist, or this account may not list its kind."
+        plan.refuse(missing if target else f"{subject.ref} names no workload, so there is nothing to adopt. Delete it.")
         return
     item = plan.objects[ref]
     if not (subject.live or plan.owned() or any(map(_is_mark, labels_of(item) | annotations_of(item)))):

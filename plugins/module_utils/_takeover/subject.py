@@ -104,7 +104,7 @@ def find(cluster: Cluster, namespace: str, name: str, called: list[Controller], 
     there = (
         f"It has: {', '.join(each.title for each in live[:20])}." if live else "Check the namespace and the context."
     )
-    products = " or ".join(each.title for each in controllers)
+    products = " or ".join(each.title for each in called) or "another controller"
     raise Refused(f"Namespace {namespace} has nothing of {products} for {name}. {there}", "not_found")
 
 
@@ -124,6 +124,8 @@ def _live(cluster: Cluster, controller: Controller, namespace: str) -> list[Subj
             name = item["metadata"]["name"]
             if name not in found or not workload_named_by(found[name].original):
                 found[name] = Subject(controller, Ref(kind, namespace, name), item, item)
+        if all(workload_named_by(each.original) for each in found.values()):
+            break  # to read another version takes the controller's webhook, which may have gone
     return list(found.values())
 
 
