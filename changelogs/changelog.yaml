@@ -45,7 +45,12 @@ releases:
           IngressRouteTCP, and `rollout_router_kinds` describes any other that has weights. `sticky` works on Gateway API
           and Istio. A record that uses any of these is format 2.
         - The cluster, user and namespace are chosen as kubectl chooses them.
+        - "`rollout_resource` runs an Argo Rollout, a Flagger Canary or a Kruise Rollout as it is, and the playbook `convert`
+          turns one into variables and manifests."
       minor_changes:
+        - The `sequence` check is new, and so are the keys `samples`, `streak`, `background`, `no_data_limit` and
+          `inconclusive_limit`. An `http` check can retry and judge text, a provider can take single keys `from_secret`, and
+          a primary's autoscaler can differ from the original's.
         - New hooks are `pre_release`, `post_promote` and `on_abort`.
         - A cancelled run prints its next command, and with `rollout_on_cancel=abort` takes the traffic off.
           `rollout_on_wait=fail` fails a run that ends as `waiting`.

@@ -14,6 +14,7 @@ action_groups:
     - rollout_check
     - rollout_conclude
     - rollout_info
+    - rollout_object
     - rollout_watchdog
     - traffic_weight
 

@@ -18,7 +18,7 @@ from ..module_utils._errors import InvalidInput, Refused
 from ..module_utils._input import values
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
-from . import _cancel, _files, _manifests, _role_options
+from . import _cancel, _files, _manifests, _resource, _role_options
 from ._console import Console, console_for, flush_each_line
 from ._local import run_here
 from ._memory import HostNotes
@@ -49,6 +49,8 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         try:
             given = {**self._from_the_role(), **self._task.args}
             options = {str(name): plain(value, str(name)) for name, value in given.items()}
+            if self._own_task:
+                options = _resource.complete(self, options)
             self.prepare(options)
         except Refused as error:
             return self._failed({**failure(error), "changed": False})
@@ -93,6 +95,14 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
 
     def whole_error(self, error: Json) -> Json:
         return dict(self.notes.get("errors").get(error.get("key") or "", error))
+
+    def call(self, name: str, module: Module, options: Json) -> Json:
+        """The result of another module, run where this task's would be."""
+        session = self._session(options := dict(options))
+        return self._run_here(options, session, module) if self.is_local() else self._ship(options, session, name)
+
+    def template(self, value: Any) -> Any:
+        return self._templar.template(value)
 
     def _failed(self, result: Json) -> Json:
         """Ansible prints a failure twice. Within the role, its message is left for the run's result to give."""
@@ -141,12 +151,13 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         elsewhere = self._connection.transport != "local" or self._connection.become or self._task.async_val
         return not elsewhere and interpreter == sys.executable and not missing_library()
 
-    def _run_here(self, options: Json, session: Json) -> Json:
-        checked = ArgumentSpecValidator(self.module.argument_spec).validate(options)
+    def _run_here(self, options: Json, session: Json, other: Module | None = None) -> Json:
+        module = other or self.module
+        checked = ArgumentSpecValidator(module.argument_spec).validate(options)
         if checked.error_messages:
             return {"failed": True, "changed": False, "msg": "; ".join(checked.error_messages), "refused": True}
         return run_here(
-            self.module,
+            module,
             checked.validated_parameters,
             session,
             self.environment(),
@@ -163,11 +174,13 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
     def whole_environment(self) -> dict[str, str]:
         return {**os.environ, **self.environment()}
 
-    def _ship(self, options: Json, session: Json) -> Json:
+    def _ship(self, options: Json, session: Json, other: str | None = None) -> Json:
         arguments = {**options, "session": json.dumps(session)}
         background = bool(self._task.async_val) and not self._connection.has_native_async
         try:
-            result: Json = self._execute_module(module_args=arguments, task_vars=self.variables, wrap_async=background)
+            result: Json = self._execute_module(
+                other, module_args=arguments, task_vars=self.variables, wrap_async=background
+            )
         finally:
             if not background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -13,7 +13,7 @@ from ..module_utils._model.documents import Json, dig
 from ..module_utils._release.notify import without_logs
 from ..module_utils._release.steps import ABORT
 from ..module_utils._state.record import ABORTED, PROMOTED
-from . import _cancel, _hooks, _variables
+from . import _cancel, _hooks, _resource, _variables
 from ._action import RolloutAction
 from ._carry import carried
 from ._helm import release as helm
@@ -72,10 +72,11 @@ class OpeningAction(RolloutAction):
         if result.get("id"):
             self._prepare_to_abort(result["target"]["name"])
             hooks = {name: path for name, path in self._hooks.items() if name != "pre_release"}
+            imported = _resource.to_carry(self)
             more = carried(
                 self.variables,
-                {**{name: options.get(name) for name in _OF_EACH_RUN}, "hooks": hooks},
-                self._unprintable(),
+                {**{name: options.get(name) for name in _OF_EACH_RUN}, "hooks": hooks, **imported.printable},
+                [*self._unprintable(imported.providers), *imported.unprintable],
                 self._loader,
             )
             self.notes.add(_CARRIED, {"carried": more.arguments, "missing": more.missing})
@@ -88,10 +89,11 @@ class OpeningAction(RolloutAction):
             self.notes.add(_cancel.TOPIC, {"commands": commands} if self._writes else {})
         return {**result, "hooks": self._hooks}
 
-    def _unprintable(self) -> list[str]:
+    def _unprintable(self, imported: Json) -> list[str]:
         kubeconfig = self._options.get("kubeconfig")
         try:
-            has_url = not all(map(is_reference, provider_entries(self._options.get("providers")).values()))
+            entries = provider_entries(self._options.get("providers"))
+            has_url = not all(is_reference(entry) or entry == imported.get(name) for name, entry in entries.items())
         except InvalidInput:  # an abort goes on all the same
             has_url = False
         is_inline = not values.unset(kubeconfig) and not credentials.is_path(kubeconfig)

@@ -21,6 +21,7 @@ NAMES = """
     to policy windows freezes notify on_wait on_cancel watch_for logs
     router_kinds
     confirm
+    resource resource_defaults output
 """.split()  # noqa: SIM905
 INPUTS = frozenset(f"rollout_{name}" for name in NAMES)
 PLAY_VARIABLES = ("rollout_hosts", "rollout_serial", "rollout_waves")

@@ -70,6 +70,7 @@ STAND_INS = [
     StandIn("apps.kruise.io", "DaemonSet", "v1beta1 v1alpha1"),
     StandIn("apps.kruise.io", "StatefulSet", "v1beta1 v1alpha1", subresources="status scale"),
     StandIn("keda.sh", "ScaledObject", "v1alpha1"),
+    StandIn("argoproj.io", "AnalysisTemplate", "v1alpha1"),
     StandIn("argoproj.io", "Rollout", "v1alpha1"),
     StandIn("flagger.app", "Canary", "v1beta1"),
     StandIn("rollouts.kruise.io", "Rollout", "v1beta1"),

@@ -14,13 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.progressive.delivery.plugins.module_utils._checks import runner
+from ansible_collections.progressive.delivery.plugins.module_utils._checks.base import take_measurement
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.counters import Counters
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.measurements import Measurement, Unusable
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.metric import quantile
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.base import Series
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.providers.registry import parse_providers
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.registry import parse_checks
-from ansible_collections.progressive.delivery.plugins.module_utils._checks.runner import take_measurement
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.sources import SOURCES, source_for
 from ansible_collections.progressive.delivery.plugins.module_utils._checks.target import AnalysisTarget
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock

@@ -37,6 +37,11 @@ job_templates:
   - {name: Rollout - history, playbook: history.yml, survey: "{{ reading_survey }}"}
   - {name: Rollout - watch, playbook: watch.yml, survey: "{{ reading_survey }}"}
   - {name: Rollout - status, playbook: status.yml, survey: ["{{ namespace_question }}"]}
+  - name: Rollout - convert
+    playbook: convert.yml
+    survey:
+      - {variable: rollout_resource, question_name: File with the Rollout or Canary, type: text, required: true}
+      - {variable: rollout_output, question_name: Folder for the result, type: text, required: true}
   - {name: Rollout - watchdog, playbook: watchdog.yml}
   - name: Rollout - adopt
     playbook: adopt.yml

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import threading
 from abc import ABC, abstractmethod
@@ -12,11 +13,14 @@ from .._errors import InvalidInput
 from .._input import values
 from .._model.documents import Json
 from .._model.findings import Permission
-from .measurements import Limits, Measurement, Unusable
+from .measurements import FAIL, NO_DATA, Limits, Measurement, NoData, TooEarly, Unusable
 from .providers.base import Providers
+from .sampling import SAMPLING_KEYS, Sampling
 from .target import AnalysisTarget
 
 _CREDENTIAL = re.compile(r"(authorization|cookie|password|secret|token|(api|application|access|query)[-_]?key)$", re.I)
+_RETRY_SECONDS = 5.0  # after a sample with no data, if the interval is longer
+_COUNTED_RETRY_SECONDS = 10.0  # where no_data_limit counts them
 
 
 class Check(ABC):
@@ -25,14 +29,19 @@ class Check(ABC):
     kind: ClassVar[str]  # the key that selects it
     keys: ClassVar[tuple[str, ...]]  # what it takes beside that key, its name and `advisory`
     soaks: ClassVar[bool] = True  # it can go on after the promotion
+    repeats: ClassVar[bool] = True  # it is still sampled once it has passed, while others hold the step
+    has_gates = False
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         self.name, self.what = name, f"check {name}"
         self.initial_delay = values.optional(values.duration, given, "initial_delay", self.what) or 0
-        self.failure_limit = values.optional(values.count, given, "failure_limit", self.what) or 0
+        self.failure_limit = values.optional(_failure_limit, given, "failure_limit", self.what) or 0
         self.advisory = bool(values.optional(values.boolean, given, "advisory", self.what))
-        self.waits = values.optional(values.one_of(("fail", "wait")), given, "on_no_data", self.what) == "wait"
-        self.spans = values.optional(values.one_of(("step", "release")), given, "span", self.what) == "release"
+        self.sampling = Sampling.parse(given, self.what)
+        self.on_no_data = values.optional(values.one_of(("fail", "wait", "count")), given, "on_no_data", self.what)
+        self.waits = self.on_no_data == "wait" or self.sampling.inconclusive_limit is not None
+        span = values.optional(values.one_of(("step", "release")), given, "span", self.what)
+        self.spans = span == "release" or self.sampling.background
         self.count = values.optional(values.count, given, "count", self.what)
         if self.count == 0:
             raise InvalidInput(f"{self.what}: count is the number of samples that a step needs. Give 1 or more.")
@@ -79,15 +88,34 @@ class PeriodicCheck(Check):
     """A check that asks again at each interval, in a thread of its own."""
 
     COMMON_KEYS: ClassVar[tuple[str, ...]] = ("interval", "initial_delay", "timeout", "count", "on_no_data")
-    FAILURE_KEYS = ("failure_limit", "span")
+    FAILURE_KEYS = ("failure_limit", "span", *SAMPLING_KEYS)
+    warm_up = 0.0  # the seconds of a step in which to have no data is normal
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
         self.interval = values.optional(positive_duration, given, "interval", self.what) or 10
         self.timeout = values.optional(positive_duration, given, "timeout", self.what) or 10
 
+    @property
+    def longest_sample(self) -> float:
+        return self.timeout
+
     def least_time(self, pause: float) -> float:
-        return super().least_time(max(pause, self.initial_delay + self.interval * ((self.count or 1) - 1)))
+        sampling = self.sampling
+        silence = ((sampling.no_data_limit or -1) + 1) * (_COUNTED_RETRY_SECONDS + self.timeout)
+        if sampling.background:
+            return pause + silence
+        failures = self.failure_limit if sampling.streak and math.isfinite(self.failure_limit) else 0
+        needed = sampling.samples or (sampling.streak or self.count or 1) * (failures + 1)
+        return super().least_time(max(pause, self.initial_delay + self.interval * (needed - 1))) + silence
+
+    def rest_after(self, measurement: Measurement) -> float:
+        if measurement.verdict != NO_DATA or (measurement.inconclusive and self.sampling.ignores_pause):
+            return self.interval
+        return min(self.interval, _RETRY_SECONDS if self.sampling.no_data_limit is None else _COUNTED_RETRY_SECONDS)
+
+    def prime(self, target: AnalysisTarget, stopped: threading.Event) -> None:
+        """In its thread, when the pause begins."""
 
     def accompany(self, target: AnalysisTarget, stopped: threading.Event, left: Callable[[], float]) -> None:
         """Start what has to go on between its measurements. `left` gives the seconds of the pause that remain."""
@@ -95,6 +123,22 @@ class PeriodicCheck(Check):
     @abstractmethod
     def measure(self, target: AnalysisTarget) -> Measurement:
         """May raise NoData or Unusable."""
+
+
+def take_measurement(check: PeriodicCheck, target: AnalysisTarget, broken: str = FAIL) -> Measurement:
+    """`broken` is the verdict on a check that cannot work."""
+    try:
+        return check.measure(target)
+    except NoData as doubt:
+        return Measurement(NO_DATA, str(doubt), pending=isinstance(doubt, TooEarly))
+    except Unusable as problem:
+        return Measurement(broken, str(problem), decisive=broken == FAIL)
+    except Exception as error:  # a dead thread would be silence, and the error's text may quote a header
+        return Measurement(broken, f"unexpected {type(error).__name__}. Please report it", decisive=broken == FAIL)
+
+
+def _failure_limit(value: Any, what: str) -> float:
+    return math.inf if str(value).strip().lower() == "unlimited" else values.count(value, what)
 
 
 def positive_duration(value: Any, what: str) -> float:

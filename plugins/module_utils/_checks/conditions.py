@@ -53,7 +53,7 @@ class Conditions(Limits):
         if self.success is None or holds(self.success.tree, result):
             return Measurement(PASS, shown if numbers else "the result is as it should be", value)
         if self.failure:
-            return Measurement(NO_DATA, f"{shown} meets neither condition", value)
+            return Measurement(NO_DATA, f"{shown} meets neither condition", value, inconclusive=True)
         return Measurement(FAIL, f"{shown} does not meet the condition `{self.success.text}`", value)
 
     def require_fit(self, result: Any) -> None:

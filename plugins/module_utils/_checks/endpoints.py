@@ -1,16 +1,18 @@
 """The HTTP of checks: where a request goes, which is a URL or a Service behind the API server's proxy, and sending it.
 
-A request never reaches its endpoint twice, and follows no redirect, which would carry its headers off.
+A request is repeated only if the user asks for that, and follows no redirect, which would carry its headers off.
 """
 
 from __future__ import annotations
 
 import base64
+import contextlib
 import http.client
 import json
 import os
 import re
 import ssl
+import time
 import urllib.request
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -43,6 +45,7 @@ except ImportError:
     pass  # the module reports missing libraries before it connects
 
 PROXY_VERBS = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update"}
+RETRY_SECONDS = 1
 _LARGEST_REPLY = 16 << 20
 _URL_PUNCTUATION = "/%:@!$&'()*+,;=?"
 
@@ -223,6 +226,18 @@ def send(endpoint: Endpoint, request: Request, target: AnalysisTarget, timeout: 
     if len(reply.body) > _LARGEST_REPLY:
         raise NoData(f"the answer of {endpoint.title} is past the limit of {_LARGEST_REPLY >> 20} MiB")
     return reply
+
+
+def send_with_retries(
+    endpoint: Endpoint, request: Request, target: AnalysisTarget, timeout: float, retries: int
+) -> Reply:
+    """Again after no answer, a 429 or a 5xx."""
+    for _attempt in range(retries):
+        with contextlib.suppress(NoData):
+            if (reply := send(endpoint, request, target, timeout)).status < 500 and reply.status != 429:
+                return reply
+        time.sleep(RETRY_SECONDS)
+    return send(endpoint, request, target, timeout)
 
 
 def require_success(endpoint: Endpoint, reply: Reply, detail: object = "") -> None:

@@ -15,7 +15,7 @@ from .._model.findings import Permission
 from . import endpoints
 from .base import PeriodicCheck, refuse_credentials
 from .conditions import CONDITION_KEYS, LIMIT_KEYS, Conditions, parse_limits
-from .endpoints import PROXY_VERBS, Endpoint, Reply, Request, proxy_permission, require_success, send
+from .endpoints import PROXY_VERBS, Endpoint, Reply, Request, proxy_permission, require_success, send_with_retries
 from .json_path import as_number, numbers_at, parse_path, values_at
 from .measurements import FAIL, PASS, Measurement, NoData
 from .providers.base import Providers, choose, provider_of
@@ -24,7 +24,8 @@ from .target import AnalysisTarget, placeholders_in
 
 _ENDPOINT_KEYS = ("url", "service", "ca_cert", "validate_certs")
 _REQUEST_KEYS = ("path", "method", "params", "headers", "body")
-_SETTINGS = (*_ENDPOINT_KEYS, *_REQUEST_KEYS, "provider", "status", "wait_status", "json_path")
+_SETTINGS = (*_ENDPOINT_KEYS, *_REQUEST_KEYS, "provider", "status", "wait_status", "json_path", "text", "retries")
+_MOST_RETRIES = 20
 _USE_A_PROVIDER = "Move it to the url or the headers of an entry in rollout_providers, and name that as `provider`"
 
 
@@ -42,7 +43,16 @@ class HttpCheck(PeriodicCheck):
         if self._endpoint.service:
             endpoints.refuse_consumed_headers(self._request.headers, what)
         self._expected = values.optional(_statuses, settings, "status", what) or range(200, 300)
-        self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
+        if str(settings.get("wait_status")).strip().lower() == "other":
+            self._not_yet = [status for status in range(100, 600) if status not in self._expected]
+        else:
+            self._not_yet = values.optional(_statuses, settings, "wait_status", what) or []
+        self._takes_text = values.optional(values.boolean, settings, "text", what)
+        if self._takes_text and not given.keys() & set(CONDITION_KEYS):
+            raise InvalidInput(f"{what}: only a condition can judge text. Give one, or take `text` out.")
+        self._retries = values.optional(values.count, settings, "retries", what) or 0
+        if self._retries > _MOST_RETRIES:
+            raise InvalidInput(f"{what}: the limit is {_MOST_RETRIES} retries.")
         self._json_path = values.optional(parse_path, given | settings, "json_path", what)
         if self._json_path is None and given.keys() & set(CONDITION_KEYS):
             self._json_path = []
@@ -51,6 +61,10 @@ class HttpCheck(PeriodicCheck):
         elif given.keys() & {"min", "max"}:
             raise InvalidInput(f"{self.what}: min and max need a json_path that says which number they are for.")
         self.placeholders = placeholders_in([encode(self._request), self._endpoint.address], self.what)
+
+    @property
+    def longest_sample(self) -> float:
+        return self.timeout + self._retries * (self.timeout + endpoints.RETRY_SECONDS)
 
     def try_out(self, target: AnalysisTarget) -> None:
         """The request may have side effects, and the canary does not exist yet."""
@@ -70,7 +84,8 @@ class HttpCheck(PeriodicCheck):
         return "adds headers to a provider's url" if self._endpoint.url and self._request.headers else None
 
     def measure(self, target: AnalysisTarget) -> Measurement:
-        reply = send(self._endpoint, Request(**target.fill(encode(self._request))), target, self.timeout)
+        request = Request(**target.fill(encode(self._request)))
+        reply = send_with_retries(self._endpoint, request, target, self.timeout, self._retries)
         answered = f"{self._endpoint.title} answered {reply.status}"
         if reply.status in self._not_yet:
             raise NoData(f"{answered}, which means not yet")
@@ -83,6 +98,8 @@ class HttpCheck(PeriodicCheck):
 
     def _judge(self, reply: Reply) -> Measurement:
         path, document = self._json_path or [], reply.json()
+        if document is None and self._takes_text and reply.body.strip() != b"null":
+            return self.limits.judge([], reply.body.decode(errors="replace"))
         if document is None:
             raise NoData(f"{self._endpoint.title} did not send JSON")
         # GraphQL and Datadog report a failed or partial query this way, with status 200.

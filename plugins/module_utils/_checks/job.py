@@ -1,4 +1,4 @@
-"""The `job` check: a Kubernetes Job that has to complete, once in each step."""
+"""The `job` check: a Kubernetes Job that has to complete in each step."""
 
 from __future__ import annotations
 
@@ -32,11 +32,15 @@ class JobCheck(Check):
     """It writes, so it is run by the thread that holds the release."""
 
     kind = "job"
-    keys = ("initial_delay",)
+    keys = ("initial_delay", "samples", "interval", "timeout", "failure_limit", "span")
     soaks = False
 
     def __init__(self, name: str, given: Json, providers: Providers) -> None:
         super().__init__(name, given, providers)
+        self.interval = values.optional(values.duration, given, "interval", self.what) or 0
+        self._timeout = values.optional(values.duration, given, "timeout", self.what) or 0
+        if not self.sampling.samples and (idle := sorted(given.keys() & {"interval", "failure_limit", "span"})):
+            raise InvalidInput(f"{self.what}: `job` takes no {idle[0]} unless `samples` says how many Jobs to run.")
         what = f"{self.what}: job"
         settings = values.mapping(given[self.kind], what, ("definition",))
         definition = values.mapping(settings.get("definition"), f"{what}: definition")
@@ -53,6 +57,10 @@ class JobCheck(Check):
         self._definition = {"metadata": metadata, "spec": {**merged(_DEFAULTS, definition["spec"]), **_LIFETIME}}
         self._namespace = dig(definition, "metadata", "namespace")
         self.placeholders = placeholders_in([self._definition, self._namespace], self.what)
+
+    def least_time(self, pause: float) -> float:
+        runs = self.sampling.samples or 1
+        return max(pause, self.initial_delay + runs * self._timeout + (runs - 1) * self.interval)
 
     def require(self, target: AnalysisTarget) -> None:
         if CANARY not in target.pods:
@@ -79,19 +87,19 @@ class JobCheck(Check):
     def side_effect(self) -> str:
         return "runs a Job"
 
-    def ref(self, release: Release) -> Ref:
-        """A rerun finds the Job that a killed run has started."""
-        mark = digest([release.record.id, release.record.step, self.name, self._definition], 6)
+    def ref(self, release: Release, earlier: int) -> Ref:
+        """The Job that follows so many others in this step. A rerun finds the one that a killed run has started."""
+        mark = digest(
+            [release.record.id, release.record.step, self.name, self._definition, *filter(None, [earlier])], 6
+        )
         return Ref(JOB, release.ref.namespace, suffixed(release.ref.name, f"check-{mark}"))
 
-    def start(self, release: Release, target: AnalysisTarget) -> None:
-        ref = self.ref(release)
+    def start(self, release: Release, target: AnalysisTarget, ref: Ref) -> None:
         live = release.cluster.fetch(ref)
         if live is None or ref not in release.record.created or dig(live, "metadata", "deletionTimestamp"):
             release.journal.ensure(ref, self._body(target))
 
-    def look(self, release: Release) -> Measurement:
-        ref = self.ref(release)
+    def look(self, release: Release, ref: Ref) -> Measurement:
         if (live := release.cluster.get(ref)) is None:
             return Measurement(FAIL, f"someone deleted {ref}", decisive=True)
         status = live.get("status") or {}

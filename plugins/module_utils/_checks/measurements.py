@@ -34,6 +34,8 @@ class Measurement:
     value: float | None = None
     reference: float | None = None  # the same figure for the side that the canary is compared with
     decisive: bool = False  # a failure that no failure_limit tolerates
+    pending: bool = False  # it is too early to tell, which no limit counts
+    inconclusive: bool = False  # there was data, and it met neither condition
 
 
 def number(value: Any, what: str) -> float:

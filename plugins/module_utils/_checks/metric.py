@@ -34,6 +34,7 @@ class MetricCheck(CountingCheck):
             raise InvalidInput(f"{self.what}: success_rate is a percentage. Write 99, not 0.99.")
         default_window = math.inf if self._metric == REQUESTS else 60  # requests add up over the whole pause
         self._window = values.optional(positive_duration, given, "window", self.what) or default_window
+        self.warm_up = min(self._window, 300) + self.delay  # it judges only what is scraped within the step
         self._recent: deque[tuple[float, Growth]] = deque()
         self.placeholders.add("canary_pods")
 

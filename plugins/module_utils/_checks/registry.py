@@ -15,10 +15,11 @@ from .logs import LogsCheck
 from .metric import MetricCheck
 from .providers.base import Providers
 from .query import PrometheusCheck, QueryCheck
+from .sequence import SequenceCheck
 
 CHECKS: tuple[type[Check], ...] = (
     *(PrometheusCheck, QueryCheck, MetricCheck, CompareCheck),
-    *(LogsCheck, HttpCheck, JobCheck, LoadCheck),
+    *(LogsCheck, HttpCheck, JobCheck, LoadCheck, SequenceCheck),
 )
 MAX_CHECKS = 50
 _LONGEST_NAME = 100

@@ -16,7 +16,7 @@ from .._model.steps import BASELINE, CANARY, STABLE
 
 SIDES = (STABLE, CANARY, BASELINE)
 PLACEHOLDERS = frozenset(
-    ["namespace", "workload", "weight", "started", "now", "window"]
+    ["namespace", "workload", "version", "weight", "started", "now", "window"]
     + [f"{side}_{part}" for side in SIDES for part in ("service", "pods")]
 )
 EACH_SIDE = frozenset(["service", "pods"])
@@ -59,11 +59,13 @@ class AnalysisTarget:
     step_began: str = ""  # by the API server's clock; it is earlier than the pause, by the time that the pods took
     containers: list[str] = field(default_factory=list)  # of the new version
     crashes: dict[tuple[str, str], int] = field(default_factory=dict)  # by new pod and container, its restarts
+    version: str = ""  # a digest of the new pod template
     in_soak: bool = False  # both sides are the workload itself, and routers count its requests as stable's
 
     def placeholders(self, side: str | None = None, window: Window | None = None) -> dict[str, str]:
         """With `side`, ${service} and ${pods} stand for that side."""
         known = {"namespace": self.namespace, "workload": self.workload, "weight": str(self.weight)}
+        known["version"] = self.version
         window = window or Window(self.started, time.time())
         known.update(started=str(int(window.start)), now=str(int(window.end)), window=str(max(window.seconds, 1)))
         known.update({f"{name}_service": services[0] for name, services in self.services.items() if services})
@@ -90,6 +92,11 @@ def placeholders_in(template: Any, what: str, known: frozenset[str] = PLACEHOLDE
             f"For the text itself, write $${{{name}}}."
         )
     return used
+
+
+def escaped(text: str) -> str:
+    """The template that gives this very text."""
+    return re.sub(r"\$\{[a-z][a-z_]*\}", r"$\g<0>", text)
 
 
 def _fill(template: Any, known: dict[str, str]) -> Any:

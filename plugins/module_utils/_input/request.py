@@ -29,7 +29,7 @@ STATUS, HISTORY, WATCHDOG = "status", "history", "watchdog"
 _FOLLOW_A_PLAN = (RELEASE, UNDO, PROMOTE_FULL, RESUME, RETRY)
 # A mistake in something that these have no use for must not stand in their way.
 URGENT = (ABORT, ROLLBACK, PAUSE, WATCH, WATCHDOG)
-_COMMANDS = (*_FOLLOW_A_PLAN, *URGENT, STATUS, HISTORY, "adopt")
+_COMMANDS = (*_FOLLOW_A_PLAN, *URGENT, STATUS, HISTORY, "adopt", "convert")
 KEEP = "keep"
 EVERY_NAMESPACE = "*"
 VARIABLES, RECORDED = "the variables", "the record"  # where a setting came from, if not from a policy

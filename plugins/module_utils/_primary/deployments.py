@@ -85,6 +85,7 @@ class PrimaryDeployment:
         if source is None or ref is None:
             return
         body = source.clone_for(self.ref.name, PRIMARY, turn_queries=True)
+        source.override(body["spec"], self.settings().scaler or {})
         if present == ref:
             self._journal.overwrite(ref, setting("spec", value=body["spec"]))
             self._journal.return_ownership(ref)

@@ -44,6 +44,7 @@ class Settings:
     port_discovery: bool = False
     track_config: bool = True
     mesh: Mesh | None = None
+    scaler: Json | None = None  # where the primary's differs from the original's
 
 
 def primary_labels(labels: Labels) -> Labels:
@@ -106,6 +107,7 @@ def parse_primary(asked: Json) -> Json:
         "port_discovery": values.boolean,
         "track_config": values.boolean,
         "mesh": _mesh,
+        "scaler": _scaler,
     }
     given = values.mapping(asked, "primary", parsers)
     return {key: parsers[key](value, f"primary: {key}") for key, value in given.items()}
@@ -115,6 +117,15 @@ def _port(value: Any, what: str) -> int:
     if not 0 < (port := values.count(value, what)) <= _HIGHEST_PORT:
         raise InvalidInput(f"{what}: {port} is not a port. Give a number from 1 to {_HIGHEST_PORT}.")
     return port
+
+
+def _scaler(value: Any, what: str) -> Json:
+    parsers: dict[str, Callable[[Any, str], Any]] = {
+        "min": values.count,
+        "max": values.count,
+        "queries": values.mapping,
+    }
+    return {key: parsers[key](item, f"{what}: {key}") for key, item in values.mapping(value, what, parsers).items()}
 
 
 def _mesh(value: Any, what: str) -> Mesh:

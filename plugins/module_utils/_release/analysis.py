@@ -11,7 +11,7 @@ from .._checks.counters import CountingCheck
 from .._checks.job import JobCheck
 from .._checks.load import LoadCheck, load_entry
 from .._checks.logs import LogsCheck
-from .._checks.measurements import FAIL, PASS, NoData, Unusable
+from .._checks.measurements import PASS, NoData, Unusable
 from .._checks.registry import parse_checks
 from .._checks.runner import AnalysisRun, CheckFailed, combined
 from .._checks.sources import source_for
@@ -20,7 +20,7 @@ from .._checks.throttle import RateLimited
 from .._cluster.access import missing_permissions
 from .._errors import Held, InvalidInput, PodsUnhealthy, Refused, ReleaseFailed, Timeout
 from .._input.values import spelt_duration
-from .._model.documents import Json, dig
+from .._model.documents import Json, dig, digest
 from .._model.findings import Finding, warning
 from .._model.kinds import POD, SERVICE, Ref
 from .._model.steps import BASELINE, CANARY, STABLE, Step
@@ -154,14 +154,19 @@ class _Pause:
 
     def _give_up(self, patience: float) -> None:
         """Raises, unless only advisory checks are left."""
-        context, record, undecided = self._context, self._context.record, self._run.undecided()
-        failing = [state for state in undecided if not state.check.waits or state.latest.verdict == FAIL]
+        undecided = self._run.undecided()
+        failing = [state for state in undecided if not state.may_wait]
         names = "; ".join(map(str, failing or undecided))
         message = f"No good sample within {spelt_duration(patience)} of the pause's end from check {names}."
-        if failing or (undecided and not record.open):
+        if failing:
             raise CheckFailed(message)
-        if not undecided:
-            return
+        if undecided:
+            self._leave_to_a_person(message)
+
+    def _leave_to_a_person(self, message: str) -> None:
+        context, record = self._context, self._context.record
+        if not record.open:
+            raise CheckFailed(message)
         if context.lease.held and record.stage == STEPPING:
             self._record_verdicts()
             context.transition(Inconclusive(Held.INCONCLUSIVE, message))
@@ -193,6 +198,8 @@ class _Pause:
         self._run.raise_if_failed()
         if self._unhealthy:
             return self._unhealthy
+        if inconclusive := self._run.inconclusive():
+            self._leave_to_a_person(f"No verdict from check {'; '.join(map(str, inconclusive))}.")
         if context.clock.monotonic() < self._end:
             return f"{spelt_duration(self._seconds)}, {self._run.summary() or 'all well so far'}"
         if not undecided:
@@ -218,7 +225,7 @@ def _list_pods(context: Context, target: AnalysisTarget, checks: list[Check]) ->
 
 
 def _is_done_with(record: Record, check: Check) -> bool:
-    """A Job runs once in a step, and an approval passes the checks that could not tell."""
+    """A Job, or a number of `samples`, runs once in a step, and an approval passes the checks that could not tell."""
     found = [
         entry["verdict"] for entry in record.verdicts if (entry["step"], entry["name"]) == (record.step, check.name)
     ]
@@ -226,6 +233,8 @@ def _is_done_with(record: Record, check: Check) -> bool:
         return False
     if isinstance(check, JobCheck):
         return check.advisory or found == [PASS]
+    if check.sampling.ignores_pause and not check.sampling.background and found == [PASS]:
+        return True
     return check.waits and record.waived == record.step and found != [PASS]
 
 
@@ -253,6 +262,7 @@ def _target_of(context: Context, baseline: bool) -> AnalysisTarget:
     )
     passes = (entry for entry in reversed(record.history) if entry.id == record.id and entry.event == StepPassed.name)
     target.step_began = next((entry.time for entry in passes), record.started)
+    target.version = digest(record.canary, 10)
     target.containers = [container["name"] for container in dig(record.canary or record.stable, "spec", "containers")]
     routed = {name for route in record.scope.routes for name in route.services}
     pairs = sorted(record.scope.services, key=lambda pair: pair.name not in routed)

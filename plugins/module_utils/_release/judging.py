@@ -9,11 +9,11 @@ import math
 import time
 from typing import cast
 
-from .._checks.base import Check, PeriodicCheck
+from .._checks.base import Check, PeriodicCheck, take_measurement
 from .._checks.counters import CountingCheck
 from .._checks.measurements import FAIL, NO_DATA, Measurement, Unusable
 from .._checks.registry import parse_checks
-from .._checks.runner import CheckFailed, CheckState, combined, rest_after, take_measurement
+from .._checks.runner import CheckFailed, CheckState, combined
 from .._errors import InvalidInput
 from .._model.documents import Json
 from .._state.events import TrafficChanged
@@ -36,9 +36,14 @@ class Judge:
             routed = (entry.time for entry in reversed(record.history) if entry.event == TrafficChanged.name)
             self._step, self._began = record.step, next(routed, record.started)
             entries = [*record.checks, *(record.steps[record.step - 1].checks if record.step else [])]
-        self._states = [CheckState(check, context.clock, record.verdicts) for check in self._runnable(context, entries)]
+        checks = self._runnable(context, entries)
+        states = [CheckState(check, context.clock, record.verdicts, in_pause=False) for check in checks]
+        self._states = [state for state in states if not state.finished]
         began = context.clock.monotonic() - context.clock.age(self._began)
         self._due = {state.check.name: began + state.check.initial_delay for state in self._states}
+        for state in self._states:
+            if state.check.sampling.background:
+                self._due[state.check.name] = context.clock.monotonic() + state.first_due()
         self._last_sample = began + record.soak - _BEFORE_THE_END if record.soaking and record.soak else math.inf
 
     @property
@@ -71,7 +76,7 @@ class Judge:
                 measurement = Measurement(NO_DATA, str(doubt))
             state.add(measurement, closing=True)
             self._looks[check.name] = self._looks.get(check.name, 0) + 1
-            self._due[check.name] = math.inf if state.failed else self._next(context, check, measurement)
+            self._due[check.name] = math.inf if state.finished else self._next(context, check, measurement)
             if state.decides_against:
                 context.record.verdicts = self.verdicts(context.record.verdicts)
                 raise CheckFailed(state.failure())
@@ -81,7 +86,7 @@ class Judge:
 
     def _next(self, context: Context, check: PeriodicCheck, measurement: Measurement) -> float:
         # The watchdog's two readings of a counter must lie a whole interval apart.
-        now, rest = context.clock.monotonic(), check.interval if self._only_reads else rest_after(check, measurement)
+        now, rest = context.clock.monotonic(), check.interval if self._only_reads else check.rest_after(measurement)
         return min(now + rest, self._last_sample) if now < self._last_sample else now + rest
 
     def verdicts(self, recorded: list[Json]) -> list[Json]:

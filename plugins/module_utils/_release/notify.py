@@ -6,7 +6,7 @@ from .._checks.measurements import NoData, Unusable
 from .._checks.providers.channels import Message
 from .._checks.target import AnalysisTarget
 from .._errors import RolloutError
-from .._model.documents import Json
+from .._model.documents import Json, digest
 from . import providers
 from .context import Context
 
@@ -20,6 +20,7 @@ def send(context: Context, event: str, result: Json, audience: Json, command: st
         return
     message = _message(event, result, command, context.invocation.job_link)
     target = AnalysisTarget(context.cluster, context.ref.namespace, context.ref.name)
+    target.version = digest(context.record.canary, 10)
     for name in audience["notify"]:
         try:
             providers.channel(context, name, audience["providers"]).post(message, target)

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from .._checks.endpoints import secret_map
 from .._checks.providers.base import Providers
 from .._checks.providers.channels import Channel
+from .._checks.providers.from_secret import FromSecret
 from .._checks.providers.registry import is_reference, parse_channel, parse_providers, provider_entries
 from .._cluster.access import Forbidden, unless_forbidden
 from .._errors import InvalidInput, Refused
@@ -37,7 +38,7 @@ def readable(release: Release) -> Providers:
             if not _is_channel(name, entry, release.record.notify):
                 found.update(_parsed(release, name, entry))
         except InvalidInput as problem:
-            if "secret" not in entry:
+            if not _reads_a_secret(entry):
                 raise
             release.invocation.warn(str(problem))
     return found
@@ -58,7 +59,7 @@ def check_channels(release: Release) -> None:
         try:
             channel(release, name, {})
         except InvalidInput as problem:
-            if "secret" not in entries.get(name, {}):
+            if not _reads_a_secret(entries.get(name, {})):
                 raise
             release.invocation.warn(f"No notification can be sent. {problem}")
 
@@ -77,7 +78,9 @@ def require_own_namespace(entry: Json, namespace: str, what: str) -> None:
 
 
 def _parsed(release: Release, name: str, entry: Json) -> Providers:
-    return parse_providers({name: _resolved(release, name, entry)}, from_cluster=is_reference(entry))
+    return parse_providers(
+        {name: _resolved(release, name, entry)}, from_cluster=is_reference(entry) or _reads_a_secret(entry)
+    )
 
 
 def _entries(release: Release, fresh: bool) -> Json:
@@ -87,23 +90,26 @@ def _entries(release: Release, fresh: bool) -> Json:
 
 
 def _is_channel(name: str, entry: Json, channels: Collection[str]) -> bool:
-    return name in channels and "secret" in entry
+    return name in channels and _reads_a_secret(entry)
+
+
+def _reads_a_secret(entry: Json) -> bool:
+    return "secret" in entry or "from_secret" in entry
 
 
 def _resolved(release: Release, name: str, entry: Json) -> Json:
+    what, namespace = f"provider {name}", release.ref.namespace
+    if "from_secret" in entry and "secret" not in entry:
+        wanted = FromSecret.parse(entry, what)
+        return wanted.filled(_secret_data(release, Ref(SECRET, namespace, wanted.name), what), what)
     if "secret" not in entry:
         return entry
-    what, namespace = f"provider {name}", release.ref.namespace
     if others := sorted(entry.keys() - {"secret", "type"}):  # no address may meet another's credentials
         raise InvalidInput(f"{what}: the Secret holds all its keys, so move {values.shown(others[0])} there.")
     ref = Ref(SECRET, namespace, values.object_name(entry["secret"], f"{what}: secret"))
-    secret = unless_forbidden(lambda: release.cluster.get(ref))
-    if isinstance(secret, Forbidden):
-        raise InvalidInput(f"{what}: this account may not get {ref}. Grant that.")
-    if secret is None:
-        raise InvalidInput(f"{what}: {ref} does not exist. Create it, with the provider's keys, such as url.")
+    data = _secret_data(release, ref, what)
     try:
-        texts = {key: text_of(base64.b64decode(value), key) for key, value in (secret.get("data") or {}).items()}
+        texts = {key: text_of(base64.b64decode(value), key) for key, value in data.items()}
     except Refused:
         raise InvalidInput(f"{what}: a value in {ref} is not text. It must hold only the provider's keys.") from None
     given = secret_map({key.lower().replace("-", "_"): text.lstrip("\ufeff") for key, text in texts.items()}, what)
@@ -113,3 +119,12 @@ def _resolved(release: Release, name: str, entry: Json) -> Json:
     if "-----BEGIN" not in given.get("ca_cert", "-----BEGIN"):
         raise InvalidInput(f"{what}: ca_cert in {ref} must be the certificate's text. It cannot name a file.")
     return given
+
+
+def _secret_data(release: Release, ref: Ref, what: str) -> Json:
+    secret = unless_forbidden(lambda: release.cluster.get(ref))
+    if isinstance(secret, Forbidden):
+        raise InvalidInput(f"{what}: this account may not get {ref}. Grant that.")
+    if secret is None:
+        raise InvalidInput(f"{what}: {ref} does not exist. Create it, with the provider's keys, such as url.")
+    return dict(secret.get("data") or {})

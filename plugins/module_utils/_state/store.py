@@ -56,6 +56,9 @@ def _suits_first_version(record: Record) -> bool:
         return False
     if record.group or record.ports:  # it would decide for one member alone, and leave a Service changed
         return False
+    checks = [*record.checks, *(check for step in record.steps for check in step.checks)]
+    if any(key in check for check in checks for key in ("sequence", "samples", "streak", "background")):
+        return False
     sticky = record.traffic.sticky or any(step.traffic.sticky for step in record.steps)
     return all(route.suits_first_version(sticky) for route in record.scope.routes)
 

@@ -79,6 +79,15 @@ class Autoscaler:
         spec[low] = max(spec.get(low, 0), min(pods, self.maximum))
         spec.pop("idleReplicaCount", None)  # KEDA would still scale to it
 
+    def override(self, spec: Json, wanted: Json) -> None:
+        """Give a clone its own `min` and `max`, and KEDA's `queries` by the names of their triggers."""
+        spec.update(
+            {bound: wanted[key] for key, bound in zip(("min", "max"), self._bounds, strict=True) if key in wanted}
+        )
+        for trigger in spec.get("triggers") or []:
+            if query := dig(wanted, "queries", trigger.get("name", "")):
+                put(trigger, "metadata", "query", value=query)
+
     def clone_for(self, target: str, suffix: str, minimum: int | None = None, turn_queries: bool = False) -> Json:
         """The same autoscaler for another Deployment. With `turn_queries`, KEDA's queries name that one too."""
         spec, (low, high) = clone(self.item["spec"]), self._bounds

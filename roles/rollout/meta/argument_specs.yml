@@ -104,6 +104,13 @@ argument_specs:
       rollout_canary_patch:
         type: raw
         description: A strategic-merge patch for the pod template of a Deployment's copy alone. It is never promoted.
+      # rollout_resource is left out, since Ansible would fill in the {{ }} of its text to validate it.
+      rollout_resource_defaults:
+        type: raw
+        description: For C(rollout_resource), what the other controller's flags would have said.
+      rollout_output:
+        type: raw
+        description: The folder that C(convert) writes to.
       rollout_primary:
         type: raw
         description: Settings of the V(primary) strategy.

@@ -5,16 +5,45 @@ from __future__ import annotations
 import html
 import json
 import re
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ..._input import values
 from ..._model.documents import Json
-from ..endpoints import Endpoint, Request, require_success, send
+from ..endpoints import Endpoint, Request, require_success, send_with_retries
 from ..target import AnalysisTarget
 
+FLAGGER = "flagger"
 _TIMEOUT = 10
+_FLAGGERS_PHASES = {"promoted": "Succeeded", "aborted": "Failed", "kept": "Failed"}
 _DISCORD_LIMIT = 4000  # of an embed's description
 _MARKDOWN = re.compile(r"[\\`*_\[\]()<>|~#@:-]")
+
+
+@dataclass(frozen=True)
+class Hook:
+    """What a receiver of Flagger's webhooks is told, and when."""
+
+    name: str | None = None  # the Canary's
+    events: bool = False  # every message, and not only the outcome
+    metadata: Json = field(default_factory=dict)
+    timeout: float = _TIMEOUT
+    retries: int = 0
+    path: str = ""  # for a `service`
+
+    @classmethod
+    def parse(cls, value: Any, what: str) -> Hook:
+        given = values.mapping(value, what, ("name", "type", "metadata", "timeout", "retries", "path"))
+        return cls(
+            values.optional(values.text, given, "name", what),
+            values.optional(values.one_of(("post_rollout", "event")), given, "type", what) == "event",
+            {key: str(text) for key, text in (values.optional(values.mapping, given, "metadata", what) or {}).items()},
+            values.optional(values.duration, given, "timeout", what) or _TIMEOUT,
+            values.optional(values.count, given, "retries", what) or 0,
+            values.optional(values.text, given, "path", what) or "",
+        )
 
 
 @dataclass(frozen=True)
@@ -25,6 +54,8 @@ class Message:
     command: str  # what to run next, or ""
     link: str  # to the AWX job, or ""
     result: Json
+    version: str = ""  # as the placeholder
+    hook: Hook = field(default_factory=Hook)
 
     @property
     def everything(self) -> list[str]:
@@ -85,12 +116,31 @@ def _webhook(message: Message) -> Json:
     }
 
 
+def _flagger(message: Message) -> Json:
+    result, hook = message.result, message.hook
+    phase = "Progressing" if message.event == "start" else _FLAGGERS_PHASES.get(result["phase"], "Waiting")
+    event = {
+        "eventMessage": "\n".join([message.title, *message.lines]),
+        "eventType": "Warning" if result["phase"] in ("aborted", "kept", "failed") else "Normal",
+        "timestamp": str(int(1000 * time.time())),
+    }
+    metadata = {**hook.metadata, **(event if hook.events else {})}
+    return {
+        "name": hook.name or result["workload"].rpartition("/")[2],
+        "namespace": result["namespace"],
+        "phase": phase,
+        "checksum": message.version,
+        **({"metadata": metadata} if metadata else {}),
+    }
+
+
 FORMATS: dict[str, Callable[[Message], Json]] = {
     "slack": _slack,
     "teams": _teams,
     "google_chat": _google_chat,
     "discord": _discord,
     "webhook": _webhook,
+    FLAGGER: _flagger,
 }
 
 
@@ -98,9 +148,13 @@ FORMATS: dict[str, Callable[[Message], Json]] = {
 class Channel:
     type: str
     endpoint: Endpoint
+    hook: Hook = field(default_factory=Hook)
 
     def post(self, message: Message, target: AnalysisTarget) -> None:
         """Raises NoData or Unusable if the message was not taken."""
-        body = json.dumps(FORMATS[self.type](message))
-        request = Request("POST", headers={"Content-Type": "application/json"}, body=body)
-        require_success(self.endpoint, send(self.endpoint, request, target, _TIMEOUT))
+        hook, is_outcome = self.hook, message.event == "end" and message.result["phase"] in _FLAGGERS_PHASES
+        if self.type == FLAGGER and not (hook.events or is_outcome):
+            return
+        body = json.dumps(FORMATS[self.type](replace(message, hook=hook, version=target.version)))
+        request = Request("POST", hook.path, headers={"Content-Type": "application/json"}, body=body)
+        require_success(self.endpoint, send_with_retries(self.endpoint, request, target, hook.timeout, hook.retries))

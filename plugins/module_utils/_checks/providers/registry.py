@@ -10,7 +10,7 @@ from ..._model.documents import Json
 from ..endpoints import ENDPOINT_KEYS, parse_endpoint, secret_map, secret_settings
 from .alertmanager import Alertmanager
 from .base import Provider, Providers
-from .channels import FORMATS, Channel
+from .channels import FLAGGER, FORMATS, Channel, Hook
 from .cloudwatch import CloudWatch
 from .datadog import Datadog
 from .dynatrace import Dynatrace
@@ -55,13 +55,15 @@ def parse_providers(value: Any, from_cluster: bool = False) -> Providers:
 def parse_channel(given: Json, what: str) -> Channel:
     if (kind := _type_of(given, what)) not in FORMATS:
         raise InvalidInput(f"notify: {what} cannot take a message. Give it a `type`, one of: {', '.join(FORMATS)}.")
-    return Channel(kind, parse_endpoint(values.mapping(given, what, ("type", *ENDPOINT_KEYS)), what, title=what))
+    given = values.mapping(given, what, ("type", *ENDPOINT_KEYS, *["hook"] * (kind == FLAGGER)))
+    hook = Hook.parse(given.get("hook", {}), f"{what}: hook")
+    return Channel(kind, parse_endpoint(given, what, title=what), hook)
 
 
 def _entry(entry: Any, what: str) -> Json:
     given = secret_map(entry, what)
     own = (key for provider in PROVIDERS for key in (*provider.keys, *provider.aliases))
-    entry = secret_settings(given, what, {"secret", *_COMMON_KEYS, *_COMMON_ALIASES, *own})
+    entry = secret_settings(given, what, {"secret", "from_secret", "hook", *_COMMON_KEYS, *_COMMON_ALIASES, *own})
     named = {key.lower().replace("-", "_") for key in given}
     if empty := [key for key in _KEYS_OF_A_LOGIN if key in named and key not in entry]:
         raise InvalidInput(f"{what}: {empty[0]} is empty. Is its variable set?")

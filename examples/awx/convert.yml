@@ -1,0 +1,3 @@
+---
+- name: Convert another tool's resource
+  ansible.builtin.import_playbook: progressive.delivery.convert

@@ -1,0 +1,3 @@
+---
+- name: convert | Write the variables and manifests for rollout_resource
+  progressive.delivery.rollout_convert:
