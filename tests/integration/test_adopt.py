@@ -21,7 +21,7 @@ LOADED = (
     *("argo_basic", "argo_gateway", "argo_reference", "argo_blue_green", "argo_ping_pong", "argo_nginx"),
     *("argo_traefik", "flagger_gateway", "flagger_nginx", "flagger_traefik", "kruise", "kruise_paused"),
 )
-FEWEST_WRITES = {"argo_gateway": 26, "flagger_gateway": 44, "kruise": 7}
+FEWEST_WRITES = {"argo_gateway": 26, "flagger_gateway": 44, "kruise": 6}
 
 
 def install(app, layout, drain=0):
