@@ -112,6 +112,11 @@ items:
         resources: [httproutes, grpcroutes]
         verbs: [get, list, watch, create, patch, delete]
 
+      # rollout_resource, for the templates that are not in its file. Argo's cluster-wide ones need a ClusterRole.
+      - apiGroups: [argoproj.io, flagger.app]
+        resources: [analysistemplates, metrictemplates, alertproviders]
+        verbs: [get]
+
       # The playbook adopt, with the blocks for your router, and those above for autoscalers, configuration and the
       # kind of workload. It searches the other kinds that it may list.
       - apiGroups: [argoproj.io, rollouts.kruise.io, flagger.app]

@@ -96,7 +96,7 @@ def _translate(action: RolloutAction, own: Json) -> Json:
             raise Refused(answer["msg"], answer.get("reason"))
         return answer
 
-    command = str(variables["__rollout_command"])
+    command = str(action.template(variables["__rollout_command"]))
     options, warnings = options_for_run(source, defaults, own, command, read)
     for warning in warnings:
         action.console.warn(warning)

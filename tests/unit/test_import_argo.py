@@ -105,6 +105,26 @@ def test_with_no_route_a_canary_service_is_lent_and_a_stable_one_is_refused():
         translate(argo({"canary": {"stableService": "web"}}))
 
 
+def test_ping_and_pong_keep_their_roles():
+    plan = {"pingPong": {"pingService": "ping", "pongService": "pong"}, "trafficRouting": ALB["trafficRouting"]}
+    variables = translate(argo({"canary": plan})).variables
+    assert (variables["services"], variables["routes"][0]["rules"]) == ([{"name": "ping", "canary": "pong"}], ["ping"])
+
+
+def test_counts_in_quotes_reach_the_deployment_as_numbers():
+    assert translate(argo({"canary": {}}, replicas="3")).manifests[0]["spec"]["replicas"] == 3
+
+
+def test_a_route_that_leaves_its_weights_to_argo_gets_them():
+    route = manifests.http_route("shop")
+    route["spec"]["rules"][0]["backendRefs"] = [{"name": "web"}, {"name": "next"}]
+    routing = {"plugins": {"argoproj-labs/gatewayAPI": {"httpRoute": "web"}}}
+    result = translate(
+        [argo({"canary": {"stableService": "web", "canaryService": "next", "trafficRouting": routing}}), route]
+    )
+    assert [each["weight"] for each in result.manifests[1]["spec"]["rules"][0]["backendRefs"]] == [100, 0]
+
+
 def test_the_copy_loses_the_labels_of_the_stable_role():
     roles = {
         "stableMetadata": {"labels": {"role": "old", "live": "yes"}},

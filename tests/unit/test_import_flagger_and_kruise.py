@@ -6,6 +6,7 @@ import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from ansible_collections.progressive.delivery.plugins.plugin_utils._import.flagger.metrics import rendered
+from ansible_collections.progressive.delivery.plugins.plugin_utils._import.flagger.routes import PROVIDERS
 from ansible_collections.progressive.delivery.plugins.plugin_utils._import.translate import translate
 from tests.support.imports import flagger, kruise, metric_template
 
@@ -70,6 +71,18 @@ def test_flaggers_metrics_share_its_threshold(metric, provider, wanted):
 )
 def test_query_variables(template, query):
     assert rendered(template, {"target": "web", "variables.way": "in"}) == query
+
+
+@pytest.mark.parametrize("provider", sorted(PROVIDERS))
+def test_every_provider_has_both_built_in_metrics(provider):
+    metrics = [{"name": "request-success-rate", "threshold": 99}, {"name": "request-duration", "threshold": 500}]
+    named = {"ingressRef": {"name": "web"}, "routeRef": {"name": "web"}, "metricsServer": "http://p.m:9090"}
+    canary = flagger({"iterations": 1, "metrics": metrics}, provider, **named)
+    canary["spec"]["service"]["meshName"] = "mesh"
+    assert [each.get("min") or each["max"] for each in translate(canary).variables["checks"][0]["sequence"]] == [
+        99,
+        500,
+    ]
 
 
 def test_a_templates_secret_goes_to_its_provider():

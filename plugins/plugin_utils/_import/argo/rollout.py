@@ -6,7 +6,7 @@ from ....module_utils._input import values
 from ....module_utils._input.configuration import is_configuration
 from ....module_utils._model.argo import deployment_for, stable_template
 from ....module_utils._model.documents import Json, dig
-from ....module_utils._model.kinds import DEPLOYMENT
+from ....module_utils._model.kinds import DEPLOYMENT, SERVICE
 from ....module_utils._model.references import references
 from ....module_utils._model.steps import APPROVE
 from ..fields import Fields, filled, spelt
@@ -42,8 +42,9 @@ def translate(result: Translation) -> None:
 
 
 def _workload(result: Translation, spec: Fields) -> None:
-    for key in ("replicas", "minReadySeconds", "revisionHistoryLimit"):
-        spec.count(key)
+    counts = {key: spec.count(key) for key in ("replicas", "minReadySeconds", "revisionHistoryLimit")}
+    counts["progressDeadlineSeconds"] = spec.count("progressDeadlineSeconds")
+    rollout = {**result.resource, "spec": {**spec.given, **counts}}  # as numbers, however they were typed
     spec.data("selector")
     pods, reference = spec.section("template"), spec.section("workloadRef")
     template = {part: pods.data(part) for part in ("metadata", "spec")}
@@ -51,7 +52,7 @@ def _workload(result: Translation, spec: Fields) -> None:
         result.set(workload=f"deployment/{result.name}")
         result.needs.append((DEPLOYMENT, result.name))
         with spec.blamed():
-            result.manifests.append(deployment := _placed(result, deployment_for(result.resource)))
+            result.manifests.append(deployment := _placed(result, deployment_for(rollout)))
             result.version = [deployment, *_configuration(result, template)]
         return
     reference.skip("apiVersion", "scaleDown")  # the Deployment has the pods from now on
@@ -62,7 +63,7 @@ def _workload(result: Translation, spec: Fields) -> None:
         spec.refuse("template", "Argo too refuses it beside a workloadRef. Keep one.")
     if (lender := result.library.in_file(DEPLOYMENT, name)) and isinstance(dig(lender, "spec", "template"), dict):
         with spec.blamed():
-            result.rewrite(_with_pods(lender, result.resource))
+            result.rewrite(_with_pods(lender, rollout))
     else:
         spec.note("workloadRef", f"Deployment {name} runs the pods. Give it the Rollout's replicas and pod metadata.")
 
@@ -93,7 +94,6 @@ def _canary(result: Translation, canary: Fields, replicas: int | None) -> None:
     result.set(strategy="replace" if shrinks else "surge")
     for key in ("maxSurge", "maxUnavailable"):  # they are the Deployment's
         canary.get(key, values.amount)
-    canary.refuse("pingPong", "the Services keep their roles here. Use stableService and canaryService alone.")
     _roles(result, canary, "canaryMetadata", "stableMetadata")
     _delays(result, canary, switches=routing.routed)
     if threshold := canary.section("replicaProgressThreshold"):
@@ -122,7 +122,17 @@ def _roles(result: Translation, plan: Fields, new: str, old: str) -> None:
     plan.note("antiAffinity", _NOT_SPREAD)
     ours, theirs = plan.metadata(new), plan.metadata(old)
     parts = {part: {**dict.fromkeys(theirs.get(part, {})), **ours.get(part, {})} for part in ("labels", "annotations")}
+    for key in sorted(parts["labels"].keys() & _selected_on(result)) if parts["labels"] else ():
+        del parts["labels"][key]
+        result.ledger.note(f"{plan.path}: a Service selects on the label {key}, so the new pods have the stable value.")
     result.set(canary_patch=filled(metadata=filled(**parts)))
+
+
+def _selected_on(result: Translation) -> set[str]:
+    """The labels in the selectors of the release's stable Services."""
+    names = [dig(entry, "name", default=entry) for entry in result.variables.get("services", [])]
+    services = filter(None, (result.library.find(SERVICE, name) for name in names))
+    return {key for found in services for key in dig(found.document, "spec", "selector", default={})}
 
 
 def _delays(result: Translation, plan: Fields, switches: bool) -> None:

@@ -15,7 +15,6 @@ from ..translation import Translation
 
 _VIRTUAL_SERVICE = Kind("networking.istio.io/v1beta1", "VirtualService", "virtualservices")
 _MESH_SERVICE = Kind("appmesh.k8s.aws/v1beta2", "VirtualService", "virtualservices")
-_APISIX_ROUTE = Kind("apisix.apache.org/v2", "ApisixRoute", "apisixroutes")
 _ALB_PREFIX = "alb.ingress.kubernetes.io"
 _GATEWAY_KINDS = ("httpRoute", "grpcRoute", "tcpRoute", "tlsRoute")
 
@@ -25,6 +24,7 @@ class Routing:
     result: Translation
     stable: str
     canary: str
+    balanced: str  # the stable Service of a load balancer
     routed: bool
     routers: list[str] = field(default_factory=list)
     match: list[Json] = field(default_factory=list)  # in every step
@@ -37,7 +37,14 @@ Route = Json | None  # None: the release finds it
 def translate_routing(result: Translation, canary: Fields) -> Routing:
     given = canary.section("trafficRouting")
     stable, lent = (canary.name(key, required=False) for key in ("stableService", "canaryService"))
-    routing, routes = Routing(result, stable, lent, routed=bool(given)), list[Route]()
+    pairs, swapping = {stable: lent}, canary.section("pingPong")
+    if swapping:  # a load balancer uses these, and any other router only if there are no others
+        pairs[ping := swapping.name("pingService")] = swapping.name("pongService")
+        canary.note(
+            "pingPong", f"{ping} stays the stable Service. If the other is live, swap them in rollout_services."
+        )
+    named = [name for name in pairs if name] or [""]
+    routing, routes = Routing(result, named[0], pairs[named[0]], named[-1], routed=bool(given)), list[Route]()
     for managed in given.sections("managedRoutes"):
         managed.skip("name")  # they all lead to the canary, so their order decides nothing
     if given.count("maxTrafficWeight") not in (None, 100):
@@ -48,6 +55,10 @@ def translate_routing(result: Translation, canary: Fields) -> Routing:
             routes += translate(routing, section)
     if given and not routes:
         result.ledger.refuse(f"{given.path} names no route. Name one, or take it out to go by pod count.")
+    for document in result.library.documents:
+        title = (document["kind"].lower(), dig(document, "metadata", "name"))
+        if any(route and (route["kind"], route["name"]) == title for route in routes):
+            _put_at_rest(routing, document)
     if None not in routes:
         result.variables["routes"] = [_short(route) for route in routes if route]
     elif any(routes):
@@ -56,10 +67,28 @@ def translate_routing(result: Translation, canary: Fields) -> Routing:
         canary.refuse(
             "stableService", "with no trafficRouting, it would get both versions. Add a route, or take it out."
         )
-        stable = _main_service(result, canary, lent) if lent else ""
-    if stable:
-        result.set(services=[{"name": stable, "canary": lent} if lent else stable])
+        pairs = {_main_service(result, canary, lent): lent} if lent else {}
+    result.set(services=[{"name": name, "canary": other} if other else name for name, other in pairs.items() if name])
     return routing
+
+
+def _put_at_rest(routing: Routing, route: Json) -> None:
+    """A file may list both Services with no weights, and leave it to Argo to give stable all the traffic."""
+    changed = clone(route)
+    for backends in _lists_in(changed.get("spec")):
+        by_name = {dig(each, "serviceName") or dig(each, "name"): each for each in backends}
+        stable, canary = by_name.get(routing.stable), by_name.get(routing.canary)
+        if stable and canary and canary.get("weight") != 0:
+            stable["weight"], canary["weight"] = 100, 0
+    if changed != route:
+        routing.result.rewrite(changed)
+
+
+def _lists_in(value: Any) -> Iterator[list[Any]]:
+    if isinstance(value, list):
+        yield value
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _lists_in(part)
 
 
 def _main_service(result: Translation, canary: Fields, lent: str) -> str:
@@ -134,7 +163,7 @@ def _serves(route: Json, port: int | None, hosts: set[str]) -> bool:
 
 
 def _alb(routing: Routing, alb: Fields) -> Iterator[Route]:
-    action, port = alb.text("rootService") or routing.stable, alb.text("servicePort", required=True)
+    action, port = alb.text("rootService") or routing.balanced, alb.text("servicePort", required=True)
     if alb.text("annotationPrefix") not in ("", _ALB_PREFIX):
         alb.refuse("annotationPrefix", f"only {_ALB_PREFIX} is read. Take it out.")
     if stickiness := alb.section("stickinessConfig"):
@@ -143,7 +172,7 @@ def _alb(routing: Routing, alb: Fields) -> Iterator[Route]:
     for name in _names(alb, "ingress", "ingresses"):
         ingress, key = routing.result.library.in_file(INGRESS, name), f"{_ALB_PREFIX}/actions.{action}"
         if ingress and dig(ingress, "metadata", "annotations", key) is None:  # Argo would have written it
-            group = {"serviceName": routing.stable, "servicePort": port, "weight": 100}
+            group = {"serviceName": routing.balanced, "servicePort": port, "weight": 100}
             forward = json.dumps({"type": "forward", "forwardConfig": {"targetGroups": [group]}})
             put(ingress := clone(ingress), "metadata", "annotations", key, value=forward)
             routing.result.rewrite(ingress)
@@ -180,17 +209,9 @@ def _ambassador(_routing: Routing, ambassador: Fields) -> Iterator[Route]:
     return ({"kind": "mapping", "name": name} for name in ambassador.texts("mappings"))
 
 
-def _apisix(routing: Routing, apisix: Fields) -> Iterator[Route]:
+def _apisix(_routing: Routing, apisix: Fields) -> Iterator[Route]:
     route = apisix.section("route", required=True)
-    name, rules = route.name(), route.texts("rules")
-    written = clone(routing.result.library.in_file(_APISIX_ROUTE, name) or {})
-    moved = [rule for rule in dig(written, "spec", "http", default=[]) if rule.get("name") in rules or not rules]
-    backends = [backend for rule in moved for backend in rule.get("backends", [])]
-    if shared := [each for each in backends if each.get("serviceName") == routing.canary and each.get("weight") != 0]:
-        for backend in shared:  # Argo would have taken its weight away
-            backend["weight"] = 0
-        routing.result.rewrite(written)
-    yield filled(kind="apisixroute", name=name, rules=rules)
+    yield filled(kind="apisixroute", name=route.name(), rules=route.texts("rules"))
 
 
 def _plugins(_routing: Routing, plugins: Fields) -> Iterator[Route]:

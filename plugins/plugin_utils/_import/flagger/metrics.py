@@ -34,6 +34,10 @@ _APPLICATION = (
 _SERIES: dict[str, tuple[Any, ...]] = {
     "kubernetes": _APPLICATION,
     "gatewayapi": _APPLICATION,
+    "osm": (
+        *("osm_request_total", "response_code", "osm_request_duration_ms", 1),
+        'destination_namespace="${namespace}", destination_kind="Deployment", destination_name="${workload}"',
+    ),
     "apisix": ("apisix_http_status", "code", "apisix_http_latency", 1, 'route=~"${namespace}_ROUTE_.+"'),
 }
 _SECRET_KEYS = {
@@ -50,7 +54,7 @@ class Metrics:
     def __init__(self, result: Translation, spec: Fields, provider: str, names: dict[str, str]) -> None:
         """`names` are the query variables that hold for every metric."""
         self._result, self._spec, self._names = result, spec, names
-        self._provider = "linkerd" if "linkerd" in provider else provider.partition(":")[0]
+        self._provider = next((mesh for mesh in ("linkerd", "osm") if mesh in provider), provider.partition(":")[0])
         self._server = spec.text("metricsServer") or result.defaults.get("metrics_server")
 
     def checks(self, metrics: list[Fields]) -> list[Json]:
@@ -98,10 +102,8 @@ class Metrics:
         elif source := _SOURCES.get(self._provider):
             kind = "success_rate" if name == _SUCCESS else "latency_p99"
             return {"provider": provider, "metric": kind, "source": source, "window": window}
-        elif self._provider in _SERIES:
-            query = self._promql(name, window)
         else:
-            raise InvalidInput(f"its query for {self._provider} is not built in here. Give it a templateRef.")
+            query = self._promql(name, window)
         return {"provider": provider, "prometheus": query}
 
     def _promql(self, name: str, window: str) -> str:
@@ -122,7 +124,10 @@ class Metrics:
             return {}
         spec = self._result.ledger.spec_of(found.document)
         given, template = spec.section("provider", required=True), spec.text("query", required=True)
-        kind = given.choice("type", _TYPES, "prometheus")
+        if not (kind := given.choice("type", _TYPES) if "type" in given else "prometheus"):
+            given.skip(*given.given)
+            return {}
+        given.skip("type")
         if "secretRef" in given and namespace not in (None, self._result.namespace):
             given.note("secretRef", "copy the Secret to the workload's namespace.")
         if self._provider == "apisix" and "-canary_" in template:
