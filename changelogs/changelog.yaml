@@ -47,6 +47,8 @@ releases:
         - The cluster, user and namespace are chosen as kubectl chooses them.
         - "`rollout_resource` runs an Argo Rollout, a Flagger Canary or a Kruise Rollout as it is, and the playbook `convert`
           turns one into variables and manifests."
+        - A release is much faster against a distant cluster. Connections are kept between tasks, and reads are made side
+          by side. `batch_partition` with `await_pods` false now waits only if it has pods to remove.
       minor_changes:
         - The `sequence` check is new, and so are the keys `samples`, `streak`, `background`, `no_data_limit` and
           `inconclusive_limit`. An `http` check can retry and judge text, a provider can take single keys `from_secret`, and

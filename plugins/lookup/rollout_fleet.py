@@ -44,6 +44,7 @@ from ..module_utils._input import values
 from ..module_utils._input.waves import parse_waves, wave_sizes
 from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
+from ..plugin_utils._pace import slow_polling
 from ..plugin_utils._run import Run
 from ..plugin_utils._variables import PLAY_VARIABLES
 
@@ -58,6 +59,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             if wanted == "hosts":
                 return patterns
             if wanted == "strategy":  # under `free`, Ansible names a task only when it ends, after its progress
+                slow_polling(hosts)
                 return ["free" if hosts > 1 else "linear"]
             parse_waves(given["rollout_waves"])
             if not variables.get("__rollout_steered"):  # it was not known yet when the playbook chose its plays

@@ -38,7 +38,8 @@ options:
     default: true
   await_pods:
     description:
-      - With V(false) and O(shrink=false), return while the pods of a Deployment's copy are still starting.
+      - With V(false), return while the pods of a Deployment's copy are still starting, unless O(shrink) has pods to
+        remove.
       - M(progressive.delivery.traffic_weight) then waits for them before it raises the weight.
     type: raw
     default: true

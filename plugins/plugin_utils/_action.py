@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
@@ -20,6 +21,7 @@ from ..module_utils._input.yaml_text import plain
 from ..module_utils._model.documents import Json
 from . import _cancel, _files, _manifests, _resource, _role_options
 from ._console import Console, console_for, flush_each_line
+from ._keeper import KeptCarrier
 from ._local import run_here
 from ._memory import HostNotes
 from ._run import Run
@@ -36,6 +38,7 @@ _cancel.catch_signals()
 class RolloutAction(ActionBase):  # type: ignore[misc]
     module: ClassVar[Module]
     role_variables: ClassVar[Collection[str]] = _role_options.CONNECTION  # without their prefix
+    is_followed: ClassVar[bool] = True  # within the role, by another task that reads the same release
     _supports_check_mode = True
     _supports_async = True
 
@@ -114,10 +117,9 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         return {**brief, "key": key, "msg": "The run stops here. Its result, below, says why."}
 
     def _console(self) -> Console:
-        fleet = len(self.variables.get("ansible_play_hosts_all") or ()) > 1
         return console_for(
             self.playbook_run,
-            label=self.host if fleet else "",
+            label=self.host if self._in_fleet() else "",
             in_role=_role_options.in_role(self.variables),
             check_mode=self._task.check_mode,
             silent=bool(self._task.no_log),
@@ -156,14 +158,26 @@ class RolloutAction(ActionBase):  # type: ignore[misc]
         checked = ArgumentSpecValidator(module.argument_spec).validate(options)
         if checked.error_messages:
             return {"failed": True, "changed": False, "msg": "; ".join(checked.error_messages), "refused": True}
-        return run_here(
-            module,
-            checked.validated_parameters,
-            session,
-            self.environment(),
-            self._task.check_mode,
-            lambda event: self.console.show(event.as_json()),
-        )
+        plan = self.variables.get("__rollout_plan", {})
+        of_a_run = bool(options.get("command") or (options.get("id") and options["id"] == plan.get("id")))
+        is_followed = self._own_task and self.is_followed and of_a_run and other is None
+        with contextlib.closing(KeptCarrier(self.playbook_run, is_followed)) as carrier:
+            result = run_here(
+                module,
+                checked.validated_parameters,
+                {**session, "carrier": carrier},
+                self.environment(),
+                self._task.check_mode,
+                lambda event: self.console.show(event.as_json()),
+            )
+            # A hook may change the cluster before the next task, and in a fleet other hosts' tasks come first.
+            comes_between = options.get("hooks") or plan.get("hooks") or self._in_fleet()
+            if is_followed and not (result.get("failed") or comes_between):
+                carrier.pass_on()
+            return result
+
+    def _in_fleet(self) -> bool:
+        return len(self.variables.get("ansible_play_hosts_all") or ()) > 1
 
     def environment(self) -> Json:
         """The task's `environment`, which never reaches os.environ."""

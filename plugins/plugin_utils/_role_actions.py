@@ -109,6 +109,8 @@ class OpeningAction(RolloutAction):
 class ConcludingAction(RolloutAction):
     """Publishes the result as a fact, an AWX artifact and a report."""
 
+    is_followed = False
+
     def prepare(self, options: Json) -> None:
         plan = options["plan"]
         plan.update(self.notes.take(_CARRIED), logs=self.notes.take("logs"))

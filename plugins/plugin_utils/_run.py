@@ -18,8 +18,8 @@ from ..module_utils._model.documents import Json, digest
 class Run:
     def __init__(self) -> None:
         # Ansible makes this private folder for each process, and removes it at the end.
-        self._folder = Path(constants.DEFAULT_LOCAL_TMP)
-        self.token = digest([os.uname().nodename, str(self._folder)])
+        self.folder = Path(constants.DEFAULT_LOCAL_TMP)
+        self.token = digest([os.uname().nodename, str(self.folder)])
         parent = multiprocessing.parent_process()
         self.pid = parent.pid if parent else os.getpid()
 
@@ -49,13 +49,13 @@ class Run:
     @contextlib.contextmanager
     def locked(self, name: str) -> Iterator[None]:
         """One task at a time holds each name."""
-        with (self._folder / f"rollout-{name}.lock").open("w") as lock:
+        with (self.folder / f"rollout-{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
     def _read(self, name: str) -> Json:
-        path = self._folder / f"rollout-{name}.json"
+        path = self.folder / f"rollout-{name}.json"
         return dict(json.loads(path.read_text())) if path.exists() else {}
 
     def _write(self, name: str, value: Json) -> None:
-        (self._folder / f"rollout-{name}.json").write_text(json.dumps(value))
+        (self.folder / f"rollout-{name}.json").write_text(json.dumps(value))

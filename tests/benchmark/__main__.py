@@ -16,6 +16,7 @@ PARTS = {
     "rollback": rollback.measure,
     "pause": pauses.measure_calls,
     "fleet": fleet.measure,
+    "cpu": fleet.measure_cpu,
     "scale": scale.measure,  # these come last, because the cluster is slower afterwards
     "search": search.measure,
 }

@@ -64,8 +64,11 @@ def await_rest(app: App, image: str, pods: int) -> None:
 
 def measured(playbook: object, variables: dict, args: Sequence[str] = (), env: dict | None = None) -> Usage:
     """Run ansible-playbook, which must succeed."""
+    return usage_of(["ansible-playbook", playbook, "--extra-vars", json.dumps(variables), *args], env)
+
+
+def usage_of(command: Sequence[object], env: dict | None = None) -> Usage:
     with tempfile.NamedTemporaryFile("r") as figures:
-        command = ["ansible-playbook", str(playbook), "--extra-vars", json.dumps(variables), *args]
         run = subprocess.run(
             [sys.executable, HERE / "usage.py", figures.name, *command],
             env={**os.environ, **SETTINGS, "PYTHONPATH": "", **(env or {})},
@@ -75,5 +78,5 @@ def measured(playbook: object, variables: dict, args: Sequence[str] = (), env: d
             check=False,
         )
         if run.returncode:
-            raise SystemExit(f"{playbook} failed:\n{run.stdout[-4000:]}{run.stderr[-4000:]}")
+            raise SystemExit(f"{command[1]} failed:\n{run.stdout[-4000:]}{run.stderr[-4000:]}")
         return Usage(**json.load(figures))

@@ -33,7 +33,7 @@ def crowd(app: App) -> None:
 
 def timed(app: App) -> tuple[float, int]:
     def move(context) -> tuple[float, int]:
-        with mock.patch.object(Transport, "send", autospec=True, side_effect=Transport.send) as send:
+        with mock.patch.object(Transport, "deliver", autospec=True, side_effect=Transport.deliver) as send:
             started = time.monotonic()
             search(context.invocation, app.namespace)
             return time.monotonic() - started, send.call_count

@@ -1,63 +1,82 @@
-"""One release three ways, taking turns: this collection, kubernetes.core tasks, and the floor."""
+"""One release three ways, taking turns, on loopback and 50 ms away: this collection, kubernetes.core, and the floor."""
 
 from __future__ import annotations
 
 import itertools
-import time
-from statistics import median
+import sys
+from collections.abc import Iterator
+from statistics import median, median_low
 
-from tests.benchmark.rig import HERE, RELEASE, STEPS, Table, await_rest, fresh_app, measured
+from tests.benchmark.line import FAR, Counts, Line
+from tests.benchmark.rig import HERE, RELEASE, STEPS, Table, Usage, await_rest, fresh_app, measured, usage_of
 from tests.sandbox import Sandbox
 from tests.sandbox.processes import ROOT
-from tests.support.app import App, ended
+from tests.support.app import App
 
 PODS = 10
 
 
-def collection(app: App, image: str) -> tuple[float, float]:
-    usage = measured(RELEASE, app.rollout_variables(image=image, steps=STEPS))
-    return usage.seconds, usage.cpu
+def collection(app: App, image: str, kubeconfig: str) -> Usage:
+    return measured(RELEASE, app.rollout_variables(image=image, steps=STEPS), env={"KUBECONFIG": kubeconfig})
 
 
-def kubernetes_core(app: App, image: str) -> tuple[float, float]:
+def kubernetes_core(app: App, image: str, kubeconfig: str) -> Usage:
     variables = {"shop_namespace": app.namespace, "shop_image": image}
-    environment = {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".cache/benchmark")}
-    usage = measured(HERE / "kubernetes_core.yml", variables, env=environment)
-    return usage.seconds, usage.cpu
+    environment = {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".cache/benchmark"), "KUBECONFIG": kubeconfig}
+    return measured(HERE / "kubernetes_core.yml", variables, env=environment)
 
 
-def floor(app: App, image: str) -> tuple[float, float]:
-    started, cpu = time.monotonic(), time.process_time()
-    ended(app.run("release", image=image, steps=STEPS), "promoted")
-    return time.monotonic() - started, time.process_time() - cpu
+def floor(app: App, image: str, kubeconfig: str) -> Usage:
+    return usage_of([sys.executable, HERE / "floor.py", kubeconfig, app.namespace, image])
 
 
-WAYS = {"this collection": collection, "kubernetes.core tasks": kubernetes_core, "the floor": floor}
+OURS, RIVAL, FLOOR = "this collection", "kubernetes.core tasks", "the floor"
+WAYS = {OURS: collection, RIVAL: kubernetes_core, FLOOR: floor}
+Runs = dict[str, list[tuple[Usage, Counts | None]]]
+
+
+def take_turns(app: App, images: Iterator[str], runs: int, line: Line | None) -> Runs:
+    found: Runs = {name: [] for name in WAYS}
+    for _round, (name, release) in itertools.product(range(runs), WAYS.items()):
+        usage = release(app, image := next(images), line.kubeconfig if line else app.sandbox.kubeconfig)
+        await_rest(app, image, PODS)
+        found[name].append((usage, line.take_counts() if line else None))
+    return found
+
+
+def seconds(found: Runs, name: str) -> list[float]:
+    return [usage.seconds for usage, _counts in found[name]]
+
+
+def rows(place: str, found: Runs) -> Iterator[tuple]:
+    for name, runs in found.items():
+        times, counts = seconds(found, name), [counts for _usage, counts in runs if counts]
+        yield (
+            *(place, name, f"{median(times):.2f}", f"{min(times):.2f} to {max(times):.2f}"),
+            f"{median(usage.cpu for usage, _counts in runs):.2f}",
+            f"{median(times) / median(seconds(found, FLOOR)):.1f}",
+            *(map(median_low, zip(*counts, strict=True)) if counts else ("", "", "")),
+        )
+
+
+def goal(place: str, found: Runs, times: int) -> dict[str, bool]:
+    ratios = [rival / ours for rival, ours in zip(seconds(found, RIVAL), seconds(found, OURS), strict=True)]
+    each = ", ".join(f"{ratio:.2f}" for ratio in ratios)
+    return {f"{place}, at least {times} times faster than kubernetes.core in every run ({each})": min(ratios) >= times}
 
 
 def measure(sandbox: Sandbox, runs: int) -> Table:
-    timings: dict[str, list[tuple[float, float]]] = {name: [] for name in WAYS}
     images = (f"shop:v{number}" for number in itertools.count(2))
-    with fresh_app(sandbox) as app:
+    with fresh_app(sandbox) as app, Line(sandbox, 0) as line:
         app.install_web(replicas=PODS)
-        for _round in range(1 + runs):
-            for name, release in WAYS.items():
-                image = next(images)
-                timings[name].append(release(app, image))
-                await_rest(app, image, PODS)
-
-    # The first round only warms the caches.
-    seconds = {name: [wall for wall, _cpu in found[1:]] for name, found in timings.items()}
-    ours, rival, least = (median(seconds[name]) for name in WAYS)
-    rows = [
-        (
-            name,
-            f"{median(found):.2f}",
-            f"{min(found):.2f} to {max(found):.2f}",
-            f"{median(cpu for _wall, cpu in timings[name][1:]):.2f}",
-            f"{median(found) / least:.1f}",
-        )
-        for name, found in seconds.items()
-    ]
-    goal = f"at least 3 times faster than kubernetes.core ({rival / ours:.2f})"
-    return Table(("Way", "Median, s", "Range, s", "CPU, s", "Times the floor"), rows, {goal: rival >= 3 * ours})
+        for way_there in (None, line):  # to warm the caches: kubernetes.core keeps one for each address
+            take_turns(app, images, 1, way_there)
+        near = take_turns(app, images, runs, None)
+        line.round_trip = FAR
+        far = take_turns(app, images, runs, line)
+    header = ("Round trip", "Way", "Median, s", "Range, s", "CPU, s", "Times the floor")
+    return Table(
+        (*header, "Calls", "Connections", "Round trips in turn"),
+        [*rows("0 ms", near), *rows("50 ms", far)],
+        goal("on loopback", near, 3) | goal("at 50 ms", far, 2),
+    )

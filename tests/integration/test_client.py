@@ -253,7 +253,7 @@ def test_with_the_api_gone_a_release_fails_and_promotes_nothing(app, proxy):
 
 def test_a_connection_that_drops_during_discovery_is_an_error_and_not_no_routes(app, proxy):
     app.install_web(replicas=1)
-    for path in ("/apis", "/apis/gateway.networking.k8s.io/v1", "/apis/gateway.networking.k8s.io/v1/httproutes"):
+    for path in ("/apis", "/apis/gateway.networking.k8s.io/v1/httproutes"):
         proxy.before = lambda call, path=path: Drop() if call.path == path else None
         run = app.run("release", image="shop:v2", kubeconfig=proxy.kubeconfig, wait_timeout=8)
         assert "no answer from" in ended(run, "failed")["message"]

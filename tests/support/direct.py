@@ -9,6 +9,7 @@ import dataclasses
 import importlib
 import secrets
 
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.carrier import Carrier
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from ansible_collections.progressive.delivery.plugins.module_utils._commands import rollout_begin
 from ansible_collections.progressive.delivery.plugins.module_utils._commands.drivers import open_context
@@ -50,7 +51,7 @@ class Modules:
         self._on_event = on_event or (lambda _event: None)
         self.lines: list[str] = []
         self.changed = 0
-        self._session: dict = {"run": secrets.token_hex(8)}
+        self._session: dict = {"run": secrets.token_hex(8), "carrier": Carrier()}
 
     def __call__(self, module_name: str, /, **options: object) -> dict:
         module, options = module_named(module_name), {**self.defaults, **options}

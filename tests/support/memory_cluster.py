@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import types
 
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.carrier import Carrier
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.check_mode import CheckModeCluster
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import ApiError
@@ -32,7 +33,9 @@ class PlainObjects(CheckModeCluster):
         """`forbidden` holds the plural and the namespace of each list that is denied."""
         documents = resources.discovery([resources.resource(item["apiVersion"], item["kind"]) for item in objects])
         answer = {"status": {"allowed": True}}  # to an access review
-        super().__init__(types.SimpleNamespace(request=lambda _method, path, *_, **__: documents.get(path, answer)), {})
+        transport = types.SimpleNamespace(carrier=Carrier(), is_hasty=False, answering=False)  # so no reading ahead
+        transport.request = lambda _method, path, *_, **__: documents.get(path, answer)
+        super().__init__(transport, {})
         self.forbidden = forbidden or set()
         self._versions = {
             item["apiVersion"].replace("split.", prefix) for item in objects for prefix in ("split.", "specs.")

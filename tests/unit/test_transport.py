@@ -48,7 +48,7 @@ def test_each_warning_is_kept_once_even_from_a_refusal(desk):
 
 def test_a_watchs_socket_is_kept_alive_and_gives_a_dead_peer_up_within_30_seconds(desk):
     desk.answer = lambda visit: b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-    with task_at(desk).send("GET", "/api", "a watch", stream_for=60) as response:
+    with task_at(desk).stream("/api", "a watch", {}, 60) as response:
         option = response.connection.sock.getsockopt
         assert option(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         names = (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)
@@ -113,3 +113,18 @@ def test_the_estimate_follows_a_clock_that_is_set_and_ignores_a_fraction_of_a_se
     clock, calls = ServerClock(), [(tenth / 10, 0, 0) for tenth in range(10)]
     assert observed(clock, 600, calls) == pytest.approx(600, abs=0.1)
     assert observed(clock, 0.6, calls) == 0
+
+
+def test_connections_have_one_fingerprint_only_if_all_that_makes_them_is_the_same(desk, monkeypatch, tmp_path):
+    def fingerprint(user: dict | None = None, cluster: dict | None = None, **options: object) -> str:
+        return transport(kubeconfig=desk.kubeconfig(user or {"token": "a"}, cluster), **options).connection.fingerprint
+
+    token_file = tmp_path / "token"
+    found = [fingerprint(), fingerprint({"token": "b"}), fingerprint({"token": "a", "as": "b"})]
+    found += [fingerprint(cluster={"tls-server-name": "b"}), fingerprint(proxy=desk.url)]
+    for token in ("a", "b"):
+        token_file.write_text(token)
+        found.append(fingerprint({"tokenFile": str(token_file)}))
+    assert fingerprint() == found[0]
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    assert len({*found, fingerprint()}) == len(found) + 1

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 from .._errors import ApiError
-from .._model.documents import Json, dig
+from .._model.documents import Json, compact, dig
 from .._model.findings import Permission
 from .._model.kinds import Kind
 from .client import Cluster
@@ -22,8 +23,8 @@ class Forbidden:
 
 def _review(cluster: Cluster, api_version: str, kind: str, spec: Json | None) -> Json:
     body = {"apiVersion": api_version, "kind": kind, **({"spec": spec} if spec else {})}
-    answer = cluster.transport.request("POST", f"/apis/{api_version}/{kind.lower()}s", f"a {kind}", body)
-    return dict(answer.get("status") or {})
+    ask = partial(cluster.transport.request, "POST", f"/apis/{api_version}/{kind.lower()}s", f"a {kind}", body)
+    return dict(cluster.answer(compact(body), ask).get("status") or {})
 
 
 def user_name(cluster: Cluster) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from .._model.documents import Json, merged
@@ -11,7 +12,7 @@ from .._model.kinds import SECRET, Kind, Ref
 from .._model.marks import PREFIX
 from .._model.selectors import as_query, selects
 from .._model.templates import annotations_of, labels_of
-from .client import MERGE, Cluster
+from .client import MERGE, Cluster, Selection
 from .transport import Transport
 
 
@@ -36,7 +37,16 @@ class CheckModeCluster(Cluster):
         return self._overlay[ref.path] if ref.path in self._overlay else super().fetch(ref)
 
     def get(self, ref: Ref) -> Json | None:
-        return self.fetch(ref)
+        return self._overlay[ref.path] if ref.path in self._overlay else super().get(ref)
+
+    def leave_reads(self, topic: Hashable, wanted: Sequence[Ref | Selection]) -> None:
+        """Its objects may exist only in the overlay."""
+
+    def take_reads(self, topic: Hashable) -> Sequence[Ref | Selection]:
+        return ()
+
+    def get_for_write(self, ref: Ref) -> Json | None:
+        return self.get(ref)
 
     def select(self, kind: Kind, namespace: str, selector: Json | None = None) -> list[Json]:
         return self._overlaid(kind, namespace, selector or {}, super().select(kind, namespace, selector))
@@ -52,7 +62,7 @@ class CheckModeCluster(Cluster):
     def patch(self, ref: Ref, body: Json, content_type: str = MERGE, dry_run: bool = False) -> Json:
         if dry_run:
             return super().patch(ref, body, content_type, dry_run)
-        return self._keep(ref, merged(self.fetch(ref), body))
+        return self._keep(ref, merged(self.get(ref), body))
 
     def delete(self, ref: Ref, preconditions: Json, propagation: str = "Background") -> None:
         self._overlay[ref.path] = None
@@ -85,6 +95,7 @@ class TrialCluster(CheckModeCluster):
 
     def __init__(self, base: Cluster) -> None:
         super().__init__(base.transport, {})
+        self.resources = base.resources
         self.writes: list[Write] = []
         self.created: set[Ref] = set()
         self._base, self._is_branch = base, False
@@ -106,6 +117,12 @@ class TrialCluster(CheckModeCluster):
     def fetch(self, ref: Ref) -> Json | None:
         return self._overlay[ref.path] if ref.path in self._overlay else self.before(ref)
 
+    def get(self, ref: Ref) -> Json | None:
+        return self.fetch(ref)
+
+    def _hasty(self, reads: Iterable[Callable[[], object]]) -> list[Callable[[], object]]:
+        return []  # the preflight has read most of it
+
     def select(self, kind: Kind, namespace: str, selector: Json | None = None) -> list[Json]:
         key = (kind, namespace, as_query(selector or {}))
         if key not in self._lists:
@@ -115,9 +132,6 @@ class TrialCluster(CheckModeCluster):
 
     def select_metadata(self, kind: Kind, namespace: str, selector: Json) -> list[Json]:
         return self.select(kind, namespace, selector)
-
-    def serves(self, kind: Kind) -> bool:
-        return self._base.serves(kind)
 
     def create(self, ref: Ref, body: Json, dry_run: bool = False) -> Json:
         if not dry_run:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import base64
-import functools
+import contextlib
+import hashlib
+import os
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from .credentials import Target
 from .kubeconfig import Entry, unusable
 from .pools import load_client_certificate, pool_factory, tls_context
 
+_CERTIFICATE_FILES = ("client-certificate", "client-key")
 _HEADER_NAME_PUNCTUATION = "!#$&'*+^`|"
 
 
@@ -30,23 +33,18 @@ class Connection:
     namespace: str | None  # the context's
     issued: Credential  # by a plugin or an OIDC issuer, or else empty
     new_pool: Callable[[], Any]
+    fingerprint: str  # the same only where all that decides whom we reach, and as whom, is the same
 
     def __post_init__(self) -> None:
         self._was_fresh = not self.issued.expired
+        self.pool = self.new_pool()
+        # A watch ends by cutting its connection, which must not cost the next call a handshake.
+        self.watch_pool = self.new_pool()
 
     @property
     def expired(self) -> bool:
         """A credential that came expired, by our clock, is left for the server to judge."""
         return self._was_fresh and self.issued.expired
-
-    @functools.cached_property
-    def pool(self) -> Any:
-        return self.new_pool()
-
-    @functools.cached_property
-    def watch_pool(self) -> Any:
-        """A watch ends by cutting its connection, which must not cost the next call a handshake."""
-        return self.new_pool()
 
 
 def connect(
@@ -66,7 +64,18 @@ def connect(
     if issued.certificate:
         load_client_certificate(tls, issued.certificate.encode(), issued.key.encode())
     headers = _headers(f"Bearer {issued.token}" if issued.token else authorization, user)
-    return Connection(cluster["server"].rstrip("/"), headers, target.namespace, issued, new_pool)
+    fingerprint = _fingerprint(cluster, user, settings, headers, issued)
+    return Connection(cluster["server"].rstrip("/"), headers, target.namespace, issued, new_pool, fingerprint)
+
+
+def _fingerprint(cluster: Json, user: Json, settings: Json, headers: list[tuple[str, str]], issued: Credential) -> str:
+    """The environment may name a proxy and the authorities to trust, and a file may have been replaced."""
+    proxy = [settings.get(name) for name in ("proxy", "no_proxy", "proxy_headers")]
+    parts: list[object] = [cluster, user, proxy, headers, issued.certificate, issued.key, sorted(os.environ.items())]
+    for path in filter(None, (cluster.get("certificate-authority"), *map(user.get, _CERTIFICATE_FILES))):
+        with contextlib.suppress(OSError):  # then it is not in use
+            parts.append(Path(path).read_bytes())
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def _own_authorization(user: Entry) -> str:
@@ -93,7 +102,7 @@ def _token(user: Entry) -> str:
 
 
 def _load_own_certificate(tls: ssl.SSLContext, user: Json) -> bool:
-    certificate, key = (user.get(name) or user.get(f"{name}-data") for name in ("client-certificate", "client-key"))
+    certificate, key = (user.get(name) or user.get(f"{name}-data") for name in _CERTIFICATE_FILES)
     if certificate:
         load_client_certificate(tls, certificate, key)
     return bool(certificate)

@@ -25,7 +25,7 @@ try:
 except ImportError:
     pass  # the module reports missing libraries before it connects
 
-_POOL_SIZE = 32  # each watch holds a connection
+_POOL_SIZE = 64  # a fleet shares one pool
 _PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h", "socks4", "socks4a")
 # A quiet watch outlives a load balancer's idle limit, and one whose peer has gone ends within 30 s.

@@ -16,9 +16,49 @@ _ALL_AT_ONCE = ",".join(
 _PATIENCE = 2.0  # with one group, whose own server may be down
 
 
-def listable_kinds(transport: Transport) -> dict[Kind, bool]:
+class Resources:
+    """Discovery needs no permission, so it tells "not installed" from "forbidden". It is read once."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._groups: Json | None = None
+        self._plurals: dict[str, set[str]] = {}  # by API version
+        self._versions: set[str] = set()
+        self._listable: dict[Kind, bool] | None = None
+
+    def load(self) -> Json:
+        if self._groups is None:
+            answer = self._transport.request("GET", "/apis", "the list of API groups", accept=_ALL_AT_ONCE)
+            for kind, _namespaced, _entry in _aggregated(answer) if "items" in answer else ():
+                self._plurals.setdefault(kind.api_version, set()).add(kind.plural)
+            self._versions, self._groups = set(_versions(answer)), answer
+        return self._groups
+
+    def serves(self, kind: Kind) -> bool:
+        if kind.group:
+            self.load()
+            if kind.api_version not in self._versions:
+                return False
+        if kind.api_version not in self._plurals:
+            resources = self._transport.request("GET", kind.root, f"the API {kind.api_version}")["resources"]
+            self._plurals[kind.api_version] = {resource["name"] for resource in resources}
+        return kind.plural in self._plurals[kind.api_version]
+
+    def listable(self) -> dict[Kind, bool]:
+        if self._listable is None:
+            self._listable = _listable(self._transport, self.load())
+        return self._listable
+
+
+def _versions(answer: Json) -> Iterator[str]:
+    for group in answer.get("items") or []:
+        yield from (f"{group['metadata']['name']}/{version['version']}" for version in group.get("versions") or [])
+    for group in answer.get("groups") or []:
+        yield from (version["groupVersion"] for version in group["versions"])
+
+
+def _listable(transport: Transport, answer: Json) -> dict[Kind, bool]:
     """Whether each is namespaced. Discovery names a group's preferred version first."""
-    answer = transport.request("GET", "/apis", "the list of API groups", accept=_ALL_AT_ONCE)
     first: dict[str, tuple[Kind, bool]] = {}
     for kind, namespaced, entry in _aggregated(answer) if "items" in answer else _group_by_group(transport, answer):
         if "list" in entry.get("verbs", ["list"]):
@@ -36,7 +76,7 @@ def _aggregated(answer: Json) -> Iterator[tuple[Kind, bool, Json]]:
 
 
 def _group_by_group(transport: Transport, answer: Json) -> Iterator[tuple[Kind, bool, Json]]:
-    for api_version in (version["groupVersion"] for group in answer["groups"] for version in group["versions"]):
+    for api_version in _versions(answer):
         try:
             document = transport.request("GET", f"/apis/{api_version}", f"the API {api_version}", patience=_PATIENCE)
         except ApiError as error:

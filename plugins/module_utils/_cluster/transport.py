@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import random
 import re
-import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
 from .._errors import ApiError, Refused
 from .._model.documents import Json
 from .._model.marks import FIELD_MANAGER
+from .carrier import Call, Carrier, Reply, exchange
 from .connection import Connection, connect
 from .credential_cache import CredentialCache
 from .credentials import find_target, with_environment
 from .server_clock import ServerClock
-
-try:
-    import urllib3
-    from urllib3._collections import HTTPHeaderDict  # public only from urllib3 2
-except ImportError:
-    pass  # the module reports missing libraries before it connects
 
 JSON = "application/json"
 _LONGEST_PATIENCE = 30.0
@@ -34,18 +30,13 @@ _TRANSIENT = (0, 429, 500, 502, 503, 504)
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _WARNING = re.compile(rf"(?:^|,)\s*(\d{{3}}) \S+ ({_QUOTED.pattern})")
 _LONGEST_QUOTE = 200
-# OpenSSL's codes for the alerts by which a server turns a client's certificate down.
-_CLIENT_REJECTED = {
-    *(f"SSLV3_ALERT_{name}_CERTIFICATE" for name in ("BAD", "UNSUPPORTED")),
-    *(f"SSLV3_ALERT_CERTIFICATE_{name}" for name in ("EXPIRED", "REVOKED", "UNKNOWN")),
-    *("TLSV1_ALERT_UNKNOWN_CA", "TLSV13_ALERT_CERTIFICATE_REQUIRED"),
-}
+_HASTY_PATIENCE = 2.0
 _VERBS = {"GET": "read", "POST": "create", "PATCH": "change", "PUT": "replace", "DELETE": "delete"}
 
 
 class Transport:
     def __init__(self, options: Json, wait_timeout: float, check_alive: Callable[[], None]) -> None:
-        """`options` has the connection options, and perhaps the run's `credential_cache`."""
+        """`options` has the connection options, and perhaps the run's `credential_cache` and `carrier`."""
         self._check_alive = check_alive
         # A failing run still tries to abort and to report, and all of that should fit in the user's deadline.
         self.patience = min(_LONGEST_PATIENCE, max(wait_timeout / 4, 2))
@@ -60,6 +51,22 @@ class Transport:
         if target.context:  # `kubectl config use-context` must not move a task that is under way
             self._settings["context"] = target.context
         self.connection = connect(target, self._settings, self._cache, self._login_timeout)
+        self.carrier: Carrier = options.get("carrier") or Carrier()
+        self.carrier.take_on(self.connection)
+        self._thread = threading.local()
+
+    @property
+    def is_hasty(self) -> bool:
+        return getattr(self._thread, "hasty", False)
+
+    @contextlib.contextmanager
+    def hasty(self) -> Iterator[None]:
+        """For answers that may not be needed: this thread's requests get one short attempt each."""
+        before, self._thread.hasty = self.is_hasty, True
+        try:
+            yield
+        finally:
+            self._thread.hasty = before
 
     @property
     def clock_offset(self) -> float:
@@ -98,74 +105,76 @@ class Transport:
         return answer
 
     def send(
+        self, method: str, path: str, subject: object, body: Any = None, patience: float | None = None, **keywords: Any
+    ) -> Reply:
+        return self.deliver(self.prepare(method, path, body, patience=patience, **keywords), subject, patience)
+
+    def stream(self, path: str, subject: object, query: Json, seconds: float) -> Any:
+        """The open response to a watch, which may be silent for so long."""
+        call = replace(self.prepare("GET", path, query=query), read_timeout=seconds)
+        return self.deliver(call, subject, streams=True).stream
+
+    def prepare(
         self,
         method: str,
         path: str,
-        subject: object,
         body: Any = None,
         query: Json | None = None,
         content_type: str = JSON,
         accept: str = JSON,
-        stream_for: float | None = None,
         patience: float | None = None,
-    ) -> Any:
-        """Repeating a write is safe, because each has a precondition or a fixed name."""
+    ) -> Call:
         parameters = urlencode({key: value for key, value in (query or {}).items() if value})
-        target = f"{path}?{parameters}" if parameters else path
-        headers = [("Accept", accept), ("Content-Type", content_type), ("User-Agent", FIELD_MANAGER)]
+        timeout = min(self.patience / 2, _HASTY_PATIENCE) if self.is_hasty else self.patience / 2
+        return Call(
+            method,
+            f"{path}?{parameters}" if parameters else path,
+            [("Accept", accept), ("Content-Type", content_type), ("User-Agent", FIELD_MANAGER)],
+            None if body is None else json.dumps(body).encode(),
+            connect_timeout=timeout,
+            read_timeout=patience or timeout,
+        )
+
+    def deliver(self, call: Call, subject: object, patience: float | None = None, streams: bool = False) -> Reply:
+        """Repeating a write is safe, because each has a precondition or a fixed name."""
         deadline, delay, renewed = time.monotonic() + min(patience or self.patience, self.patience), _FIRST_DELAY, False
         while True:
             self._check_alive()
             connection = self.fresh_connection()
-            response, problem = self._attempt(connection, method, target, headers, body, stream_for, patience)
-            status = response.status if response else 0
-            self.answering = status != 0
-            if 200 <= status < 300:
-                return response
-            if status == 401 and not renewed:
+            reply = self._attempt(connection, call, streams)
+            self.answering = reply.status != 0
+            if 200 <= reply.status < 300:
+                return reply
+            if reply.status == 401 and not renewed:
                 self.renew(connection)
                 renewed = True
                 continue
-            pause = max(delay * random.uniform(0.5, 1), _retry_after(response))
-            if status not in _TRANSIENT or time.monotonic() + pause > deadline:
-                raise ApiError(f"Cannot {_VERBS[method]} {subject}: {problem}", status)
+            pause = max(delay * random.uniform(0.5, 1), _retry_after(reply))
+            if reply.status not in _TRANSIENT or self.is_hasty or time.monotonic() + pause > deadline:
+                raise self.error(call.method, subject, reply)
             time.sleep(pause)
             delay = min(2 * delay, _LONGEST_DELAY)
 
-    def _attempt(
-        self,
-        connection: Connection,
-        method: str,
-        target: str,
-        headers: list[tuple[str, str]],
-        body: Any,
-        stream_for: float | None,
-        patience: float | None,
-    ) -> tuple[Any, str]:
-        """The response, if there was one, and what was wrong with it."""
-        host, pool = connection.host, connection.watch_pool if stream_for else connection.pool
-        sent = time.time()
-        try:
-            response = pool.request(
-                method,
-                host + target,
-                body=None if body is None else json.dumps(body).encode(),
-                headers=HTTPHeaderDict(headers + connection.headers),
-                timeout=urllib3.Timeout(connect=self.patience / 2, read=stream_for or patience or self.patience / 2),
-                preload_content=stream_for is None,
-                retries=False,
-                redirect=False,
-            )
-            self._note(response, sent)
-            return response, "" if response.status < 300 else _explain(response)
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            if advice := _distrust(error):
-                raise ApiError(f"No trusted connection to {host}: {error}. {advice}") from None
-            return None, f"no answer from {host} ({error})."
+    def attempt_all(self, calls: Sequence[Call]) -> list[Reply]:
+        """Side by side, and each only once."""
+        self._check_alive()
+        return self.carrier.carry_all(self.fresh_connection(), calls)
 
-    def _note(self, response: Any, sent: float) -> None:
+    def error(self, method: str, subject: object, reply: Reply) -> ApiError:
+        problem = _explain(reply) if reply.status else f"no answer from {self.connection.host} ({reply.error})."
+        return ApiError(f"Cannot {_VERBS[method]} {subject}: {problem}", reply.status)
+
+    def _attempt(self, connection: Connection, call: Call, streams: bool) -> Reply:
+        reply = exchange(connection, call, streams=True) if streams else self.carrier.carry(connection, call)
+        if reply.distrust:  # trying again would not help
+            raise ApiError(f"No trusted connection to {connection.host}: {reply.error}. {reply.distrust}")
+        self.note(reply)
+        return reply
+
+    def note(self, response: Reply) -> None:
+        """Learn the server's time and its warnings."""
         if response.status < 500:  # the others may be a gateway's, which has a clock of its own
-            self._clock.observe(response.headers.get("Date", ""), sent, time.time())
+            self._clock.observe(response.headers.get("Date", ""), response.sent, response.received)
         for warning in _warnings(response.headers.get("Warning", "")):
             with self._lock:
                 if warning not in self.warnings:
@@ -179,23 +188,12 @@ def _warnings(header: str) -> list[str]:
     return [f"The API server warns: {''.join(filter(str.isprintable, text))}" for text in decoded]
 
 
-def _distrust(error: BaseException) -> str | None:
-    """What to check, if one side has turned the other's certificate down. Trying again would not help."""
-    if isinstance(error, ssl.SSLError) and getattr(error, "reason", None) in _CLIENT_REJECTED:
-        return "Check the client certificate."
-    causes = [cause for cause in error.args if isinstance(cause, BaseException)]
-    # A failed verification and a wrong name are both ValueErrors, in every version of urllib3.
-    if isinstance(error, urllib3.exceptions.SSLError) and any(isinstance(cause, ValueError) for cause in causes):
-        return "Check ca_cert and the host."
-    return next(filter(None, map(_distrust, causes)), None)
-
-
-def _retry_after(response: Any) -> float:
-    seconds = response.headers.get("Retry-After", "") if response else ""
+def _retry_after(response: Reply) -> float:
+    seconds = response.headers.get("Retry-After", "")
     return float(seconds) if seconds.isdigit() else 0
 
 
-def _explain(response: Any) -> str:
+def _explain(response: Reply) -> str:
     if response.status == 401:
         return "the API server did not accept the credentials (401). Log in again, or renew the token."
     try:

@@ -155,7 +155,7 @@ def _connect(
     request: Request, session: Json, check_mode: bool, on_event: Callable[[Event], None], clock: Clock
 ) -> Invocation:
     check_alive = _liveness(session.get("playbook_pid"))
-    connection = {**request.connection, "credential_cache": session.get("credential_cache")}
+    connection = {**request.connection, **{name: session.get(name) for name in ("credential_cache", "carrier")}}
     transport = Transport(connection, request.run.wait_timeout, check_alive)
     clock.follow(lambda: transport.clock_offset)
     cluster = CheckModeCluster(transport, session.get("overlay", {})) if check_mode else Cluster(transport)

@@ -10,14 +10,14 @@ from .._groups.begin import Beginning, Begun, would_change
 from .._groups.group import Group, open_members
 from .._input.request import RECORDED, URGENT, VARIABLES, GroupOptions
 from .._model.documents import Json
-from .._release import notify, providers
+from .._release import notify, providers, read_ahead
 from .._release.begin import begin
 from .._release.context import Context
 from .._state.invocation import Invocation
 from .drivers import WORKLOADS, open_context, ref_of
 from .members import named_workloads
 from .plans import as_plan
-from .settings import complete_request, require_one_policy
+from .settings import complete_request, default_policy, require_one_policy
 
 
 def run(invocation: Invocation, options: Json) -> Json:
@@ -27,7 +27,7 @@ def run(invocation: Invocation, options: Json) -> Json:
 def plan_run(invocation: Invocation, options: Json) -> tuple[Begun, Json]:
     asked = invocation.request.group
     named = open_members(invocation, named_workloads(invocation, asked), WORKLOADS) if asked else []
-    first = next((each for each in named if each.record.open), named[0]) if named else open_context(invocation)
+    first = next((each for each in named if each.record.open), named[0]) if named else _open_alone(invocation)
     candidates = named or _with_its_group(first)
     earlier = [each.record.id for each in candidates or [first]]
     require_one_policy(Group(invocation, named), options)
@@ -52,6 +52,15 @@ def unreleased(invocation: Invocation, _options: Json) -> Json:
     """The workloads of the manifests that applying those would roll, or whose release is open."""
     named = open_members(invocation, named_workloads(invocation, invocation.request.group or GroupOptions()), WORKLOADS)
     return {"workloads": [each.title for each in named if each.record.open or would_change(each)]}
+
+
+def _open_alone(invocation: Invocation) -> Context:
+    """A run that may start a release has much to read, and asks for it at once."""
+    cluster, may_start = invocation.cluster, bool(invocation.request.version)
+    context = cluster.while_reading(lambda: open_context(invocation), [cluster.resources.load] * may_start)
+    if may_start and not context.record.open:
+        read_ahead.for_opening(context, default_policy(context))
+    return context
 
 
 def _with_its_group(context: Context) -> list[Context]:

@@ -81,6 +81,10 @@ def _with_policy(context: Context, layers: dict[str, Json], goes_on: bool) -> Re
     return request
 
 
+def default_policy(context: Context) -> Ref:
+    return Ref(CONFIG_MAP, context.ref.namespace, _DEFAULT_POLICY)
+
+
 def _find_policy(context: Context, options: Json) -> Json | None:
     annotations = annotations_of(context.cluster.get(context.ref) or {})
     named = values.optional(values.object_name, options, "policy") or values.optional(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from .._cluster.access import may_list
-from .._cluster.client import Cluster
+from .._cluster.client import Cluster, Selection
+from .._cluster.parallel import side_by_side
 from .._errors import ApiError
 from .._model import marks
 from .._model.documents import Json, dig
@@ -18,7 +18,6 @@ from . import catalog
 from .catalog import EVERYWHERE
 from .shapes import NAMESPACE_NAME, Dependent, Namespace, read_dependent, terms_of
 
-SIDE_BY_SIDE = 4  # each takes a connection
 MOST_OBJECTS = 2500  # of one kind that the catalog does not know
 _PATIENCE = 6.0  # with such a kind, whose webhook or server may be down
 _NAMESPACE = Kind("v1", "Namespace", "namespaces")
@@ -56,7 +55,9 @@ def forget(invocation: Invocation) -> None:
 def own_twins(cluster: Cluster, namespace: str, selector: Json) -> Iterator[tuple[Ref, Json]]:
     """The twins with these labels, as metadata. An account that may not list a kind has made none of it."""
     twins = {**selector, "matchExpressions": [*selector.get("matchExpressions", []), _IS_TWIN]}
-    for kind in (kind for kind in _kinds(cluster) if catalog.policy_of(kind).followed):
+    kinds = [kind for kind in _kinds(cluster) if catalog.policy_of(kind).followed]
+    cluster.read_ahead(cluster.reads_of(Selection.of_metadata(kind, namespace, twins) for kind in kinds))
+    for kind in kinds:
         try:
             items = cluster.select_metadata(kind, namespace, twins)
         except ApiError as error:
@@ -76,14 +77,13 @@ def _search(cluster: Cluster, namespace: str) -> Found:
     kinds, plain = _kinds(cluster), Cluster(cluster.transport)
     allowed, warned = may_list(cluster, namespace), len(cluster.transport.warnings)
     found = Found(Namespace(namespace))
-    with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-        for listing in pool.map(lambda kind: _list(plain, kind, kinds[kind], namespace, allowed), kinds):
-            read = (read_dependent(listing.kind, item) for item in listing.items)
-            found.dependents += [each for each in read if each.selectors or each.references or each.policy.followed]
-            if not listing.inside:
-                found.unlisted.append(listing.kind)
-            elif not listing.outside:
-                found.unlisted_outside.append(listing.kind)
+    for listing in side_by_side(lambda kind: _list(plain, kind, kinds[kind], namespace, allowed), kinds):
+        read = (read_dependent(listing.kind, item) for item in listing.items)
+        found.dependents += [each for each in read if each.selectors or each.references or each.policy.followed]
+        if not listing.inside:
+            found.unlisted.append(listing.kind)
+        elif not listing.outside:
+            found.unlisted_outside.append(listing.kind)
     del cluster.transport.warnings[warned:]  # that some kind is deprecated is no news about this release
     found.namespace = _namespace(plain, namespace, found.dependents)
     return found

@@ -14,7 +14,7 @@ from .._state.record import Record, Staged
 from .._state.release import Release
 from .._state.waiter import Waiter
 from .._workloads.base import Workload
-from . import holds, past
+from . import holds, past, read_ahead
 from .services import CanaryServices
 from .traffic import TrafficManager
 from .watch import Watch
@@ -99,6 +99,11 @@ class Context(Release):
         self.traffic = TrafficManager(self, self.workload)
         self.services = CanaryServices(self, self.workload, self.traffic)
         self.watch = Watch(self, self.workload, self.traffic, self.services)
+        self.cluster.companions = read_ahead.companions(self)
+
+    def flush(self) -> None:
+        super().flush()
+        self.lease.leave_for_next_task(read_ahead.companions(self))
 
     def dry_run(self) -> Context:
         """The same release in a silent check mode, to learn of a refusal before an earlier write."""

@@ -7,16 +7,16 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .._cluster.check_mode import TrialCluster
 from .._cluster.client import Cluster
+from .._cluster.parallel import side_by_side
 from .._errors import ApiError, NotServing, Refused, ReleaseFailed
 from .._model import marks
 from .._model.documents import Json, clone, compact, dig, merge_patch, put
 from .._model.findings import Finding, unchecked, warning
-from .._model.kinds import DEPLOYMENT, EVENT, POD, REPLICA_SET, SECRET, Ref
+from .._model.kinds import DEPLOYMENT, POD, REPLICA_SET, SECRET, Ref
 from .._model.metadata import LAST_APPLIED
 from .._model.templates import annotations_of, containers
 from .._state.undo import content
@@ -27,7 +27,6 @@ from .trial import extremes, trial_of
 # Makes the writes, in a trial.
 Play = Callable[[Context], None]
 
-SIDE_BY_SIDE = 4  # each takes a connection
 _REJECTIONS = (400, 403, 404, 413, 422, 500)  # the last is a webhook that is down
 _WORD = "dry_run"
 _ABSENT = re.compile(r"not found|not exist|no such", re.IGNORECASE)
@@ -60,8 +59,7 @@ def findings(context: Context, play: Play) -> Iterator[Finding]:
         return
     yield from _object_quotas(cluster)
     questions = [*_about_objects(cluster), *_about_pods(context, cluster)]
-    with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-        errors = list(pool.map(lambda question: _ask(Cluster(cluster.transport), question), questions))
+    errors = side_by_side(lambda question: _ask(Cluster(cluster.transport), question), questions)
     judged: dict[object, Finding] = {}
     for question, error in zip(questions, errors, strict=True):
         if error and (finding := _finding(cluster, question, error)):  # one for each object, and one for all pods
@@ -71,16 +69,16 @@ def findings(context: Context, play: Play) -> Iterator[Finding]:
 
 def _object_quotas(cluster: TrialCluster) -> Iterator[Finding]:
     """A dry run asks a quota for one more object only."""
-    counts = Counter((ref.kind, ref.namespace) for ref in cluster.created if ref.kind != EVENT)
+    counts = Counter((ref.kind, ref.namespace) for ref in cluster.created)
     for (kind, namespace), count in counts.items():
         for shortfall in Quotas(cluster, namespace).object_shortfalls(kind, count) if count > 1 else ():
             yield Finding(f"{shortfall}. Raise the quota.", word="quota")
 
 
 def _about_objects(cluster: TrialCluster) -> list[_Question]:
-    """Each object's states, as far as they differ in more than a value. A lost Event never stops a release."""
+    """Each object's states, as far as they differ in more than a value."""
     states: dict[str, _Question] = {}
-    for write in (write for write in cluster.writes if write.ref.kind != EVENT):
+    for write in cluster.writes:
         ref, state = write.ref, content(write.item)
         live = None if ref in cluster.created else cluster.before(ref)
         body = merge_patch(content(live), state) if live else state

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._cluster.client import Cluster
+from .._cluster.client import Cluster, Selection
 from .._model.documents import Json, dig
 from .._model.kinds import ENDPOINT_SLICE, SERVICE, Ref
-from .._model.selectors import of_labels
+from .._model.selectors import as_query, of_labels
 
 _NAME_KEYS = ("name", "host", "service")
 
@@ -36,9 +36,17 @@ def unserved(cluster: Cluster, namespace: str, name: str, ports: set[str]) -> st
     return None
 
 
+def slices_of(service: Ref) -> Selection:
+    return Selection(ENDPOINT_SLICE, service.namespace, as_query(_of_service(service)))
+
+
+def _of_service(service: Ref) -> Json:
+    return of_labels({"kubernetes.io/service-name": service.name})
+
+
 def _ready_ports(cluster: Cluster, service: Ref) -> set[str] | None:
     """The names of the ports that have a ready address. None if no address is ready."""
-    slices = cluster.select(ENDPOINT_SLICE, service.namespace, of_labels({"kubernetes.io/service-name": service.name}))
+    slices = cluster.select(ENDPOINT_SLICE, service.namespace, _of_service(service))
     ready = [item for item in slices if any(dig(each, "conditions", "ready") for each in item.get("endpoints") or [])]
     return {port.get("name") or "" for item in ready for port in item.get("ports") or []} if ready else None
 

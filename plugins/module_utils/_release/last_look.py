@@ -26,8 +26,14 @@ def _lasting(context: Context, problem: Callable[[], str | None]) -> str | None:
     if context.cluster.check_mode:
         return None
     context.cluster.forget()
-    context.waiter.allow(_PATIENCE, lambda: bool(problem()) and not context.record.abandoned)
-    return problem()
+    seen: list[str | None] = []
+
+    def behind() -> bool:
+        seen.append(problem())
+        return bool(seen[-1]) and not context.record.abandoned
+
+    context.waiter.allow(_PATIENCE, behind)
+    return seen[-1]
 
 
 def runs_instead(record: Record, template: Json) -> str | None:

@@ -48,7 +48,7 @@ def run_batch(
     _grow(context, batch)
     if certificates.needed(record.scope):  # the pods cannot start before their Services have asked for them
         context.services.ensure()
-    if await_pods or shrink or context.services.need_ready_pods():
+    if await_pods or (shrink and workload.surplus()) or context.services.need_ready_pods():
         await_batch(context)
     if shrink:
         _remove_surplus(context)
@@ -152,7 +152,7 @@ def _require_same_workload(context: Context) -> None:
 
 def _look_again(context: Context) -> None:
     """Before pods are rolled or deleted: the traffic must still be where the record says, and nowhere else."""
-    context.cluster.forget()
+    rediscovery.look_afresh(context)
     _require_same_workload(context)
     if not context.cluster.check_mode:
         context.watch.look()

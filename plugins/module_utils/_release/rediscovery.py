@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._cluster.client import Selection
 from .._errors import Drift
 from .._model.kinds import SERVICE
 from .._model.scope import Route
@@ -10,10 +11,18 @@ from .._routers.discovery import visible_routes
 from .._routers.registry import router_for
 from .._state import undo
 from .._state.record import Touched
+from . import read_ahead
 from .context import Context
 from .discovery import selects_pods, users_services
 from .dry_run import is_trial
 from .rules import guarded
+
+
+def look_afresh(context: Context) -> None:
+    """Forget what has been read, and read at once what a last check of the routes and the scope will need."""
+    context.cluster.forget()
+    if context.record.advancing and _is_routed(context) and not context.cluster.check_mode:
+        read_ahead.for_rediscovery(context, Selection(SERVICE, context.ref.namespace))
 
 
 @guarded
@@ -32,7 +41,11 @@ def require_same_scope(context: Context) -> None:
 
 def restore_copied_routes(context: Context) -> bool:
     """Before the canary's Services go: take our change out of any route that was copied from one of the release's."""
-    found = _new_routes(context, _own_services(context)) if _is_routed(context) and not is_trial(context) else []
+    if not _is_routed(context) or is_trial(context):
+        return False
+    context.cluster.forget()
+    read_ahead.for_rediscovery(context)
+    found = _new_routes(context, _own_services(context))
     copies = [route for route in found if _has_our_change(context, route)]
     for route in copies:
         _release_id, groups = undo.from_annotation(context.cluster.get(route.ref) or {})

@@ -65,7 +65,9 @@ def record_abort(context: Context, reason: str, message: str) -> None:
     if context.record.advancing:
         context.transition(events.Aborting(reason, message))
         context.on_abort()
-    context.lease.save()
+    cluster = context.cluster
+    # To take a release over is to write to its objects, which are read after that.
+    cluster.while_reading(context.lease.save, cluster.reads_of(cluster.companions) if context.lease.held else ())
 
 
 def accept_ignored(context: Context) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .._cluster.access import missing_permissions
-from .._cluster.client import Cluster
+from .._cluster.client import Cluster, Selection
 from .._errors import ApiError, InvalidInput, Refused
 from .._input.request import NamedRoute
 from .._input.values import did_you_mean
@@ -39,7 +39,7 @@ def find_routes(
         return routes
     if not release.record.scope.services:
         return []
-    search = _Search(release)
+    search = _Search(release, route_listings(release))
     routes = []
     for router, kind in _served_routers(release):
         if not (services or router.tells_workloads_apart):
@@ -58,11 +58,30 @@ def find_routes(
     return routes
 
 
+def route_listings(release: Release, drivable_only: bool = False) -> list[Selection]:
+    """The lists that a search for routes begins with."""
+    listings = [(kind, router.crosses_namespaces) for router, kind in _served_routers(release)]
+    for entry in () if drivable_only else undrivable.KINDS:
+        listings += [(kind, entry.crosses_namespaces) for kind in served(release.cluster, entry.kinds)]
+    first = dict(reversed(listings))
+    return [Selection(kind, EVERYWHERE if first[kind] else release.ref.namespace) for kind in dict(listings)]
+
+
+def last_route_listings(release: Release) -> list[Selection]:
+    """As this run's last search had them."""
+    return release.cluster.transport.carrier.recall((_Search.__name__, release.ref)) or []
+
+
 class _Search:
     """Lists each kind once. A 403 is never read as "there are none"."""
 
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: Release, listings: list[Selection]) -> None:
         self.release, self.namespace = release, release.ref.namespace
+        cluster = release.cluster
+        cluster.transport.carrier.remember((_Search.__name__, release.ref), route_listings(release, drivable_only=True))
+        cluster.read_ahead(cluster.reads_of(listings))
+        confined = (replace(each, namespace=self.namespace) for each in listings if cluster.was_refused(each))
+        cluster.read_ahead(cluster.reads_of(confined))
         self._found: dict[Kind, list[Json]] = {}
         self._forbidden: list[str] = []  # kinds that we may not list at all
         self._confined: list[str] = []  # kinds that we may not list in other namespaces
@@ -187,7 +206,7 @@ def _named(release: Release, services: list[str], named: NamedRoute) -> Route:
 
 def visible_routes(release: Release, services: list[str]) -> list[Route]:
     """The routes to these Services that this account can see and a router can drive. It refuses nothing."""
-    search, routes = _Search(release), dict[Ref, Route]()
+    search, routes = _Search(release, route_listings(release, drivable_only=True)), dict[Ref, Route]()
     for router, kind in _served_routers(release):
         try:
             for ref, item in search.visible(kind, router.crosses_namespaces):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from .._cluster.carrier import Call
+from .._cluster.client import WRITE_OPTIONS
 from .._errors import ApiError
-from .._model.documents import digest
+from .._model.documents import Json, digest
 from .._model.kinds import EVENT, Ref
 from .._model.marks import FIELD_MANAGER, suffixed
 from . import events
@@ -18,6 +20,7 @@ class History:
     def __init__(self, invocation: Invocation) -> None:
         self._invocation = invocation
         self.unpublished: list[Entry] = []
+        self._is_first = True  # an earlier task may have left Events under way
         self.grown = False  # whether this invocation has added to it
 
     def add(self, record: Record, event: events.Event) -> None:
@@ -46,15 +49,31 @@ class History:
             entry.user = user
 
     def publish(self, record: Record) -> None:
-        while self.unpublished:
-            self._create_event(record, self.unpublished.pop(0))
+        """Nothing reads an Event back, so the run goes on while they are written, if its carrier can see to that."""
+        cluster, entries, self.unpublished = self._invocation.cluster, self.unpublished, []
+        if cluster.check_mode:
+            return
+        transport, path = cluster.transport, EVENT.path(record.workload.namespace)
+        calls = [transport.prepare("POST", path, self._event(record, entry), WRITE_OPTIONS) for entry in entries]
+        failed = transport.carrier.undelivered(record.workload) if calls or self._is_first else []
+        self._is_first = False
+        if failed or not (calls and transport.carrier.carry_later(record.workload, calls)):
+            for call in (*failed, *calls):
+                self._create(call, record.workload)
 
-    def _create_event(self, record: Record, entry: Entry) -> None:
+    def _create(self, call: Call, workload: Ref) -> None:
         """An Event that cannot be written never stops a release."""
+        try:
+            self._invocation.cluster.transport.deliver(call, f"an Event for {workload}")
+        except ApiError as error:
+            if error.status != 409:  # an earlier attempt landed
+                self._invocation.warn(f"Events are not being written. {error}")
+
+    def _event(self, record: Record, entry: Entry) -> Json:
         workload = record.workload
         ref = Ref(EVENT, workload.namespace, suffixed(workload.name, digest([entry.time, entry.event, entry.message])))
         subject = {"apiVersion": workload.kind.api_version, "kind": workload.kind.name, "uid": record.uid}
-        event = {
+        return {
             "metadata": {**record.scope.metadata, "name": ref.name, "namespace": ref.namespace},
             "involvedObject": {**subject, "namespace": workload.namespace, "name": workload.name},
             "type": "Warning" if entry.event in _WARNINGS else "Normal",
@@ -65,8 +84,3 @@ class History:
             "lastTimestamp": entry.time,
             "count": 1,
         }
-        try:
-            self._invocation.cluster.create(ref, event)
-        except ApiError as error:
-            if error.status != 409:  # an earlier attempt landed
-                self._invocation.warn(f"Events are not being written. {error}")

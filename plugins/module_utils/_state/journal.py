@@ -151,7 +151,8 @@ class Journal:
             if live and not is_ours(live, record.workload):
                 raise Refused(f"{ref} exists and was not made by this release, which needs that name. Rename it.")
             if not (persistent or marks.PERSISTENT in labels_of(live or {})) and ref not in record.created:
-                self._fence()
+                if not self._lease.held:
+                    self._fence()
                 record.created.append(ref)
             if live and dig(live, "metadata", "deletionTimestamp"):
                 self._waiter.until(f"the old {ref} to go", lambda: "terminating" if self._cluster.get(ref) else None)
@@ -211,11 +212,14 @@ class Journal:
             if live is None or not wanted(live):
                 return False
             self._fence(save=True)
-            send(live)
+            try:
+                send(live)
+            finally:
+                self._cluster.forget()  # a pod's label or eviction changes what other objects show
             self._invocation.acted(action, ref)
             return True
 
-        return self._retrying(ref, attempt)
+        return self._retrying(ref, attempt, fresh=True)
 
     def unmark(self, ref: Ref) -> None:
         """Take off an undo annotation that a controller has copied here."""
@@ -247,9 +251,10 @@ class Journal:
         if ref in record.created:
             record.created.remove(ref)
 
-    def _retrying(self, ref: Ref, attempt: _Attempt) -> bool:
+    def _retrying(self, ref: Ref, attempt: _Attempt, fresh: bool = False) -> bool:
+        """What the task has just read will do at first, if the write names its resourceVersion."""
         for failures in range(_ATTEMPTS):
-            live = self._cluster.fetch(ref)
+            live = self._cluster.fetch(ref) if fresh or failures else self._cluster.get_for_write(ref)
             try:
                 return attempt(live)
             except _ReadAgain:

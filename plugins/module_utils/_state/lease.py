@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from .._cluster.access import user_name
+from .._cluster.client import Selection
 from .._errors import ApiError
 from .._model import marks
 from .._model.documents import Json
@@ -22,7 +23,8 @@ class Lease:
     def __init__(self, invocation: Invocation, workload: Ref, history: History) -> None:
         self._invocation, self._cluster, self._history = invocation, invocation.cluster, history
         self.store = Store(invocation.cluster, workload, invocation.run)
-        self.record = self.store.load()
+        self._left: list[Ref | Selection] = []
+        self.record = self._load()
         self._saved = stored_form(self.record)
         self._pause_ends = ""
 
@@ -39,6 +41,12 @@ class Lease:
         """The user's labels and annotations for all that is created. A primary is made before any release."""
         asked = self._invocation.request.scope.metadata
         return self.record.scope.metadata if asked is None else asked
+
+    def leave_for_next_task(self, companions: list[Ref | Selection]) -> None:
+        """It will read these in the same round trip as the record."""
+        if self.held and companions != self._left:
+            self._cluster.leave_reads(self.store.ref, [self.store.ref, *companions])
+            self._left = companions
 
     def check(self, fresh: bool = False) -> None:
         """Raise if another run has claimed the record since we read it. A deleted one is written again."""
@@ -91,6 +99,17 @@ class Lease:
         if self._is_at_work and seconds >= presence.LEAST_PAUSE:
             self._pause_ends = self._invocation.clock.timestamp(seconds)
             self._store(always=True)
+
+    def _load(self) -> Record:
+        """The record comes with what the run's last task said that this one would need."""
+        cluster, store = self._cluster, self.store
+        if not (wanted := cluster.take_reads(store.ref)):
+            return store.load()
+        cluster.read_ahead(cluster.reads_of(wanted))
+        record = store.load(fresh=False)
+        if record.claim.run != self._invocation.run:
+            cluster.forget()  # another run is the writer, so they may be older than the record
+        return record
 
     def _store(self, always: bool = False) -> bool:
         heartbeat = presence.Heartbeat(self._invocation.clock.timestamp(), self._invocation.process, self._pause_ends)

@@ -90,8 +90,8 @@ class Store:
         self._deleted: Json | None = None  # as it was last seen
         self._unsaved: dict[str, str | None] = {}  # the keys beside the record that the next save changes
 
-    def load(self) -> Record:
-        self._seen = self._cluster.fetch(self.ref)
+    def load(self, fresh: bool = True) -> Record:
+        self._seen = self._cluster.fetch(self.ref) if fresh else self._cluster.get_for_write(self.ref)
         return parse_own_record(self._seen) if self._seen else Record(self._workload)
 
     def take(self, stored: Json) -> None:

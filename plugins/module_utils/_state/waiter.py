@@ -62,6 +62,10 @@ class Waiter:
         started, progress = self._clock.monotonic(), _Progress(self._invocation, what, length, is_pause=bool(alarm))
         # Most waits are soon over. Until then, watches on the pods, the routes and the lease cost more than they tell.
         brief = min(_BRIEF, timeout / 2) if options.wait and not alarm else 0
+        if (length or 0) <= 0:  # what the task has just read may end the wait, at no cost
+            with self._cluster.explaining_if(not brief), self._cluster.holding_lists():
+                if pending() is None:
+                    return
         with self._cluster.watching():
             while True:
                 work = time.thread_time()
@@ -88,7 +92,11 @@ class Waiter:
     def _look(self, pending: Pending, thorough: bool) -> str | None:
         with self._cluster.explaining_if(thorough):
             status = pending()
-        for release in self._watched if status is not None else ():
+        if status is None:
+            return None
+        if self._invocation.request.run.wait:
+            self._cluster.start_watches()  # they connect while the record is written
+        for release in self._watched:
             release.look(thorough)
             release.flush()
         return status

@@ -10,10 +10,8 @@ import types
 from collections.abc import Callable, Iterator
 from unittest import mock
 
-from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, transport
-from ansible_collections.progressive.delivery.plugins.module_utils._dependents import search
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster import client, parallel, transport
 from ansible_collections.progressive.delivery.plugins.module_utils._groups import threads
-from ansible_collections.progressive.delivery.plugins.module_utils._release import dry_run
 from ansible_collections.progressive.delivery.plugins.module_utils._state import waiter
 from tests.sandbox.node import status
 from tests.sandbox.node.nodes import SIMULATED
@@ -71,8 +69,7 @@ class MemoryCluster:
             mock.patch.dict(os.environ, K8S_AUTH_HOST=HOST, K8S_AUTH_API_KEY="unused"),
             mock.patch.multiple(transport, connect=connect_here, time=fake_time),
             mock.patch.object(client, "View", ThreadlessView),
-            mock.patch.object(dry_run, "SIDE_BY_SIDE", 1),
-            mock.patch.object(search, "SIDE_BY_SIDE", 1),
+            mock.patch.object(parallel, "WIDTH", 1),
             mock.patch.object(threads, "run_all", clock.turns.run_all),
             mock.patch.object(waiter, "time", fake_time),
             mock.patch.object(waiting, "time", fake_time),

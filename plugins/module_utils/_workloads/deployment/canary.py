@@ -31,7 +31,7 @@ class CanaryDeployment:
 
     def findings(self) -> Iterator[Finding]:
         for ref in filter(None, (self.ref, self._autoscaler_ref())):
-            if (item := self._cluster.fetch(ref)) and not is_ours(item, self._release.ref):
+            if (item := self._cluster.get(ref)) and not is_ours(item, self._release.ref):
                 yield Finding(f"{ref} exists, and the release needs that name for its copy. Rename it.")
 
     def read(self) -> Json | None:
