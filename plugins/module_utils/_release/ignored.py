@@ -14,13 +14,9 @@ from .._input.version import describes, title
 from .._model.configuration import data_of, same_data
 from .._model.documents import Json, dig
 from .._model.kinds import CONFIG_MAP, SECRET, SERVICE, Kind, Ref
+from .._model.quantities import parse_quantity
 from .._model.service_ports import as_stored as as_stored_ports
 from .._workloads.base import Workload
-
-try:
-    from kubernetes.utils.quantity import parse_quantity
-except ImportError:
-    pass  # the module reports missing libraries before it reads anything
 
 _QUANTITIES = ("requests", "limits", "hard")  # the fields that are maps of them
 _MOST_COMPARED = 100  # each costs a call, and a bundle may hold a whole cluster

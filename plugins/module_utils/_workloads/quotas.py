@@ -12,11 +12,7 @@ from .._cluster.client import Cluster
 from .._model.documents import Json, dig
 from .._model.findings import Finding, unchecked
 from .._model.kinds import RESOURCE_QUOTA, Kind
-
-try:
-    from kubernetes.utils.quantity import parse_quantity
-except ImportError:
-    pass  # the module reports missing libraries before it reads anything
+from .._model.quantities import parse_quantity
 
 _LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
 _PODS = ("pods", "count/pods")
@@ -88,17 +84,17 @@ def per_pod(template: Json, resource: str, defaults: Json) -> Decimal:
     def of(container: Json) -> Decimal:
         # A request defaults to the container's own limit first.
         amounts = [dig(container, "resources", each, name) for each in (bound, "limits")] + [dig(defaults, bound, name)]
-        return Decimal(parse_quantity(next((amount for amount in amounts if amount is not None), 0)))
+        return parse_quantity(next((amount for amount in amounts if amount is not None), 0))
 
     spec = template["spec"]
     if (whole := dig(spec, "resources", bound, name)) is not None:
-        return Decimal(parse_quantity(whole))
+        return parse_quantity(whole)
     sidecars = starting = Decimal(0)
     for container in spec.get("initContainers") or []:
         starting = max(starting, sidecars + of(container))
         sidecars += of(container) if container.get("restartPolicy") == "Always" else 0
     total = max(starting, sum(map(of, spec["containers"]), sidecars))
-    return total or Decimal(parse_quantity(dig(spec, "resources", "limits", name, default=0)))
+    return total or parse_quantity(dig(spec, "resources", "limits", name, default=0))
 
 
 def _applies(quota: Json, template: Json) -> bool:

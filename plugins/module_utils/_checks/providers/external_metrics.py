@@ -10,15 +10,11 @@ from urllib.parse import unquote
 from ..._errors import InvalidInput
 from ..._input import values
 from ..._model.documents import Json
+from ..._model.quantities import parse_quantity
 from ..endpoints import ENDPOINT_KEYS, Endpoint, Request
 from ..measurements import NoData, Unusable
 from .base import Answer, Call, Provider, Series, settings_of
 from .times import rfc3339_seconds
-
-try:
-    from kubernetes.utils.quantity import parse_quantity
-except ImportError:
-    pass  # the module reports missing libraries before it reads anything
 
 _API = "/apis/external.metrics.k8s.io/v1beta1"
 _NAME = r"(?!\.)(?:[-\w.:|]|\$\{\w+\})+"
