@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import random
 
@@ -65,6 +66,20 @@ def test_the_owners_next_apply_meets_no_conflict_with_us(app, layout):
     owners = [entry for item in app.api.snapshot(app.namespace).values() for entry in item["metadata"]["managedFields"]]
     assert [entry["manager"] for entry in owners].count("progressive.delivery") == 1  # of the copy
     app.api.apply(manifests.deployment(app.namespace, image="shop:v2", replicas=REPLICAS), manager="owner")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("layout", ["argo_gateway", "flagger_gateway", "kruise"])
+def test_the_controllers_own_file_names_what_to_adopt(app, layout, tmp_path):
+    install(app, layout)
+    live = app.get(LAYOUTS[layout].kind)
+    manifest = {**{key: live[key] for key in ("apiVersion", "kind", "spec")}, "metadata": {"name": "web"}}
+    (tmp_path / "web.yml").write_text(json.dumps(manifest))
+    app.variables.update(workload=None, resource=tmp_path / "web.yml", settle=0)
+    ended(app.play("adopt"), "adopted")
+    assert_adopted(app, LAYOUTS[layout].kind)
+    run = app.play("release", image="shop:v2", steps=[50], confirm=None)
+    assert (ended(run, "promoted")["workload"], app.image()) == ("deployment/web", "shop:v2")
 
 
 def kill_points():

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from tests.sandbox import Cluster
-from tests.support import fleet, manifests
+from tests.support import fleet, groups, manifests
 from tests.support.app import SAFE_DRAIN, SAFE_SETTLE, App, ended
 from tests.support.examples import EXAMPLES
 from tests.support.manual import from_page
@@ -134,6 +134,19 @@ def test_only_what_this_run_promoted_and_nobody_has_changed_since_is_rolled_back
     assert "This host was not rolled back." in run.releases[1]["message"]
     assert "Not started, and no later wave will be, because the release failed on d." in run.output
     assert images(app) == {**dict.fromkeys("cde", "shop:v1"), "a": "shop:v2", "b": "shop:v3"}
+
+
+@pytest.mark.soak
+def test_a_host_with_a_group_goes_back_as_a_whole(app, tmp_path):
+    app.install(*groups.objects(app.namespace, "web", "api", "jobs", replicas=1))
+    hosts = {"a": {"rollout_workloads": ["web", "api"], "rollout_image": groups.images("web", "api")}}
+    hosts["b"] = {"rollout_workload": "jobs", "rollout_image": "jobs:v2-nopull"}
+    inventory = fleet.write_inventory(tmp_path, hosts, rollout_namespace=app.namespace, **QUICK)
+    variables = {"rollout_hosts": "shop", "rollout_serial": 1, "rollout_waves": {"on_failure": "rollback"}}
+    run = run_playbook("release", variables, inventory)
+    endings = [(result["host"], result["phase"], result["reason"]) for result in run.releases]
+    assert (run.rc, endings) == (2, [("a", "aborted", "fleet_failed")] * 2 + [("b", "aborted", "pods_unhealthy")])
+    groups.assert_all_run(app, "v1")
 
 
 def test_a_waiting_host_holds_the_next_wave_until_it_is_promoted(app, tmp_path):
