@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 
 from ansible_collections.progressive.delivery.plugins.module_utils._commands.overview import history_table
-from tests.support import manifests, workloads
+from tests.support import groups, manifests, workloads
 from tests.support.app import BEHAVIOUR, RECORD, ended
 from tests.support.configured import (
     NEW_TOKEN,
@@ -324,3 +324,11 @@ def test_a_rollback_of_a_named_release_leaves_a_template_that_was_applied_since(
     app.install(manifests.deployment(app.namespace, image="shop:v3", replicas=2))
     assert ended(app.run("rollback", id=promoted["id"]), "refused")["reason"] == "other_release"
     assert app.image() == "shop:v3"
+
+
+def test_a_rollback_of_a_named_group_leaves_all_if_one_member_has_been_changed(app):
+    groups.install(app, "web", "api")
+    promoted = ended(app.run("promote_full", image=groups.images("web", "api")), "promoted")
+    app.install(groups.workload(app.namespace, "api", "v3"))
+    assert "has been given another version" in ended(app.run("rollback", id=promoted["id"]), "refused")["message"]
+    assert groups.tags(app) == {"web": "v2", "api": "v3"}

@@ -191,6 +191,8 @@ class Flagger:
     def install(self, app: App, drain: int = 0) -> App:
         ns, target = app.namespace, {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
         spec = {"provider": self.provider, "targetRef": target, "service": {"port": 80}}
+        if self.provider.startswith("gatewayapi"):
+            spec["service"]["gatewayRefs"] = [{"name": "gateway", "namespace": "sandbox"}]
         spec["analysis"] = {"interval": "1m", "threshold": 2, "stepWeight": 20}
         canary = create_resource(
             app,

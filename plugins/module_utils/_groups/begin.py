@@ -14,6 +14,7 @@ from .._model.kinds import Ref
 from .._release import analysis, holds, ignored, providers, recover, start, versions
 from .._release.begin import SUPERSEDED, begin
 from .._release.context import Context
+from .._release.rollback import require_not_overwritten
 from .._release.sequence import abort_now
 from .._release.steps import ABORT, NOTHING, PREPARE, PROMOTE, SOAK, WAIT, Remaining
 from .._state import decision
@@ -200,7 +201,10 @@ class Beginning:
         if self._command == request.RETRY:
             last = history.latest(self._candidates)
             return dict.fromkeys(last if all(each.record.phase == ABORTED for each in last) else [])
-        return history.destinations(self._candidates, self._command, self._run.to, wanted.id if wanted else "")
+        takers = history.destinations(self._candidates, self._command, self._run.to, wanted.id if wanted else "")
+        if wanted and self._command == request.ROLLBACK and not self._run.to:
+            self._everyone.ask(list(takers), require_not_overwritten)
+        return takers
 
     def _changed(self, candidates: Sequence[Context]) -> list[Context]:
         self._share_out(candidates, [each.ref for each in self._candidates])

@@ -74,12 +74,8 @@ def _destination(context: Context) -> past.Destination | None:
     if earlier is not None and asked in (None, earlier):
         # A sync may have brought back what it went back from, or only that version's configuration.
         return past.destination(context, last.id) if last and (overwritten or past.is_undone(context, last)) else None
-    if last and overwritten and context.wanted_id == last.id and not asked:
-        raise Refused(
-            f"{context.ref} has been given another version since release {last.id}. To go back from that one, "
-            "unset rollout_id.",
-            "other_release",
-        )
+    if context.wanted_id and not asked:
+        require_not_overwritten(context)
     to = asked or "-1"
     if last and overwritten and to.startswith("-"):
         to = last.id if to == "-1" else str(int(to) + 1)
@@ -93,6 +89,19 @@ def _destination(context: Context) -> past.Destination | None:
             "rejected_version",
         )
     return destination
+
+
+def require_not_overwritten(context: Context) -> None:
+    """A run that names a promotion goes back from that one. From what was applied since, it would go back to it."""
+    last = past.last_promotion(context)
+    if last and last.id == context.record.id and not last.goes_back:
+        running = context.workload.stable_template(start.read_workload(context))
+        if past.is_overwritten(last, running):
+            raise Refused(
+                f"{context.ref} has been given another version since release {last.id}. To go back from that one, "
+                "unset rollout_id.",
+                "other_release",
+            )
 
 
 def _request(context: Context) -> Request:

@@ -62,7 +62,7 @@ def after_rollback(promotion: Json, rollback: Json, cause: str) -> Json:
         return {**promotion, "message": message}
     told = {**rollback, "checks": promotion["checks"], "history": [*promotion["history"], *rollback["history"]]}
     if rollback["phase"] == PROMOTED:
-        message = f"{cause} Release {rollback['id']} rolled this host back. {rollback['message']}"
+        message = f"{cause} Release {rollback['id']} rolled it back. {rollback['message']}"
         own = {key: promotion[key] for key in _OF_THE_RELEASE}
         canary = {**rollback["canary"], "images": promotion["canary"]["images"]}
         return {**told, **own, "canary": canary, "phase": ABORTED, "reason": FLEET, "message": message}
