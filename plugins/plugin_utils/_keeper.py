@@ -25,7 +25,7 @@ from ..module_utils._cluster.parallel import WIDTH
 from ._run import Run
 
 _IDLE = 60  # seconds with no task, after which a keeper ends
-_FRESH = 0.3  # seconds for which a read that was made between two tasks serves the second
+_FRESH = 1.0  # seconds for which a read that was made between two tasks serves the second
 
 
 class _Lifeline:
