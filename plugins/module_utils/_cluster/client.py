@@ -6,7 +6,7 @@ import contextlib
 import json
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -42,6 +42,9 @@ class Selection:
     @classmethod
     def of_metadata(cls, kind: Kind, namespace: str, selector: Json) -> Selection:
         return cls(kind, namespace, as_query(selector), _METADATA_ONLY)
+
+    def metadata_only(self) -> Selection:
+        return replace(self, accept=_METADATA_ONLY)
 
 
 class Cluster:
@@ -91,6 +94,10 @@ class Cluster:
             with contextlib.suppress(KeyError):
                 return held[ref]
         return self.fetch(ref)
+
+    def held(self, ref: Ref) -> Json | None:
+        """The object, if that costs no call."""
+        return self._recent.get(ref) or self._watched.get(ref)
 
     def get_for_write(self, ref: Ref) -> Json | None:
         """As `get`, but never from a watch: one that lags would hide that a write is needed."""

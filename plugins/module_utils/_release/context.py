@@ -9,6 +9,7 @@ from .._cluster.check_mode import CheckModeCluster
 from .._errors import InvalidInput, Refused
 from .._model.documents import Json
 from .._model.kinds import Ref
+from .._model.steps import CANARY
 from .._state.invocation import Invocation
 from .._state.record import Record, Staged
 from .._state.release import Release
@@ -34,6 +35,7 @@ class Context(Release):
         """Of the `drivers` that take the workload's kind, the first is the default."""
         super().__init__(invocation, ref, waiter)
         self.all_drivers, self._drivers = drivers, [driver for driver in drivers if ref.kind in driver.kinds]
+        self._first_traffic = self.record.traffic
         self.wanted_id = self.request.target.id
         self.recovered = False  # this task has rebuilt the record, and no run is at work on it
         self.proposal: Json | None = None  # the result of a release that is yet to start
@@ -103,7 +105,9 @@ class Context(Release):
 
     def flush(self) -> None:
         super().flush()
-        self.lease.leave_for_next_task(read_ahead.companions(self))
+        moved = self.record.advancing and self.record.traffic != self._first_traffic  # the next task judges the pods
+        pods = read_ahead.pods_of(self, CANARY) if moved else []
+        self.lease.leave_for_next_task([*read_ahead.companions(self), *pods])
 
     def dry_run(self) -> Context:
         """The same release in a silent check mode, to learn of a refusal before an earlier write."""

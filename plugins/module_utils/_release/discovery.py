@@ -22,7 +22,7 @@ from .._routers.registry import router_for
 from .._state.invocation import is_ours
 from .._workloads.base import Discovery, Workload
 from .._workloads.pods import is_ready
-from . import ports
+from . import ports, read_ahead
 from .context import Context
 
 LEAST_SETTLE = 3
@@ -50,7 +50,8 @@ def discover(context: Context, item: Json, asked: ScopeOptions, steps: Sequence[
     ):  # a named route implies its Services, and no others
         scope.services = [pair for pair in scope.services if any(pair.name in r.services for r in scope.routes)]
     ports.fit_scope(context)
-    workload.plan(found)
+    cluster = context.cluster
+    cluster.while_reading(lambda: workload.plan(found), cluster.reads_of(read_ahead.for_preflight(context)))
     if asked.settle is not None:
         scope.settle = asked.settle
     elif scope.routes:

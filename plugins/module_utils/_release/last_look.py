@@ -8,6 +8,7 @@ from .._model.documents import Json
 from .._model.steps import CANARY, STABLE
 from .._model.templates import images, same_version
 from .._state.record import FINALISING, Record
+from . import read_ahead
 from .context import Context
 
 _PATIENCE = 10.0  # for endpoints, which lag behind the last change of a selector
@@ -25,7 +26,9 @@ def problem_after_soak(context: Context) -> str | None:
 def _lasting(context: Context, problem: Callable[[], str | None]) -> str | None:
     if context.cluster.check_mode:
         return None
+    pods = read_ahead.pods_of(context, STABLE) if context.record.rolled else []
     context.cluster.forget()
+    context.cluster.read_ahead(context.cluster.reads_of([*context.cluster.companions, *pods]))
     seen: list[str | None] = []
 
     def behind() -> bool:

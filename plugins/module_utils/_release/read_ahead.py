@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,10 @@ from .._cluster.access import may_list, user_name
 from .._cluster.client import Selection
 from .._model import marks
 from .._model.controllers import CONTROLLERS
-from .._model.kinds import AUTOSCALER, DEPLOYMENT, RESOURCE_QUOTA, SCALED_OBJECT, SERVICE, Ref
+from .._model.kinds import AUTOSCALER, DEPLOYMENT, POD, REPLICA_SET, RESOURCE_QUOTA, SCALED_OBJECT, SERVICE, Kind, Ref
 from .._model.scope import PRIMARY
-from .._model.steps import CANARY
+from .._model.selectors import as_query
+from .._model.steps import CANARY, STABLE
 from .._routers.discovery import last_route_listings, route_listings
 from .._state.sides import side_name
 from .endpoints import slices_of
@@ -34,6 +36,23 @@ def companions(context: Context) -> list[Ref | Selection]:
     wanted += [*services, *routes, *(map(slices_of, services) if routes else ())]
     wanted += [ref for ref in record.created if any(ref.kind == route.kind for route in routes)]
     return list(dict.fromkeys([*wanted, *filter(None, [record.scope.autoscaler])]))
+
+
+def pods_of(context: Context, side: str, kind: Kind = POD) -> list[Selection]:
+    """The list of a Deployment's pods or ReplicaSets, if its selector is at hand."""
+    ref = context.workload.ref if side == STABLE else replace(context.ref, name=side_name(context.record, side))
+    item = context.cluster.held(ref) if ref.kind == DEPLOYMENT else None
+    return [Selection(kind, ref.namespace, as_query(item["spec"]["selector"]))] if item else []
+
+
+def for_discovery(context: Context) -> list[Selection]:
+    """It asks whose pods each Service selects, and most have the workload's own selector."""
+    return [each.metadata_only() for each in pods_of(context, STABLE)]
+
+
+def for_preflight(context: Context) -> list[Ref | Selection]:
+    """Once the Services and the routes are known."""
+    return [*companions(context), *pods_of(context, STABLE, REPLICA_SET)]
 
 
 def for_opening(context: Context, *others: Ref) -> None:

@@ -6,6 +6,7 @@ from .._cluster.client import Selection
 from .._errors import Drift
 from .._model.kinds import SERVICE
 from .._model.scope import Route
+from .._model.steps import CANARY
 from .._model.templates import labels_of
 from .._routers.discovery import visible_routes
 from .._routers.registry import router_for
@@ -20,9 +21,10 @@ from .rules import guarded
 
 def look_afresh(context: Context) -> None:
     """Forget what has been read, and read at once what a last check of the routes and the scope will need."""
+    pods = read_ahead.pods_of(context, CANARY)
     context.cluster.forget()
     if context.record.advancing and _is_routed(context) and not context.cluster.check_mode:
-        read_ahead.for_rediscovery(context, Selection(SERVICE, context.ref.namespace))
+        read_ahead.for_rediscovery(context, Selection(SERVICE, context.ref.namespace), *pods)
 
 
 @guarded

@@ -15,7 +15,7 @@ from .._model.marks import suffixed
 from .._model.templates import images
 from .._state import events, lifecycle
 from .._state.record import PROMOTED, Record
-from . import configuration, holds, ports, progress, providers, provisions, rules, summary, versions
+from . import configuration, holds, ports, progress, providers, provisions, read_ahead, rules, summary, versions
 from .context import Context
 from .discovery import discover
 from .preflight import await_observed_generation, preflight, preflight_version
@@ -86,7 +86,8 @@ def propose(context: Context, version: Version | None) -> bool:
     asked = replace(asked, strategy=context.choose_strategy(asked.strategy))
     await_observed_generation(context, context.workload.ref)
     item = read_workload(context)
-    record = draft(context, item, version, plan)
+    pods = context.cluster.reads_of(read_ahead.for_discovery(context))
+    record = context.cluster.while_reading(lambda: draft(context, item, version, plan), pods)
     if version and versions.already_runs(context, record, version):
         return False
     record.asked, record.goes_back = context.request.scope, context.request.run.command in (UNDO, ROLLBACK)

@@ -12,7 +12,7 @@ from .._errors import ApiError, ClaimLost, Drift, RecordChanged, Refused
 from .._model import marks
 from .._model.documents import Json, clone, contains, dig, merge_patch, merged, put
 from .._model.kinds import Ref
-from .._model.templates import annotations_of, labels_of
+from .._model.templates import labels_of
 from . import ownership, undo
 from .invocation import Invocation, is_ours
 from .lease import Lease
@@ -222,12 +222,15 @@ class Journal:
         return self._retrying(ref, attempt, fresh=True)
 
     def unmark(self, ref: Ref) -> None:
-        """Take off an undo annotation that a controller has copied here."""
-
-        def send(_live: Json) -> None:
+        """Take off an undo annotation that a controller has copied here. The caller has just seen it."""
+        if not self._lease.save():
+            self._lease.check(fresh=True)
+        try:
             self._cluster.patch(ref, {"metadata": {"annotations": {marks.UNDO: None}}})
-
-        self.write(ref, lambda live: marks.UNDO in annotations_of(live), send, "hand_over")
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        self._invocation.acted("hand_over", ref)
 
     def keep(self, ref: Ref) -> None:
         """Let an object that we created outlive the release, as a persistent one of ours."""
