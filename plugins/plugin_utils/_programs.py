@@ -33,7 +33,9 @@ def nameless_file(text: str) -> Iterator[int]:
         yield file.fileno()
 
 
-def run(arguments: Sequence[str], environment: Mapping[str, str], seconds: float, files: Sequence[int] = ()) -> str:
+def run(
+    arguments: Sequence[str], environment: Mapping[str, str], seconds: float | None, files: Sequence[int] = ()
+) -> str:
     """It has a session of its own and writes to files, so a kill of the playbook does not stop it half way."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
@@ -49,7 +51,7 @@ def run(arguments: Sequence[str], environment: Mapping[str, str], seconds: float
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            raise ProgramFailed(f"it did not end within {seconds:.0f}s (rollout_wait_timeout)") from None
+            raise ProgramFailed(f"it did not end within {seconds or 0:.0f}s") from None
         except (OSError, ValueError) as error:
             raise ProgramFailed(f"it could not be started: {error}") from None
         stream = errors if ended.returncode else output

@@ -72,10 +72,16 @@ class OpeningAction(RolloutAction):
         if result.get("id"):
             self._prepare_to_abort(result["target"]["name"])
             hooks = {name: path for name, path in self._hooks.items() if name != "pre_release"}
+            accepted = ",".join(self.notes.get(_HELM).get("ignored", []))  # the next run judges the chart again
             imported = _resource.to_carry(self)
             more = carried(
                 self.variables,
-                {**{name: options.get(name) for name in _OF_EACH_RUN}, "hooks": hooks, **imported.printable},
+                {
+                    **{name: options.get(name) for name in _OF_EACH_RUN},
+                    "hooks": hooks,
+                    "ignore": accepted,
+                    **imported.printable,
+                },
                 [*self._unprintable(imported.providers), *imported.unprintable],
                 self._loader,
             )
@@ -125,12 +131,12 @@ class ConcludingAction(RolloutAction):
             self.console.say("would have Helm record the version, unless it has it already")
             return
         try:
-            self._revision = helm.upgrade(prepared, bool(plan["id"]), {"playbook_pid": self.playbook_run.pid})
+            self._revision = helm.upgrade(prepared, plan, {"playbook_pid": self.playbook_run.pid})
         except UpgradeFailed as failure:
             plan["errors"].append({"msg": str(failure), "reason": failure.reason})
         plan["upgraded"] = not plan["errors"]
         if self._revision:
-            plan["changed"] = True
+            plan["revision"] = self._revision
             self.console.say(f"Helm has recorded it as revision {self._revision} of {prepared['upgrade']['release']}")
 
     def finish(self, options: Json, result: Json) -> Json:

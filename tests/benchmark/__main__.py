@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from tests.benchmark import failover, fleet, pauses, rollback, scale, search, speed
+from tests.benchmark import failover, fleet, group, pauses, rollback, scale, search, speed
 from tests.sandbox import Sandbox
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "pause": pauses.measure_calls,
     "fleet": fleet.measure,
     "cpu": fleet.measure_cpu,
+    "group": group.measure,
     "scale": scale.measure,  # these come last, because the cluster is slower afterwards
     "search": search.measure,
 }

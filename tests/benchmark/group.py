@@ -25,7 +25,9 @@ def measure(sandbox: Sandbox, runs: int) -> Table:
             variables = app.rollout_variables(**named, image=f"shop:{next(tags)}", steps=STEPS)
             found[way].append(measured(RELEASE, variables))
             wait_for(lambda: len(app.api.list("Pod", ns)) == MEMBERS * PODS, 180, "the old pods to go")
-    rows = [(way, *(f"{median(getattr(u, key) for u in found[way]):.1f}" for key in ("seconds", "cpu"))) for way in ways]
+    rows = [
+        (way, *(f"{median(getattr(u, key) for u in found[way]):.1f}" for key in ("seconds", "cpu"))) for way in ways
+    ]
     one, many = (median(usage.seconds for usage in usages) for usages in found.values())
     goal = f"the group takes at most 3 times as long as one workload ({many / one:.1f})"
     return Table(("Release", "Median, s", "CPU, s"), rows, {goal: many <= 3 * one})

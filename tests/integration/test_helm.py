@@ -135,9 +135,16 @@ def test_charts_that_the_upgrade_would_not_match_are_refused(app, tmp_path):
     hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
     random = manifests.resource("v1", "ConfigMap", None, "random", data={"value": "x{{ randAlpha 9 }}"})
     (shop.chart / "templates/more.yaml").write_text(yaml.safe_dump_all([hook, random]))
+    (shop.chart / "templates/worker.yaml").unlink()
     message = ended(app.play("release", helm=shop.upgrade()), "refused")["message"]
+    assert "would delete Deployment shop-worker" in message
     assert "renders ConfigMap random differently" in message
     assert "pre-upgrade hooks, which would run only after the traffic has moved: ConfigMap migration" in message
     assert shop.revisions() == 1
-    ended(app.play("release", helm=shop.upgrade(), ignore="unstable_chart,helm_hooks"), "unchanged")
+    app.variables.update(
+        helm=shop.upgrade(colour="blue", note="\N{ROCKET}"), ignore="unstable_chart,helm_hooks,unstaged"
+    )
+    frozen = app.play("release", freezes=[{"from": "2000-01-01", "to": "2999-01-01"}])
+    assert (ended(frozen, "failed")["reason"], shop.revisions()) == ("helm", 1)
+    assert "Helm has applied the rest" in ended(app.play("release"), "unchanged")["message"]
     assert shop.revisions() == 2

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import configured, groups, manifests
 from tests.support.app import RECORD, ended
+from tests.support.fault_proxy import Answer
 from tests.support.groups import images, phases, records, tags, weights
 from tests.support.manual import from_page
 from tests.support.mock_server import MockServer, vector
@@ -76,7 +77,7 @@ def test_when_one_fails_the_others_lose_their_traffic_at_once(three):
         lambda: times and not weights(three)["web"] and not weights(three)["api"],
         lambda: times.update(relieved=three.clock.now()),
     )
-    run = three.run("release", image=images(*THREE), pause="10m")
+    run = three.run("release", image=images(*THREE), pause=15)
     result = ended(run, "aborted")
     assert times["relieved"] - times["broken"] < 3
     assert phases(run) == dict.fromkeys(THREE, "aborted")
@@ -311,13 +312,87 @@ def test_one_members_failed_soak_rolls_all_back(three, server):
     assert set(tags(three).values()) == {"v1"}
 
 
+@pytest.mark.parametrize("in_step", [False, True])
+def test_a_general_check_runs_though_the_first_workload_has_no_pods(app, server, in_step):
+    groups.install(app, "web").install(groups.workload(app.namespace, "api", replicas=0))
+    server.answer, checks = lambda seen: vector(9), [{"prometheus": "up", "max": 5}]
+    plan = {"steps": [{"weight": 50, "checks": checks}]} if in_step else {"checks": checks}
+    run = app.run("release", workloads="api,web", image=images("api", "web"), **plan)
+    assert ended(run, "aborted")["reason"] == "check_failed"
+
+
+def die_between_the_records_of_a_rollback(app, calls) -> None:
+    calls.before = lambda call: Answer(418) if any(each["number"] == 2 for each in records(app).values()) else None
+
+
+def test_the_watchdog_finishes_a_soaks_rollback_that_was_half_opened(three, server):
+    three.clock.when(
+        lambda: records(three).get("api", {}).get("soaking"),
+        lambda: three.clock.after(10, lambda: setattr(server, "answer", lambda seen: vector(9))),
+    )
+    with three.intercept() as calls:
+        die_between_the_records_of_a_rollback(three, calls)
+        three.run("release", image=images(*THREE), steps=[50], checks=[{"prometheus": "up", "max": 5}], soak="2m")
+    three.clock.sleep(200)
+    for doomed in three.modules(name=None)("rollout_watchdog")["to_finish"]:
+        assert alone(three, doomed.get("command", "abort"), doomed["name"], id=doomed["id"]).rc == 0
+    assert set(tags(three).values()) == {"v1"}
+    assert three.modules(name=None)("rollout_watchdog")["to_finish"] == []
+
+
+def test_naming_one_member_finishes_a_rollback_that_was_half_opened(three):
+    three.run("release", image=images(*THREE))
+    with three.intercept() as calls:
+        die_between_the_records_of_a_rollback(three, calls)
+        three.run("rollback")
+    ended(alone(three, "rollback", "web"), "promoted")
+    assert set(tags(three).values()) == {"v1"}
+
+
+def test_a_rollback_takes_along_those_that_one_member_has_left_behind(three):
+    three.run("release", image=images(*THREE))
+    alone(three, "rollback")
+    assert phases(three.run("rollback")) == {"web": "promoted", "db": "promoted", "api": "unchanged"}
+    ended(three.run("rollback"), "unchanged")
+    assert set(tags(three).values()) == {"v1"}
+
+
+@pytest.mark.parametrize(("to", "tag"), [(None, "v2"), (-2, "v1")])
+def test_what_someone_applied_counts_as_a_promotion_so_all_end_at_one_release(three, to, tag):
+    three.run("release", image=images(*THREE))
+    three.install(groups.workload(three.namespace, "api", "hotfix", replicas=4))
+    ended(three.run("rollback", to=to), "promoted")
+    assert set(tags(three).values()) == {tag}
+
+
+def test_a_member_that_is_deleted_takes_the_others_back(three):
+    wait_at_first_step(three)
+    three.api.delete("Deployment", three.namespace, "web")
+    assert three.run("release", image=images(*THREE)).rc
+    assert (weights(three)["api"], weights(three)["db"]) == (0, 0)
+
+
+def test_a_listed_workload_that_the_manifests_lack_stays_as_it_is(three):
+    run = three.run("release", definition=[groups.workload(three.namespace, "api", "v2", replicas=4)])
+    assert phases(run) == {"api": "promoted", "web": "unchanged", "db": "unchanged"}
+    assert "The manifests do not define Deployment shop/web" in run.output
+
+
+def test_a_retry_remembers_the_helm_upgrade_that_is_to_follow(three):
+    upgrade = {"release": "shop", "chart": "charts/shop", "version": "1.0.0", "values": [], "reuse": False}
+    wait_at_first_step(three, upgrade=upgrade)
+    three.run("abort")
+    command = "helm upgrade shop charts/shop --namespace=shop --version=1.0.0 --reset-values"
+    assert three.run("retry", steps=None, pause=None).output.endswith(command)
+
+
 def test_the_watchdog_takes_the_traffic_off_all_when_one_is_unhealthy(three):
     group = wait_at_first_step(three)["id"]
     three.break_pods("db:v2")
     three.clock.sleep(5)
     found = three.modules(name=None)("rollout_watchdog")
     assert (weights(three)["web"], weights(three)["api"], found["releases"]) == (0, 0, [])
-    assert [(each["name"], each["id"]) for each in found["to_finish"]] == [("deployment/web", group)]
+    assert [each["id"] for each in found["to_finish"]] == [group]
 
 
 @pytest.mark.parametrize("lost", ["web", "api", "db", "web api db"])

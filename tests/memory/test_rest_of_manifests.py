@@ -116,6 +116,23 @@ def test_a_number_that_a_route_uses_stays_until_its_owner_changes_both(app):
     assert "Service shop/web (spec.ports)" in run.output
 
 
+def test_a_port_that_a_route_would_lose_is_refused(app):
+    install(app)
+    helm = {"release": "shop", "chart": "shop", "version": "", "values": [], "reuse": False}
+    renumbered, replaced = version(app.namespace, "v2", port=90), version(app.namespace, "v2", name="web", port=90)
+    replaced[1]["spec"]["ports"].append({"name": "admin", "port": 91})
+    for run in (app.run("release", definition=renumbered, upgrade=helm), app.run("release", definition=replaced)):
+        assert "HTTPRoute shop/web leads to port 80 of Service web" in ended(run, "refused")["message"]
+
+
+def test_other_ports_are_another_version(app):
+    install(app)
+    ended(app.run("release", definition=version(app.namespace, "v2", port=90), until_step=1), "waiting")
+    assert ended(app.run("release", definition=version(app.namespace, "v2")), "refused")["reason"] == "release_open"
+    reordered = version(app.namespace, "v2", port=90)[::-1]
+    ended(app.run("release", definition=reordered), "promoted")
+
+
 @pytest.mark.parametrize(
     ("variables", "phrase"),
     [
@@ -177,6 +194,19 @@ class TestWhatNewPodsNeed:
         ended(app.run("abort"), "aborted", succeeded=True)
         assert self.present(app) == {"PersistentVolumeClaim/data"}
         assert records(app)["web"]["created"] == []
+
+    def test_an_abort_keeps_what_a_template_of_someone_elses_needs(self, app):
+        ended(app.run("release", until_step=1), "waiting")
+        app.patch("Deployment", "api", {"spec": {"template": {"spec": {"serviceAccountName": "shop"}}}})
+        app.run("abort")
+        assert {"ServiceAccount/shop", "RoleBinding/reader"} <= self.present(app)
+
+    def test_they_are_found_when_the_record_is_lost(self, app):
+        ended(app.run("release", until_step=1), "waiting")
+        app.api.delete("ConfigMap", app.namespace, "web-deployment-rollout")
+        ended(app.run("abort"), "aborted", succeeded=True)
+        assert self.present(app) == {"PersistentVolumeClaim/data"}
+        assert not app.get("PersistentVolumeClaim", "data")["metadata"].get("labels")
 
     def test_one_workload_alone_takes_only_its_template(self, app):
         run = app.run("release", workloads=None, workload="web")

@@ -26,6 +26,7 @@ SERVICE = "kind: Service\nmetadata: {name: web}\n"
         ({"values": "image:\n  tag: v2\n"}, [{"image": {"tag": "v2"}}]),
         ({"values": ["a.yml", {"x": 1}], "set": {"x": None}}, ["a.yml", {"x": 1}, {"x": None}]),
         ({"set": {"a.b": 1, "a": {"c": 2}, r"l.k8s\.io/x": "y"}}, [{"a": {"b": 1, "c": 2}, "l": {"k8s.io/x": "y"}}]),
+        ({"set": {"tag": 20261231, "replicas": 3}}, [{"tag": "20261231", "replicas": 3}]),
         ({"set": '{"image.tag": "1.10"}'}, [{"image": {"tag": "1.10"}}]),
     ],
 )

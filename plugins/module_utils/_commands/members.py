@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from .._errors import InvalidInput
+from .._errors import InvalidInput, Refused
 from .._groups import agreement, finding
 from .._groups.group import Group, open_members
 from .._input.request import GroupOptions
 from .._input.version import describes
 from .._model import marks
-from .._model.documents import Json, dig
+from .._model.documents import Json
 from .._model.kinds import CONFIG_MAP, Ref
 from .._model.metadata import helm_release
 from .._model.selectors import of_labels
@@ -82,9 +83,16 @@ def _of_latest_group(invocation: Invocation, asked: GroupOptions) -> list[Ref]:
     """With no manifests to look in: a Helm release's workloads, or those of the namespace's one open group."""
     namespace, wanted = namespace_of(invocation), invocation.request.target.id
     stored = invocation.cluster.select(CONFIG_MAP, namespace, of_labels({marks.RECORD: "true"}))
-    records = [parse_own_record(item) for item in stored if '"group":{' in dig(item, "data", "release", default="")]
+    records = []
+    for item in stored:
+        with contextlib.suppress(Refused):  # another workload's damaged record must not stand in the way of an abort
+            records.append(parse_own_record(item))
     if asked.helm:
-        mine = [each for each in records if _helm_release_of(invocation, each.workload) == asked.helm["release"]]
+        mine = [
+            each
+            for each in records
+            if each.group and _helm_release_of(invocation, each.workload) == asked.helm["release"]
+        ]
         if not mine:
             raise InvalidInput(
                 f"No workload of the Helm release {asked.helm['release']} has a group's release on record."

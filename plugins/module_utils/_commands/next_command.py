@@ -28,7 +28,8 @@ def upgrade_command(helm: Json, namespace: str, options: Json) -> str:
     flags.update({flag: options[name] for name, flag in names.items() if is_path(options.get(name))})
     words = [f"--{flag}={value}" for flag, value in flags.items() if value]
     words += [f"--values={path or 'FILE_WITH_THE_VALUES_THAT_THE_RELEASE_BEGAN_WITH'}" for path in helm["values"]]
-    return shlex.join(["helm", "upgrade", helm["release"], helm["chart"], *words, *["--reuse-values"] * helm["reuse"]])
+    words.append("--reuse-values" if helm["reuse"] else "--reset-values")
+    return shlex.join(["helm", "upgrade", helm["release"], helm["chart"], *words])
 
 
 def extra_var(name: str, value: object) -> list[str]:

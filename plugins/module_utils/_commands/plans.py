@@ -10,7 +10,7 @@ from .._groups.group import Group
 from .._groups.results import overall, untouched
 from .._model.codec import encode
 from .._model.documents import Json
-from .._release import evidence, notify, results
+from .._release import evidence, holds, notify, results
 from .._release.context import Context
 from .._release.resume import lacking
 from .._release.steps import ABORT, NOTHING, PREPARE, PROMOTE, SOAK, WAIT, PlannedStep
@@ -44,6 +44,7 @@ def as_plan(begun: Begun, earlier_ids: Sequence[str]) -> Json:
         "lacking": sorted({name for each in group.active if then == WAIT and group.open for name in lacking(each)}),
         "logs": {pod: lines for each in group.active if then == ABORT for pod, lines in evidence.logs(each).items()},
         "release": describe(group),
+        "outside_window": None if acts else holds.objection_to_starting(first),
         "others": group.ask(bystanders, lambda each: untouched(results.describe(each), release_id if peers else "")),
     }
 

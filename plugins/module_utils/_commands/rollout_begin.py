@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from .._errors import InvalidInput
 from .._groups import finding, requests
-from .._groups.begin import Beginning, Begun, would_change
+from .._groups.begin import Beginning, Begun
 from .._groups.group import Group, open_members
+from .._groups.opening import would_change
 from .._input.request import RECORDED, URGENT, VARIABLES, GroupOptions
 from .._model.documents import Json
 from .._release import notify, providers, read_ahead
@@ -68,7 +69,10 @@ def _with_its_group(context: Context) -> list[Context]:
     group = finding.around(context)
     if group is None or not (group.open or context.wanted_id or context.record.soaking):
         return []
-    return sorted(group.members, key=lambda member: member.ref != context.ref)
+    lost = open_members(context.invocation, [ref for ref in group.lost if ref != context.ref], WORKLOADS, True)
+    present = [each.ref for each in group.members]  # a lost one may have been recovered
+    everyone = [*group.members, *(each for each in lost if each.ref not in present and not each.record.open)]
+    return sorted(everyone, key=lambda member: member.ref != context.ref)
 
 
 def _as_group(invocation: Invocation, candidates: list[Context]) -> Begun | None:

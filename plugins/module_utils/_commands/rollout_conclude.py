@@ -96,6 +96,8 @@ def _result(context: Context, plan: Json, command: str, errors: list[Json]) -> J
         result.update(phase=FAILED, message=f"{record.message}{cut_short} {result['message']}")
     if errors and errors[-1].get("reason") == UpgradeFailed.reason:
         result.update(phase=FAILED, reason=UpgradeFailed.reason, message=errors[-1]["msg"])
+    elif plan["then"] == NOTHING and plan.get("revision"):
+        result["message"] = "No workload had to change, and Helm has applied the rest of the chart."
     if plan["then"] != NOTHING and command != request.ABORT:
         result = soak.outcome(record, result)
     if context.cluster.check_mode and not errors and command != request.WATCH:

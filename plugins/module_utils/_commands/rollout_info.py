@@ -75,7 +75,8 @@ def _released(invocation: Invocation, problems: list[str]) -> list[Ref]:
     stored, found = cluster.select(CONFIG_MAP, namespace, of_labels({marks.RECORD: "true"})), []
     for item in stored:
         try:
-            if wanted in (None, (record := parse_own_record(item)).id):
+            record = parse_own_record(item)
+            if wanted in (None, record.id, record.group and record.group.id):
                 found.append(record.workload)
         except Refused as error:
             problems.append(str(error))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._groups import agreement, finding
 from .._input.request import ROLLBACK
-from .._model.documents import Json, dig
+from .._model.documents import Json
 from .._release import pins, results, soak
 from .._release.context import Context
 from .._release.judging import Judge, Judges
@@ -12,7 +12,6 @@ from .._release.watchdog import judge_of, must_end
 from .._state.events import Tick
 from .._state.invocation import Invocation
 from .._state.record import FAILED
-from .._state.store import record_ref
 from .rollout_info import for_each_release
 
 _BETWEEN_LOOKS = 5.0
@@ -52,7 +51,7 @@ def _look(
         nonlocal urgent
         target = _target_of(context)
         rollback, failed_earlier = {**target, "command": ROLLBACK}, context.record.phase == FAILED
-        if target in to_finish or rollback in to_finish:
+        if _is_listed(to_finish, target["namespace"], target["id"]):
             return None
         if _group_must_end(context):
             to_finish.append(target)
@@ -75,20 +74,19 @@ def _look(
     visited, problems = for_each_release(invocation, visit)
     while invocation.releases:  # the next look reads them afresh
         invocation.releases.pop().flush()
-    ending = [(each["namespace"], each["id"]) for each in to_finish]
-    staying = [each for each in visited if each and (each[0]["namespace"], each[0]["group"]) not in ending]
+    staying = [each for each in visited if each and not _is_listed(to_finish, each[0]["namespace"], each[0]["group"])]
     return staying, problems, urgent
 
 
 def _target_of(context: Context) -> Json:
-    """The same for every member of a group, which is ended as a whole."""
+    """A member names its group, which is ended as a whole."""
     record = context.record
-    ref, release_id = (record.group.members[0], record.group.id) if record.group else (context.ref, record.id)
-    stored = context.cluster.get(record_ref(ref)) if ref != context.ref else None
-    is_there = stored and release_id in dig(stored, "data", "release", default="")
-    title = context.title_of(ref if is_there else context.ref)
     in_place_of = dict.fromkeys(("workloads", "helm"), "") if context.request.group else {}
-    return {"namespace": context.ref.namespace, "name": title, "id": release_id, **in_place_of}
+    return {"namespace": context.ref.namespace, "name": context.title, "id": (record.group or record).id, **in_place_of}
+
+
+def _is_listed(to_finish: list[Json], namespace: str, release_id: str) -> bool:
+    return any((each["namespace"], each["id"]) == (namespace, release_id) for each in to_finish)
 
 
 def _group_must_end(context: Context) -> bool:
@@ -96,6 +94,8 @@ def _group_must_end(context: Context) -> bool:
     if not context.record.open or (group := finding.around(context)) is None:
         return False
     live = any(results.presence(member)["run"] == results.LIVE for member in group.members if not member.lease.held)
+    if group.lost and group.first.record.group and group.first.record.group.undoes:
+        return False  # the rollback of a soak is opened again, and never aborted
     behind = any(member.record.advancing for member in group.members) and agreement.outcome(group) is not None
     if behind and not (live and group.lost):  # a live run may be opening their records
         agreement.follow_decision(group)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from .._checks.registry import parse_checks
@@ -10,11 +10,11 @@ from .._errors import Held, Refused
 from .._input import request
 from .._input.request import Request, RunOptions, ScopeOptions
 from .._input.version import Version
+from .._model.documents import dig
 from .._model.kinds import Ref
 from .._release import analysis, holds, ignored, providers, recover, start, versions
 from .._release.begin import SUPERSEDED, begin
 from .._release.context import Context
-from .._release.rollback import require_not_overwritten
 from .._release.sequence import abort_now
 from .._release.steps import ABORT, NOTHING, PREPARE, PROMOTE, SOAK, WAIT, Remaining
 from .._state import decision
@@ -23,6 +23,7 @@ from .._state.invocation import Invocation
 from .._state.record import ABORTED, KEPT, Membership
 from . import agreement, finding, history, requests
 from .group import Group, open_members
+from .opening import together, would_change
 
 _GOING_BACK = (request.UNDO, request.ROLLBACK)
 _MAY_START = (request.RELEASE, request.PROMOTE_FULL)
@@ -47,12 +48,14 @@ class Beginning:
         self._invocation, self._candidates, self._own = invocation, list(candidates), own
         self._everyone = Group(invocation, candidates)
         self._request = invocation.request
+        self._unopened: Membership | None = None  # the group that this run opens again
         self._run, self._command = self._request.run, self._request.run.command or request.RELEASE
 
     def begin(self) -> Begun | None:
         """None if the run names one member, and is to release that alone."""
         self._require_wanted_release()
-        requests.require_images_used(self._candidates, self._request.version)
+        self._everyone.ask([each for each in self._candidates if self._request.version], _require_existence)
+        requests.require_version_used(self._candidates, self._request.version)
         if (current := self._open_group()) and not self._make_way(current):
             return self._go_on(current)
         takers = self._takers()
@@ -120,7 +123,7 @@ class Beginning:
         if agreement.outcome(group) == decision.PROMOTE and goes_back and not went_back:
             cause = ("", "")  # the promotion that is being finished is the one to go back from
         elif unopened and goes_back == went_back:
-            cause = recover.LOST  # a run died between two of their records
+            cause, self._unopened = recover.LOST, group.membership  # a run died between two of their records
         elif self._run.supersede and (not went_back if goes_back else self._is_superseded(group)):
             cause = SUPERSEDED
             self._require_supersedable(group)
@@ -197,14 +200,25 @@ class Beginning:
             return {}
         if self._command in _MAY_START:
             return dict.fromkeys(self._changed(self._candidates))
-        wanted = self._latest_group().membership if self._request.target.id else None
         if self._command == request.RETRY:
             last = history.latest(self._candidates)
             return dict.fromkeys(last if all(each.record.phase == ABORTED for each in last) else [])
-        takers = history.destinations(self._candidates, self._command, self._run.to, wanted.id if wanted else "")
-        if wanted and self._command == request.ROLLBACK and not self._run.to:
-            self._everyone.ask(list(takers), require_not_overwritten)
-        return takers
+        if wanted := self._promotion_to_leave():
+            return history.leaving(self._everyone, wanted)
+        return history.destinations(self._everyone, self._command, self._to())
+
+    def _to(self) -> str | None:
+        return self._run.to or (self._unopened.to if self._unopened else None)
+
+    def _promotion_to_leave(self) -> str:
+        """The id of the group that a rollback names, or whose failed soak it is for."""
+        if self._unopened:
+            return self._unopened.undoes
+        wanted = self._request.target.id if self._command == request.ROLLBACK and not self._run.to else None
+        named = next((each.record for each in self._candidates if wanted and each.is_in(wanted)), None)
+        if named is None or named.group is None:
+            return ""
+        return named.group.undoes or ("" if named.goes_back or named.phase == ABORTED else named.group.id)
 
     def _changed(self, candidates: Sequence[Context]) -> list[Context]:
         self._share_out(candidates, [each.ref for each in self._candidates])
@@ -212,7 +226,7 @@ class Beginning:
         return [each for each, changes in zip(candidates, verdicts, strict=True) if changes]
 
     def _start(self, takers: dict[Context, str | None]) -> Begun:
-        members, others = list(takers), [each for each in self._candidates if each not in takers]
+        members = sorted(takers, key=_has_no_pods)  # the first runs the checks that are for all
         self._share_out(self._candidates, [member.ref for member in members])
         requests.require_scope_used([each.request.scope for each in self._candidates], self._request.scope)
         for member, to in takers.items():
@@ -222,10 +236,16 @@ class Beginning:
             known = providers.for_checks(members[0], fresh=True)
             checks = [check for member in members for check in parse_checks(member.request.plan.checks, known)]
             analysis.require_fallible_soak(checks, soak)
-        group, helm = Group(self._invocation, members), self._request.group.helm if self._request.group else None
-        intent = Membership("", [], self._run.to, helm=helm if self._command not in _GOING_BACK else None)
-        remaining = dict(zip(members, together(group, members, begin, intent), strict=True))
-        return Begun(group, remaining, [*others, *(member for member in members if member not in group.members)])
+        group = Group(self._invocation, members)
+        remaining = dict(zip(members, together(group, members, begin, self._intent(members[0])), strict=True))
+        return Begun(group, remaining, self._outside(group))
+
+    def _intent(self, first: Context) -> Membership:
+        if self._command in _GOING_BACK:
+            return Membership("", [], self._to(), self._promotion_to_leave())
+        asked = self._request.group.helm if self._request.group else None
+        earlier = first.record.group.helm if first.record.group and self._command == request.RETRY else None
+        return Membership("", [], helm=asked or earlier)
 
     def _share_out(self, members: Sequence[Context], peers: list[Ref] | None) -> None:
         def share(member: Context) -> None:
@@ -260,41 +280,15 @@ class Beginning:
         )
 
 
-def together(
-    group: Group, members: Sequence[Context], move: Callable[[Context], Remaining], intent: Membership | None = None
-) -> list[Remaining]:
-    """Hold back the writes of a move until no member has refused. With `intent`, those that open a release join."""
-    before = {member: member.record for member in members}
-    for member in members:
-        member.held_back = []
-    try:
-        remaining = group.ask(members, move)
-    finally:
-        writes = {member: member.held_back or [] for member in members}
-        for member in members:
-            member.held_back = None
-    if intent and (opened := [member for member in members if member.record is not before[member]]):
-        membership = replace(intent, id=opened[0].record.id, members=[member.ref for member in opened])
-        for member in opened:
-            member.record.group, member.invocation.peers = membership, membership.members
-            writes[member].insert(0, member.lease.save)
-        group.members = opened
-    # The first record goes first, so that of two runs that begin at once, one loses before it has written.
-    writers = [member for member in members if writes[member]]
-    for some in filter(None, (writers[:1], writers[1:])):
-        group.among(some, lambda member: [write() for write in writes[member]], watching=False)
-    return remaining
-
-
-def would_change(candidate: Context) -> bool:
-    """Whether a release of the version in its request would have anything to do."""
-    look = candidate.dry_run()
-    version = start.version_to_release(look, look.request.version)
-    if version is None:
+def _require_existence(candidate: Context) -> None:
+    """To be deleted during a release is drift, which aborts it."""
+    if not candidate.record.open:
         start.read_workload(candidate)
-        return False
-    draft = start.draft(look, start.read_workload(look), version, look.request.plan)
-    return not versions.already_runs(look, draft, version)
+
+
+def _has_no_pods(member: Context) -> bool:
+    item = member.cluster.get(member.workload.ref)
+    return 0 in (dig(item, "spec", "replicas"), dig(item, "status", "desiredNumberScheduled"))
 
 
 def _set_run(member: Context, run: RunOptions) -> None:

@@ -8,8 +8,12 @@ from .._errors import Refused
 from .._input.request import ROLLBACK
 from .._release import past
 from .._release.context import Context
+from .._release.rollback import require_not_overwritten
 from .._state.archive import PastRelease
 from .._state.record import PROMOTED, Record
+from .group import Group
+
+_APPLIED = ""  # in the order of promotions
 
 
 def latest(candidates: Sequence[Context]) -> list[Context]:
@@ -18,20 +22,39 @@ def latest(candidates: Sequence[Context]) -> list[Context]:
     return [each for each in candidates if newest.id and _key_of(each.record) == _key_of(newest)]
 
 
-def destinations(candidates: Sequence[Context], command: str, to: str | None, wanted: str) -> dict[Context, str | None]:
-    """Each one's own `rollout_to`. `wanted` is the group that the run names by its id, if any."""
-    if command == ROLLBACK and (last := latest(candidates)) and _is_repeat(last[0].record, to):
-        return dict.fromkeys(last)
-    promotions = {each: [release for release in past.releases(each) if release.took_effect] for each in candidates}
-    if wanted and to is None:
-        return {each: None for each, own in promotions.items() if own and _key(own[0]) == wanted}
+def leaving(named: Group, group_id: str) -> dict[Context, str | None]:
+    """Those whose last promotion is still this group's."""
+    members = [each for each in named.members if (last := past.last_promotion(each)) and _key(last) == group_id]
+    named.ask(members, require_not_overwritten)
+    return dict.fromkeys(members)
+
+
+def overwritten(named: Group) -> list[Context]:
+    """Those that someone has given another version since their last promotion."""
+
+    def is_overwritten(member: Context) -> bool:
+        last, item = past.last_promotion(member), member.cluster.get(member.ref)
+        return bool(last and item and past.is_overwritten(last, member.workload.stable_template(item)))
+
+    verdicts = named.ask(named.members, is_overwritten)
+    return [member for member, verdict in zip(named.members, verdicts, strict=True) if verdict]
+
+
+def destinations(named: Group, command: str, to: str | None) -> dict[Context, str | None]:
+    """Each one's own `rollout_to`. For a rollback, what others have applied since counts as one more promotion."""
+    promotions = {each: [release for release in past.releases(each) if release.took_effect] for each in named.members}
+    if command == ROLLBACK and (last := latest(named.members)) and _is_repeat(last[0].record, to):
+        # One member that has gone back alone has left the others of that promotion behind.
+        left = promotions[last[0]][1:2] if last[0].record.phase == PROMOTED and not last[0].record.group else []
+        return (leaving(named, _key(left[0])) if left and not to else {}) or dict.fromkeys(last)
+    applied = overwritten(named) if command == ROLLBACK else []
     everything = sorted((release for own in promotions.values() for release in own), key=_started, reverse=True)
-    order = list(dict.fromkeys(map(_key, everything)))
+    order = [*[_APPLIED] * bool(applied), *dict.fromkeys(map(_key, everything))]
     kept = None if to is None or to.startswith("-") else _named(everything, to)
     undone = order[: order.index(kept) if kept else _count(order, to or "-1")]
     found: dict[Context, str | None] = {}
     for each, own in promotions.items():
-        if count := sum(_key(release) in undone for release in own):
+        if count := sum(_key(release) in undone for release in own) + (each in applied):
             by_id = next((release.id for release in own if _key(release) == kept), None)
             found[each] = to and (by_id or f"-{count}")
     return found

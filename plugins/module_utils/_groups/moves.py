@@ -11,10 +11,10 @@ from .._release.context import Context
 from .._release.steps import NOTHING, PROMOTE, Remaining
 from .._state.events import SoakFailed
 from .._state.record import FAILED, FINALISING
-from . import agreement
-from .begin import together
+from . import agreement, history
 from .group import Group
 from .move import cause_of
+from .opening import together
 
 
 def promote(group: Group, version: Version | None, write: bool) -> None:
@@ -42,7 +42,11 @@ def soak_all(group: Group) -> bool:
         member.transition(SoakFailed(*cause_of(culprit)))
     group.each(Context.flush)
     intent = replace(membership, to=None, undoes=membership.id, helm=None)
-    return PROMOTE in (each.then for each in together(group, group.members, _roll_back, intent))
+    changed = history.overwritten(group)
+    for member in changed:
+        group.invocation.warn(f"Someone has given {member.ref} another version since, so it is not rolled back.")
+    members = [member for member in group.members if member not in changed]
+    return PROMOTE in (each.then for each in together(group, members, _roll_back, intent))
 
 
 class _SoakFailed(Exception):

@@ -8,9 +8,11 @@ from dataclasses import fields, replace
 from .._checks.target import placeholders_in
 from .._errors import InvalidInput
 from .._input import values
+from .._input.configuration import is_configuration
 from .._input.request import VARIABLES, NamedRoute, Plan, Request, ScopeOptions
-from .._input.version import Version, manifest_of
+from .._input.version import Version, manifest_of, refuse_near_miss, title
 from .._model.documents import Json, dig
+from .._model.references import references
 from .._model.templates import images, labels_of, repository
 from .._release.context import Context
 from .._release.discovery import selects_pods, users_services
@@ -23,8 +25,11 @@ _GENERAL_PLACEHOLDERS = {"namespace", "weight", "started", "now", "window"}
 
 def version_for(member: Context, version: Version | None) -> Version | None:
     """None if no image is for this member, and nothing else was given."""
+    if version and version.manifests and not _defines(version.manifests, member):
+        member.invocation.warn(f"The manifests do not define {member.ref}.")
+        version = replace(version, manifests=None)
     if version is None or version.image is None:
-        return version
+        return None if version == Version() else version
     running = _images_of(member, version)
     own: list[str] | dict[str, str]
     if isinstance(version.image, dict):
@@ -35,7 +40,10 @@ def version_for(member: Context, version: Version | None) -> Version | None:
     return None if share == Version() else share
 
 
-def require_images_used(members: Sequence[Context], version: Version | None) -> None:
+def require_version_used(members: Sequence[Context], version: Version | None) -> None:
+    if version and version.manifests and not any(_defines(version.manifests, member) for member in members):
+        found = ", ".join(map(title, version.manifests[:20]))
+        raise InvalidInput(f"The manifests define none of the workloads. They hold: {found}.")
     if version is None or version.image is None:
         return
     running = [pair for member in members for pair in _images_of(member, version).items()]
@@ -120,9 +128,18 @@ def require_scope_used(shares: Sequence[ScopeOptions], asked: ScopeOptions) -> N
         )
 
 
+def _defines(manifests: list[Json], member: Context) -> bool:
+    """Configuration alone is a version of whatever reads it."""
+    refuse_near_miss(manifests, member.ref)
+    if not all(map(is_configuration, manifests)):
+        return manifest_of(manifests, member.ref) is not None
+    template = dig(member.cluster.get(member.ref), "spec", "template", default={})
+    return any(manifest_of(manifests, ref) for ref in references(template, member.ref.namespace))
+
+
 def _images_of(member: Context, version: Version) -> dict[str, str]:
     item = manifest_of(version.manifests or [], member.ref) or member.cluster.get(member.ref)
-    return images(dig(item, "spec", "template", default={}))
+    return images(dig(item, "spec", "template", default=member.record.stable))
 
 
 def _listed(image: str | list[str]) -> list[str]:

@@ -30,7 +30,9 @@ def overall(results: Sequence[Json]) -> Json:
     worst = min(results, key=lambda result: (_WORST_FIRST.index(result["phase"]), not result["failures"]))
     alike = [result for result in results if result["phase"] == worst["phase"]]
     messages = [result["message"] for result in alike if result["message"]]
-    if worst["phase"] != PROMOTED:  # the others repeat the cause, with the name of the member that had it
+    if worst["phase"] == UNCHANGED:
+        messages = messages[:1]
+    elif worst["phase"] != PROMOTED:  # the others repeat the cause, with the name of the member that had it
         messages = [text for text in messages if not any(text != other and text in other for other in messages)]
     changes = [f"{result['workload']}: {result['change']}" for result in results if result["phase"] != UNCHANGED]
     return {

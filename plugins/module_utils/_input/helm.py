@@ -77,7 +77,8 @@ def _overrides(value: Any, what: str) -> Json:
             raise InvalidInput(f"{what}: {key} names an item of a list. Give the whole list as the value.")
         *path, last = (part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", str(key)))
         layer: Json = {}
-        put(layer, *path, last, value=item)
+        is_long = isinstance(item, int) and abs(item) >= 10**6  # from a file of values, Helm would render 1e+06
+        put(layer, *path, last, value=str(item) if is_long else item)
         nested = _laid_over(nested, layer)
     return nested
 

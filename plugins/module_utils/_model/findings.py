@@ -10,7 +10,7 @@ UNHEALTHY = "unhealthy"  # once accepted, an abort does not wait for stable pods
 
 WINDOW = "window"  # accepted for one run, unlike the others
 
-HELM_HOOKS, UNSTABLE_CHART = "helm_hooks", "unstable_chart"
+HELM_WORDS = HELM_HOOKS, UNSTABLE_CHART, UNSTAGED = ("helm_hooks", "unstable_chart", "unstaged")
 
 # The words of `rollout_ignore`.
 IGNORABLE = (
@@ -19,7 +19,6 @@ IGNORABLE = (
     "dry_run",
     "gateway_feature",
     "gitops",
-    HELM_HOOKS,
     "image_trigger",
     "network_policy",
     "placement",
@@ -33,7 +32,7 @@ IGNORABLE = (
     "stable_endpoint",
     UNHEALTHY,
     "unrouted_service",
-    UNSTABLE_CHART,
+    *HELM_WORDS,
     WINDOW,
 )
 

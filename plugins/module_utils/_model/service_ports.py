@@ -24,6 +24,11 @@ class StagedPorts:
         changed = [port for port, successor in pairs if successor and successor["targetPort"] != port["targetPort"]]
         return any(port["targetPort"] not in declared(template, port["protocol"]) for port in changed)
 
+    def stands_for(self, wanted: Sequence[Json]) -> bool:
+        """Whether it was staged from these ports. Names, and further ports, may have been kept for a route."""
+        leads = [[(port["port"], port["targetPort"]) for port in ports] for ports in (wanted, self.new[: len(wanted)])]
+        return leads[0] == leads[1] and all(port.get("name") == _alias(port) for port in self.new[len(wanted) :])
+
     def give(self, service: Json) -> None:
         service["spec"]["ports"] = [dict(port) for port in self.new]
 
@@ -46,9 +51,9 @@ def keeping(staged: StagedPorts, used: Collection[int | str]) -> StagedPorts:
         if successor and port.get("name") in used and all(port["name"] != each.get("name") for each in new):
             successor["name"] = port["name"]
         if successor and port["port"] in used and all(port["port"] != each["port"] for each in new):
-            successor.setdefault("name", f"port-{successor['port']}")  # several ports need names
+            successor.setdefault("name", _alias(successor))  # several ports need names
             alias = {key: value for key, value in successor.items() if key != "nodePort"}
-            new.append({**alias, "name": f"port-{port['port']}", "port": port["port"]})
+            new.append({**alias, "name": _alias(port), "port": port["port"]})
     return replace(staged, new=new)
 
 
@@ -57,8 +62,17 @@ def with_new_ports(service: Json, staged: Sequence[StagedPorts]) -> Json:
     return {**service, "spec": {**service["spec"], "ports": own.new}} if own else service
 
 
+def names_of(ports: Sequence[Json]) -> set[int | str]:
+    """All that a route may call them."""
+    return {port[key] for port in ports for key in ("name", "port") if port.get(key)}
+
+
 def as_manifest(service: str, ports: list[Json]) -> Json:
     return {"kind": "Service", "metadata": {"name": service}, "spec": {"ports": ports}}
+
+
+def _alias(port: Json) -> str:
+    return f"port-{port['port']}"
 
 
 def _successor(port: Json, old: Sequence[Json], new: Sequence[Json]) -> Json | None:

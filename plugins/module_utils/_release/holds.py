@@ -90,9 +90,13 @@ def take_schedule(context: Context) -> None:
             context.note(events.WindowIgnored(objection))
 
 
+def objection_to_starting(context: Context) -> str | None:
+    request = context.request
+    objection = None if request.run.ignores_window else request.schedule.objection(context.clock.moment())
+    advice = "To go ahead all the same: rollout_ignore=window, with a rollout_reason."
+    return objection and f"{objection} Nothing was changed. {advice}"
+
+
 def refuse_outside_schedule(context: Context) -> None:
-    if not context.request.run.ignores_window and (
-        objection := context.request.schedule.objection(context.clock.moment())
-    ):
-        advice = "To go ahead all the same: rollout_ignore=window, with a rollout_reason."
-        raise Refused(f"{objection} Nothing was changed. {advice}", Held.WINDOW)
+    if objection := objection_to_starting(context):
+        raise Refused(objection, Held.WINDOW)

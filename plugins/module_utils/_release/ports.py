@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._errors import InvalidInput
 from .._input.version import Version, manifest_of
@@ -13,7 +14,7 @@ from .._model.kinds import SERVICE, Ref
 from .._model.ports import declared
 from .._model.scope import LABEL, PRIMARY
 from .._model.selectors import of_labels, selects
-from .._model.service_ports import DETOUR_GROUP, PORTS_GROUP, StagedPorts
+from .._model.service_ports import DETOUR_GROUP, PORTS_GROUP, StagedPorts, names_of
 from .._model.steps import CANARY, STABLE
 from .._model.templates import labels_of
 from .._state import undo
@@ -34,8 +35,24 @@ def plan(workload: Workload, record: Record, version: Version) -> None:
         selector = dig(workload.owners_view(live), "spec", "selector") if live else None
         if selector and selects(of_labels(selector), labels_of(record.stable)):
             old = dig(live, "spec", "ports", default=[])
-            if (new := service_ports.as_stored(_ports_of(manifest, ref), old)) and new != old:
+            wanted = _ports_of(manifest, ref)
+            if dig(live, "spec", "type") not in ("NodePort", "LoadBalancer"):  # the type is left to its owner
+                wanted = [{**port, "nodePort": None} for port in wanted]
+            if (new := service_ports.as_stored(wanted, old)) and new != old:
                 record.ports.append(StagedPorts(name, old, new))
+
+
+def is_staged(workload: Workload, version: Version) -> bool:
+    """Whether these manifests have the ports that the open release is about."""
+    record, now = workload.record, replace(workload.record, ports=[])
+    plan(workload, now, version)
+    shared = {pair.name for pair in record.scope.services if pair.shared}
+    known = {*shared, *(staged.service for staged in record.ports)}
+    for staged in record.ports:
+        manifest = manifest_of(version.manifests or [], ref := _ref(workload.release, staged))
+        if manifest and not staged.stands_for(service_ports.as_stored(_ports_of(manifest, ref), staged.old)):
+            return False
+    return all(staged.service in known for staged in now.ports)
 
 
 def fit_scope(release: Release) -> None:
@@ -57,6 +74,7 @@ def moving(record: Record) -> list[StagedPorts]:
 def findings(workload: Workload) -> Iterator[Finding]:
     record = workload.record
     for staged in record.ports:
+        yield from _routes_findings(workload.release, staged)
         for port in staged.new:
             target = port["targetPort"]
             if isinstance(target, str) and target not in declared(record.canary or record.stable, port["protocol"]):
@@ -69,6 +87,22 @@ def findings(workload: Workload) -> Iterator[Finding]:
             yield Finding(
                 f"{problem}, so with no route it cannot lead to both versions. Switch it at once, with "
                 "`rollout_steps: [{pods: 100%, weight: 0}]`, or declare the old port too, for now."
+            )
+
+
+def _routes_findings(release: Release, staged: StagedPorts) -> Iterator[Finding]:
+    """Helm's upgrade would take out a port that was only kept for a route, and change no route but the chart's."""
+    asked, ref = release.request.group, _ref(release, staged)
+    manifests = asked.manifests if asked and asked.helm else []
+    manifest = manifest_of(manifests, ref)
+    for route in release.record.scope.routes:
+        is_outside = manifest is not None and manifest_of(manifests, route.ref) is None
+        ports = _ports_of(manifest, ref) if is_outside else staged.new
+        used = ports_named_by([release.cluster.get(route.ref) or {}], staged.service) & names_of(staged.old)
+        for port in sorted(map(str, used - names_of(ports))):
+            yield Finding(
+                f"{route.ref} leads to port {port} of Service {staged.service}, which the new version lacks. "
+                "Keep that port beside the new one until the route has been changed."
             )
 
 
@@ -143,6 +177,11 @@ def _ref(release: Release, staged: StagedPorts) -> Ref:
 
 def _ports_of(manifest: Json | None, ref: Ref) -> list[Json]:
     ports = dig(manifest, "spec", "ports", default=[])
-    if not isinstance(ports, list) or not all(isinstance(dig(port, "port"), int) for port in ports):
-        raise InvalidInput(f"{ref}: spec.ports must be a list, in which each entry has a number as its `port`.")
+    if not isinstance(ports, list) or not all(map(_is_a_port, ports)):
+        raise InvalidInput(f"{ref}: write spec.ports like [{{name: http, port: 80, targetPort: 8080}}].")
     return ports
+
+
+def _is_a_port(port: object) -> bool:
+    scalars = isinstance(port, dict) and not any(isinstance(value, (dict, list)) for value in port.values())
+    return scalars and isinstance(dig(port, "port"), int)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
+from .._cluster.access import unless_forbidden
 from .._cluster.client import Cluster
 from .._errors import Refused
 from .._input.version import Version, manifest_of
+from .._model import marks
 from .._model.documents import Json, dig
 from .._model.findings import Permission
 from .._model.kinds import SECRET, SERVICE_ACCOUNT, Kind, Ref
-from .._model.templates import same_version
 from .._state.record import FINALISING, Record
 from .._workloads.claims import CLAIM, claims_of
 from .._workloads.configuration_findings import is_absent
@@ -64,10 +66,21 @@ def close(context: Context) -> None:
             context.journal.give_to_user(ref)
 
 
+def recover(context: Context) -> None:
+    """For a lost record. Outside its namespace, the label would not tell which workload of that name made a thing."""
+    record, namespace, ours = context.record, context.ref.namespace, marks.made_for(context.ref)
+    for kind in filter(context.cluster.serves, (SERVICE_ACCOUNT, CLAIM, _ROLES["Role"], _ROLE_BINDING)):
+        found = unless_forbidden(partial(context.cluster.select_metadata, kind, namespace, ours))
+        for item in found if isinstance(found, list) else ():
+            record.provisions.append(Ref(kind, namespace, item["metadata"]["name"]))
+    record.created += record.provisions
+
+
 def _is_needed_all_the_same(context: Context) -> bool:
-    """Someone may have given the workload a template of their own, which the abort has kept."""
-    item = context.cluster.get(context.workload.ref)
-    return bool(item and not same_version(context.workload.version_in(item), context.record.stable))
+    """Someone may have given a member a template of their own, which the abort has kept."""
+    items = filter(None, map(context.cluster.get, context.invocation.peers or [context.ref]))
+    needs = {ref for item in items for ref in _needs(item["spec"]["template"], context.ref.namespace, [])}
+    return bool(needs & set(context.record.provisions))
 
 
 def _needs(template: Json, namespace: str, manifests: list[Json]) -> Iterator[Ref]:

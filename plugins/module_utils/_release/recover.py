@@ -24,7 +24,7 @@ from .._state.sides import side_name
 from .._workloads.autoscalers import find_autoscaler
 from .._workloads.base import TEMPLATE
 from .._workloads.deployment.scaling import SIZE
-from . import configuration, pins, ports, start
+from . import configuration, pins, ports, provisions, start
 from .context import Context
 from .discovery import LEAST_SETTLE, default_settle, discover, selects_pods
 
@@ -56,6 +56,7 @@ def recover(context: Context) -> bool:
     record.scope.twins = left
     record.created += [twin.ref for twin in left if twin.ref not in record.created]
     configuration.recover(context)
+    provisions.recover(context)
     if switched := _switched(context, services):
         record.scope.settle = max(record.scope.settle, LEAST_SETTLE)
     record.scope.routes += [Route(ref, Selector.name, [ref.name]) for ref in switched]

@@ -21,7 +21,7 @@ from .._model.templates import (
     with_restart_mark,
 )
 from .._state.record import Record
-from . import configuration
+from . import configuration, ports
 from .context import Context
 
 
@@ -85,6 +85,8 @@ def is_open_version(context: Context, version: Version) -> bool:
     if request_digest(version) != record.request:
         item = context.cluster.get(context.ref)
         if not (item and same_version(resolve(context, item, record.stable, version), record.canary)):
+            return False
+        if context.invocation.peers and version.manifests and not ports.is_staged(workload, version):
             return False
     elif version.template and record.promoted:
         return True  # an undo, whose backups may have gone by now

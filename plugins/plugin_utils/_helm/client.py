@@ -49,30 +49,34 @@ class Helm:
 
     def render(self, upgrade: Upgrade) -> Json:
         """The release as the upgrade would record it. The chart's `lookup` sees the cluster."""
-        return self._upgrade(upgrade, "--dry-run=server")
+        return self._upgrade(upgrade, "--dry-run=server", self._patience)
 
     def upgrade(self, upgrade: Upgrade) -> Json:
-        return self._upgrade(upgrade)
+        """Helm keeps the time itself: killed half way, it would refuse every later upgrade."""
+        return self._upgrade(upgrade, f"--timeout={self._patience:.0f}s", None)
 
     def deployed(self, release: str) -> Json:
-        return {**self._call(["status"], [release]), **self._call(["get", "metadata"], [release])}
+        status, metadata = (
+            self._call(words, [release], [], self._patience) for words in (["status"], ["get", "metadata"])
+        )
+        return {**status, **metadata}
 
-    def _upgrade(self, upgrade: Upgrade, *flags: str) -> Json:
+    def _upgrade(self, upgrade: Upgrade, flag: str, seconds: float | None) -> Json:
         # With no values at all, Helm would reuse the earlier ones unasked.
-        words = ["upgrade", *flags, "--reuse-values" if upgrade.reuse_values else "--reset-values"]
+        words = ["upgrade", flag, "--reuse-values" if upgrade.reuse_values else "--reset-values"]
         words += [f"--version={upgrade.version}"] * bool(upgrade.version)
-        return self._call(words, [upgrade.release, upgrade.chart], upgrade.values)
+        return self._call(words, [upgrade.release, upgrade.chart], upgrade.values, seconds)
 
-    def _call(self, words: list[str], names: list[str], values: list[str] | None = None) -> Json:
+    def _call(self, words: list[str], names: list[str], values: list[str], seconds: float | None) -> Json:
         with contextlib.ExitStack() as stack:
-            files = [stack.enter_context(_programs.nameless_file(text)) for text in (self._kubeconfig, *(values or ()))]
+            files = [stack.enter_context(_programs.nameless_file(text)) for text in (self._kubeconfig, *values)]
             flags = [f"--kubeconfig=/dev/fd/{files[0]}", *(f"--values=/dev/fd/{file}" for file in files[1:])]
             arguments = [self._program, *words, *flags, f"--namespace={self.namespace}", "--output=json", "--", *names]
             try:
-                printed = _programs.run(arguments, self._environment, self._patience, files)
+                printed = _programs.run(arguments, self._environment, seconds, files)
                 return dict(json.loads(printed[printed.rfind("\n{") + 1 :]))  # a pull reports itself first
             except _programs.ProgramFailed as failure:
-                raise _programs.ProgramFailed(_without_values(str(failure), values or [])) from None
+                raise _programs.ProgramFailed(_without_values(str(failure), values)) from None
             except ValueError:
                 raise _programs.ProgramFailed("it printed no JSON. Use Helm 3.13 or later") from None
 

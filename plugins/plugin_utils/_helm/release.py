@@ -12,14 +12,15 @@ from ...module_utils._commands.module import Module
 from ...module_utils._errors import InvalidInput, Refused, RolloutError, UpgradeFailed
 from ...module_utils._input import request, values
 from ...module_utils._input.helm import HelmOptions, parse_helm
-from ...module_utils._input.version import parse_manifests, title
+from ...module_utils._input.version import parse_manifests
 from ...module_utils._input.yaml_text import load_documents, text_of
 from ...module_utils._model.documents import Json, dig, merged
-from ...module_utils._model.findings import HELM_HOOKS, UNSTABLE_CHART
+from ...module_utils._model.findings import UNSTABLE_CHART
 from ...module_utils._release.steps import NOTHING, PROMOTE, SOAK
 from .. import _files
 from .._local import run_here, within
 from .._programs import ProgramFailed
+from . import preflight
 from .client import Helm, Upgrade
 
 _RENDERING = (request.RELEASE, request.PROMOTE_FULL, request.RESUME, request.RETRY)
@@ -40,7 +41,10 @@ def prepare(given: object, options: Json, environment: Json, find: Find, is_loca
         raise InvalidInput("rollout_helm runs Helm on the controller. Use a local connection, and its own Python.")
     _refuse_rivals(options)
     files = [find(each, "helm: values") if isinstance(each, str) else None for each in asked.values]
-    texts = [_read(path) if path else json.dumps(each) for path, each in zip(files, asked.values, strict=True)]
+    texts = [
+        _read(path) if path else json.dumps(each, ensure_ascii=False)
+        for path, each in zip(files, asked.values, strict=True)
+    ]
     upgrade = Upgrade(asked.release, _chart(asked, find), asked.version, texts, asked.reuse_values)
     parsed = request.parse_request({name: options.get(name) for name in ("wait_timeout", "ignore", "reason")})
     with within(environment):
@@ -48,13 +52,16 @@ def prepare(given: object, options: Json, environment: Json, find: Find, is_loca
         rendered = _render(helm, upgrade)
         if not upgrade.chart.startswith("/"):  # the repository may get a newer chart meanwhile
             upgrade = replace(upgrade, version=rendered["chart"]["metadata"]["version"])
-        _judge(rendered, _render(helm, upgrade), parsed.scope.ignore)
-    options["definition"] = _manifests(rendered, helm.namespace)
+        findings = preflight.findings(rendered, _render(helm, upgrade), _deployed(helm, asked.release), helm.namespace)
+    preflight.judge(asked.release, findings, parsed.scope.ignore)
+    is_unstable = UNSTABLE_CHART in findings
+    if not is_unstable or values.unset(dig(options, "id")):  # else it could never be that release's version again
+        options["definition"] = _manifests(rendered, helm.namespace)
     options["upgrade"].update(chart=upgrade.chart, version=upgrade.version, values=files, reuse=asked.reuse_values)
     connection = {name: options.get(name) for name in (*credentials.OPTIONS, "namespace", "wait_timeout")}
     return {
         **{"upgrade": asdict(upgrade), "options": connection, "environment": environment},
-        **{"patience": parsed.run.wait_timeout, "is_unstable": UNSTABLE_CHART in parsed.scope.ignore},
+        **{"patience": parsed.run.wait_timeout, "is_unstable": is_unstable, "ignored": [*findings]},
     }
 
 
@@ -65,15 +72,17 @@ def is_due(plan: Json) -> bool:
     return bool(plan["then"] == NOTHING or (plan["then"] in (PROMOTE, SOAK) and not plan["release"]["goes_back"]))
 
 
-def upgrade(prepared: Json, has_promoted: bool, session: Json) -> int | None:
+def upgrade(prepared: Json, plan: Json, session: Json) -> int | None:
     """Returns the new revision, or None if Helm has this version already."""
-    wanted = Upgrade(**prepared["upgrade"])
+    wanted, has_promoted = Upgrade(**prepared["upgrade"]), bool(plan["id"])
     try:
         with within(prepared["environment"]):
             helm = Helm(prepared["options"], prepared["patience"])
             rendered = helm.render(wanted)
             if _is_deployed(rendered, helm.deployed(wanted.release)):
                 return None
+            if plan["outside_window"]:
+                raise RolloutError(plan["outside_window"])
             if not (has_promoted and prepared["is_unstable"]):
                 _require_nothing_to_roll(prepared, _manifests(rendered, helm.namespace), session)
             return int(helm.upgrade(wanted)["version"])
@@ -123,28 +132,11 @@ def _render(helm: Helm, wanted: Upgrade) -> Json:
     return rendered
 
 
-def _judge(rendered: Json, again: Json, ignore: list[str]) -> None:
-    first, second = (parse_manifests(each["manifest"], "helm") for each in (rendered, again))
-    hooks = [
-        f"{hook['kind']} {hook['name']}" for hook in rendered.get("hooks") or [] if "pre-upgrade" in hook["events"]
-    ]
-    findings = {}
-    if unstable := [title(manifest) for manifest in first if manifest not in second]:
-        findings[UNSTABLE_CHART] = (
-            f"The chart renders {', '.join(unstable)} differently each time, so the upgrade would not apply what was "
-            "released. Give what it generates as a value, or have it `lookup` what exists."
-        )
-    if hooks:
-        findings[HELM_HOOKS] = (
-            f"The chart has pre-upgrade hooks, which would run only after the traffic has moved: {', '.join(hooks)}. "
-            "Do their work first, as in a pre_release hook."
-        )
-    if lines := [
-        f"\n- {text} To accept this: rollout_ignore={word}." for word, text in findings.items() if word not in ignore
-    ]:
-        raise Refused(
-            f"Refused for the Helm release {rendered['name']}; nothing was changed:{''.join(lines)}", "preflight"
-        )
+def _deployed(helm: Helm, release: str) -> Json:
+    try:
+        return helm.deployed(release)
+    except ProgramFailed as failure:
+        raise InvalidInput(f"Helm cannot read its release {release}: {failure}") from None
 
 
 def _manifests(rendered: Json, namespace: str) -> list[Json]:
