@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from datetime import datetime
-
 import pytest
 
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import epoch_seconds
 from tests.sandbox import Cluster
 from tests.support import fleet, groups, manifests
 from tests.support.app import SAFE_DRAIN, SAFE_SETTLE, App, ended
@@ -114,7 +113,7 @@ def test_a_failure_in_the_second_cluster_rolls_the_first_back(app, tmp_path, exa
         assert (east["reason"], east["stable"]["images"]) == ("fleet_failed", {"web": "shop:v1"})
         assert east["message"].startswith("The release failed on west.")
         promoted = next(entry["time"] for entry in east["history"] if entry["event"] == "promoted")
-        assert (datetime.fromisoformat(west["started"]) - datetime.fromisoformat(promoted)).total_seconds() >= 4
+        assert epoch_seconds(west["started"]) - epoch_seconds(promoted) >= 4
         assert (load.failed, set(load.versions)) == ([], {"v1", "v2"})
         app.assert_clean("shop:v1")
         other.assert_clean("shop:v1")

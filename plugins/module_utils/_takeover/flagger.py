@@ -100,7 +100,7 @@ def _hand_back(plan: Plan, ref: Ref, primary_ref: Ref, label: str) -> None:
         if not _is_used(plan, copy, primary_ref):
             plan.delete(Stage.DELETE, copy, f"Flagger's copy of {copies[copy]}")
     plan.delete(Stage.DELETE, primary_ref, "Flagger's copy of the Deployment")  # last: a later run finds the rest by it
-    for name in {services.primary, old[label]}:
+    for name in dict.fromkeys((services.primary, old[label])):
         successor.check_mentions(plan, ref, name, name.removesuffix(PRIMARY_SUFFIX))
 
 
