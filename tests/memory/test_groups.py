@@ -423,6 +423,16 @@ def test_check_mode_shows_every_plan_and_writes_nothing(three):
     assert three.versions() == before
 
 
+def test_a_large_group_shares_its_lists_of_routes(app):
+    names = [f"part{number}" for number in range(6)]
+    app.install(*groups.objects(app.namespace, *names, replicas=1))
+    with app.intercept() as calls:
+        run = app.run("release", workload=None, workloads=names, image=images(*names), steps=[50])
+    assert phases(run) == dict.fromkeys(names, "promoted")
+    assert 0 < sum(call.path.endswith("/v1/grpcroutes") for call in calls.calls) < len(names)
+    groups.assert_all_run(app, "v2")
+
+
 def test_members_share_one_route(app):
     names = ("web", "api", "jobs")
     shared = groups.route(app.namespace, "web")

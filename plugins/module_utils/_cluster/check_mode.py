@@ -13,6 +13,7 @@ from .._model.marks import PREFIX
 from .._model.selectors import as_query, selects
 from .._model.templates import annotations_of, labels_of
 from .client import MERGE, Cluster, Selection
+from .crowd import Crowd
 from .transport import Transport
 
 
@@ -23,7 +24,7 @@ class CheckModeCluster(Cluster):
         super().__init__(transport)
         self._overlay = overlay  # by path; None for a deleted object
 
-    def beside(self) -> Cluster:
+    def beside(self, crowd: Crowd | None = None) -> Cluster:
         return CheckModeCluster(self.transport, self._overlay)
 
     def overlay(self) -> dict[str, Json | None]:

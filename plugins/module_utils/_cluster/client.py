@@ -17,6 +17,7 @@ from .._model.marks import FIELD_MANAGER
 from .._model.selectors import as_query
 from .carrier import Call, Reply
 from .clock import Clock
+from .crowd import Crowd
 from .parallel import side_by_side
 from .resources import Resources
 from .transport import JSON, Transport
@@ -65,11 +66,14 @@ class Cluster:
         self._recent: dict[Ref, Json | None] = {}  # as the API server answered
         self._watched: dict[Ref, Json | None] = {}  # as a watch had them, which may lag
         self._holding = False
+        self._crowd: Crowd | None = None
         self._ahead: dict[Hashable, Any] = {}  # lists and reviews that were read ahead, or their refusals
 
-    def beside(self) -> Cluster:
-        """A client of the same cluster for another thread."""
-        return Cluster(self.transport)
+    def beside(self, crowd: Crowd | None = None) -> Cluster:
+        """A client of the same cluster for another thread. In a crowd calls cost more than round trips."""
+        other = Cluster(self.transport)
+        other.resources, other._crowd = self.resources, crowd
+        return other
 
     def fetch(self, ref: Ref) -> Json | None:
         """The object as it is now."""
@@ -136,6 +140,8 @@ class Cluster:
 
     def leave_reads(self, topic: Hashable, wanted: Sequence[Ref | Selection]) -> None:
         """Tell the run's next task what it will need. The carrier may fetch that while the task starts."""
+        if self._crowd:
+            return
         self.transport.carrier.remember(topic, wanted)
         self.transport.carrier.carry_ahead(topic, {each: self._call_for(each) for each in wanted})
 
@@ -159,7 +165,7 @@ class Cluster:
         """The answer that was read ahead, or else a new one."""
         if (found := self._ahead.get(question)) is None:
             try:
-                found = ask()
+                found = self._ask(question, ask)
             except ApiError as error:
                 if error.status != 403:
                     raise
@@ -232,6 +238,13 @@ class Cluster:
         self.changed.clear()
         self.forget()
 
+    def _ask(self, question: Hashable, ask: Callable[[], T]) -> Any:
+        """A list by labels is of one workload's objects, which no other client asks for."""
+        selection = question if isinstance(question, Selection) else None
+        if self._crowd is None or (selection and selection.labels):
+            return ask()
+        return self._crowd.answer(question, selection.kind if selection else None, ask)
+
     def _holds(self, wanted: Ref | Selection) -> bool:
         return wanted in self._recent or wanted in self._watched or wanted in self._ahead
 
@@ -241,6 +254,7 @@ class Cluster:
                 read()
 
         worthwhile = self._views is None and self.transport.answering and not self.transport.is_hasty
+        worthwhile = worthwhile and self._crowd is None
         return [partial(attempt, read) for read in reads] if worthwhile else []
 
     def _read_all(self, wanted: Sequence[Ref | Selection]) -> None:
@@ -292,6 +306,8 @@ class Cluster:
         """A watch may lag behind our own write, so the next read lists again."""
         self._recent.pop(ref, None)
         self._watched.pop(ref, None)
+        if self._crowd:
+            self._crowd.outdate(ref.kind)
         for question in list(self._ahead):  # a controller may act on any write but that to a ConfigMap
             if ref.kind != CONFIG_MAP or (isinstance(question, Selection) and question.kind == CONFIG_MAP):
                 self._ahead.pop(question, None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 
 from .._errors import ApiError
@@ -21,12 +22,17 @@ class Resources:
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
+        self._turn = threading.Lock()  # a group's members share it
         self._groups: Json | None = None
         self._plurals: dict[str, set[str]] = {}  # by API version
         self._versions: set[str] = set()
         self._listable: dict[Kind, bool] | None = None
 
     def load(self) -> Json:
+        with self._turn:
+            return self._load()
+
+    def _load(self) -> Json:
         if self._groups is None:
             answer = self._transport.request("GET", "/apis", "the list of API groups", accept=_ALL_AT_ONCE)
             for kind, _namespaced, _entry in _aggregated(answer) if "items" in answer else ():

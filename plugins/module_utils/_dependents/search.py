@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from .shapes import NAMESPACE_NAME, Dependent, Namespace, read_dependent, terms_
 MOST_OBJECTS = 2500  # of one kind that the catalog does not know
 _PATIENCE = 6.0  # with such a kind, whose webhook or server may be down
 _NAMESPACE = Kind("v1", "Namespace", "namespaces")
+_ONE_AT_A_TIME = threading.Lock()  # so that the members of a group share the answer too
 _IS_TWIN = {"key": marks.TWIN, "operator": "Exists"}
 
 
@@ -42,9 +44,10 @@ class _Listing:
 
 def search(invocation: Invocation, namespace: str) -> Found:
     """It reads past the overlay of check mode, so that a dry run shares the answer."""
-    found = invocation.searches.get(namespace)
-    if not isinstance(found, Found):
-        found = invocation.searches[namespace] = _search(invocation.cluster, namespace)
+    with _ONE_AT_A_TIME:
+        found = invocation.searches.get(namespace)
+        if not isinstance(found, Found):
+            found = invocation.searches[namespace] = _search(invocation.cluster, namespace)
     return found
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
+from .._cluster.crowd import Crowd
 from .._errors import Refused
 from .._model.kinds import Ref
 from .._release import finish
@@ -21,6 +22,8 @@ from .move import JointMove, as_groups, cause_of
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
+
+_CROWD = 5  # members
 
 
 class Group:
@@ -55,6 +58,8 @@ class Group:
         if not self.first.invocation.peers:
             return [move(member) for member in members]
         joint = self._run(members, move, watching)
+        for member in members:  # the others may have written what it has read
+            member.cluster.forget()
         if joint.aborted:  # some may have been done before they heard of it
             self.abort(*cause_of(joint.aborted))
         if joint.errors:
@@ -126,10 +131,11 @@ def open_members(
 ) -> list[Context]:
     """Read the records side by side. Each member has a client of its own, since waits belong to one thread."""
     opened: dict[Ref, Context | Exception] = {}
+    crowd = Crowd(invocation.clock) if len(refs) >= _CROWD else None
 
     def read(ref: Ref) -> None:
         try:
-            opened[ref] = Context(_invocation_for(invocation, refs), ref, drivers)
+            opened[ref] = Context(_invocation_for(invocation, refs, crowd), ref, drivers)
         except Exception as error:
             opened[ref] = error
 
@@ -142,9 +148,9 @@ def open_members(
     return [member for ref in refs if isinstance(member := opened[ref], Context)]
 
 
-def _invocation_for(whole: Invocation, peers: Sequence[Ref]) -> Invocation:
+def _invocation_for(whole: Invocation, peers: Sequence[Ref], crowd: Crowd | None) -> Invocation:
     request = whole.request
-    own = replace(whole, cluster=whole.cluster.beside(), peers=list(peers))
+    own = replace(whole, cluster=whole.cluster.beside(crowd), peers=list(peers))
     own.request = replace(request, target=replace(request.target, id=None))
     own.actions, own.diffs, own.releases = whole.actions, whole.diffs, whole.releases
     return own
