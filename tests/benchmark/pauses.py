@@ -16,7 +16,7 @@ from tests.support.operations import await_pause
 from tests.support.waiting import wait_for
 
 GOOD_SAMPLES = 2
-PAUSE = 60
+PAUSE = 30
 EDGE = 2  # the seconds in which a pause lists and begins to watch, or records its step
 
 

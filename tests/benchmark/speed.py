@@ -69,8 +69,11 @@ def measure(sandbox: Sandbox, runs: int) -> Table:
     images = (f"shop:v{number}" for number in itertools.count(2))
     with fresh_app(sandbox) as app, Line(sandbox, 0) as line:
         app.install_web(replicas=PODS)
-        for way_there in (None, line):  # to warm the caches: kubernetes.core keeps one for each address
-            take_turns(app, images, 1, way_there)
+        # To warm the caches. kubernetes.core keeps one for each address.
+        for release, way in ((collection, sandbox), (kubernetes_core, sandbox), (kubernetes_core, line)):
+            release(app, image := next(images), way.kubeconfig)
+            await_rest(app, image, PODS)
+        line.take_counts()
         near = take_turns(app, images, runs, None)
         line.round_trip = FAR
         far = take_turns(app, images, runs, line)
