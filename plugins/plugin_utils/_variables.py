@@ -61,7 +61,7 @@ def stray_words(variables: Mapping[str, Any]) -> Finding | None:
 
 def _meant_for_us(name: str) -> bool:
     """It has our prefix, or a slip in the prefix before one of our names."""
-    prefix, _separator, rest = name.lower().replace("-", "_").partition("_")
+    prefix, _separator, rest = values.as_key(name).partition("_")
     if prefix == "rollout":
         return bool(rest)
     return f"rollout_{rest}" in INPUTS and bool(difflib.get_close_matches(prefix, ["rollout"], cutoff=0.85))

@@ -168,7 +168,7 @@ def test_the_api_server_accepts_the_watchdog_cronjob(terminal, namespace):
     assert printed.count("created (server dry run)") == 4
 
 
-@from_page("docs/recipes.md", variables="helm_upgrade.yml")
+@from_page("docs/helm.md", variables="helm_upgrade.yml")
 def test_the_upgrade_is_the_promotion(app, terminal, variables):
     install_chart(app, terminal.folder, {"image": "shop:v1"}, "{{ .Values.image }}")
     app.install(manifests.http_route(app.namespace))
@@ -176,7 +176,7 @@ def test_the_upgrade_is_the_promotion(app, terminal, variables):
     assert (helm_values(terminal), app.image()) == ({"image": "shop:v2"}, "shop:v2")
 
 
-@from_page("docs/recipes.md", variables="git_commit.yml")
+@from_page("docs/helm.md", variables="git_commit.yml")
 def test_the_commit_is_the_promotion(app, terminal, variables):
     app.install_web(replicas=1)
     (terminal.folder / "web.yml").write_text(yaml.safe_dump(manifests.deployment(app.namespace, replicas=1)))
@@ -239,7 +239,7 @@ def test_a_fleet_goes_in_waves_through_its_contexts(app, terminal, inventory, co
 
 
 @from_page("docs/access.md", grant="kubectl apply", log_in="K8S_AUTH_HOST")
-@from_page("docs/reports.md", status="ansible-playbook", table="WORKLOAD")
+@from_page("docs/output.md", status="ansible-playbook", table="WORKLOAD")
 def test_the_example_account_logs_in_by_environment_and_reads_the_status(app, terminal, grant, log_in, status, table):
     app.install_web(replicas=1).wait_at(50)
     terminal.output_of(grant.text)
@@ -256,7 +256,7 @@ def test_the_example_account_logs_in_by_environment_and_reads_the_status(app, te
 
 @pytest.mark.parametrize(
     "example",
-    [block("docs/pins.md", "deployment/web"), block("docs/pins.md", "statefulset/web")],
+    [block("docs/workloads.md", "deployment/web"), block("docs/workloads.md", "rollout_routes")],
     ids=["Deployment", "StatefulSet"],
 )
 def test_a_release_with_a_pin(app, example):
@@ -269,7 +269,7 @@ def test_a_release_with_a_pin(app, example):
 
 
 @from_page("docs/checks.md", overview="rollout_providers")
-@from_page("docs/metrics.md", query="prometheus:")
+@from_page("docs/check-kinds.md", query="prometheus:")
 @from_page("docs/compare.md", comparisons="compare:")
 def test_prometheus_accepts_the_queries_and_the_api_server_the_job(app, overview, query, comparisons):
     """The sandbox's pods export no metrics of their own, so this is as far as the preflight."""
@@ -287,7 +287,7 @@ def test_prometheus_accepts_the_queries_and_the_api_server_the_job(app, overview
     assert "Check errors cannot run" in ended(rehearse(query.replacing({"[1m]": "[1m"})), "refused")["message"]
 
 
-@from_page("docs/http-and-jobs.md", http="json_path", job="job:")
+@from_page("docs/check-kinds.md", http="json_path", job="job:")
 def test_the_http_and_job_checks_pass(app, http, job):
     app.install_web(replicas=1)
     with MockServer(lambda seen: (200, {"queues": [{"depth": 12}]})) as queue:

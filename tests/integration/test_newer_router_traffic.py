@@ -90,7 +90,7 @@ def test_a_plain_ingress_is_split_with_its_middleware_and_tls_and_leaves_its_nei
 
 
 @pytest.mark.soak
-@from_page("docs/traefik-ingress.md", routes="api_url")
+@from_page("docs/router-notes.md", routes="api_url")
 def test_a_plain_ingress_mirrors_sticks_and_is_confirmed_by_the_api_and_judged_by_its_metrics(app, routes):
     NEWER_EXAMPLES["traefik_ingress"].install(app)
     variables = routes.replacing({"http://traefik.kube-system:8080": app.sandbox.traefik_api_url}).variables()

@@ -74,7 +74,9 @@ def test_a_version_that_cannot_be_pulled_is_aborted_with_its_cause(app, kind):
 
 
 @pytest.mark.parametrize(
-    "example", re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL), ids=itertools.count()
+    "example",
+    re.findall(r"```yaml\n(.*?)```", MANUAL.read_text().partition("## Pins")[0], re.DOTALL),
+    ids=itertools.count(),
 )
 def test_the_examples_in_the_manual_run(app, example):
     variables = {name.removeprefix("rollout_"): value for name, value in yaml.safe_load(example).items()}

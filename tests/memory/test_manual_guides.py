@@ -74,7 +74,7 @@ def test_a_ci_job_fails_until_the_version_is_live(app, command):
     ended(run(app, *command.commands()), "promoted")
 
 
-@from_page("docs/windows.md", example="rollout_windows:", override="rollout_ignore")
+@from_page("docs/policy.md", example="rollout_windows:", override="rollout_ignore")
 def test_windows_and_their_override(app, example, override):
     schedule = parse_schedule(example.variables())
     allowed = {"2026-06-01T07:00": True, "2026-06-01T14:00": False, "2026-06-07T01:59": True, "2027-01-04T10:00": False}
@@ -85,7 +85,7 @@ def test_windows_and_their_override(app, example, override):
     ended(run(app, *override.commands(), freezes=always), "promoted")
 
 
-@from_page("docs/notifications.md", example="rollout_notify")
+@from_page("docs/output.md", example="rollout_notify")
 def test_both_providers_hear_of_the_start_and_the_end(app, example):
     with MockServer() as slack, MockServer() as audit:
         keys = {"type": "slack", "url": slack.url}

@@ -49,7 +49,7 @@ def operate_certificates(app) -> None:
     app.clock.when(lacking, act)
 
 
-@from_page("docs/openshift.md", command="ansible-playbook")
+@from_page("docs/router-notes.md", command="ansible-playbook")
 def test_the_guides_command_promotes(app, command):
     EXAMPLE.install(app)
     ((playbook, variables),) = command.commands()

@@ -80,14 +80,14 @@ def test_a_background_check_delays_no_step_unless_it_has_no_data(app, server):
     assert [(each["verdict"], each["samples"]) for each in result["checks"]] == [("no_data", [])]
 
 
-@from_page("docs/sampling.md", counted="samples: 3")
+@from_page("docs/checks.md", counted="samples: 3")
 def test_the_counted_example(app, server, counted):
     changes = {'service: "${namespace}/${canary_service}:80"': f'url: "{server.url}"', "5s": "10ms", "0.01": "5"}
     ended(app.run("release", **counted.replacing(changes).variables()), "promoted")
     assert [seen.path for seen in server.seen].count("/readyz") == 3
 
 
-@from_page("docs/sampling.md", ordered="abort_if")
+@from_page("docs/checks.md", ordered="abort_if")
 def test_a_sequence_asks_in_order_and_waits_at_its_gate(app, server, ordered):
     answers = {
         "/stop": in_turn((403, "")),

@@ -18,7 +18,7 @@ def quiet_service(app):
     return app
 
 
-@from_page("docs/logs-and-load.md", example="rollout_load")
+@from_page("docs/check-kinds.md", example="rollout_load")
 def test_a_canary_that_logs_a_stack_trace_is_aborted(quiet, example):
     variables = example.variables()
     variables["checks"][0]["interval"] = 1
@@ -32,7 +32,7 @@ def test_a_canary_that_logs_a_stack_trace_is_aborted(quiet, example):
 
 
 @pytest.mark.soak
-@from_page("docs/logs-and-load.md", example="rollout_load")
+@from_page("docs/check-kinds.md", example="rollout_load")
 def test_load_tells_a_bad_version_from_a_good_one(quiet, example):
     bad = ended(quiet.play("release", image=image("v2-errors20"), pause=5, **example.variables()), "aborted")
     assert "Check load failed" in bad["message"]

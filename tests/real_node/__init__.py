@@ -1,1 +1,1 @@
-"""A one-node cluster with a real kubelet, container runtime, kube-proxy, scheduler and DNS. See docs/real-node.md."""
+"""A one-node cluster with a real kubelet, container runtime, kube-proxy, scheduler and DNS. See docs/sandbox.md."""

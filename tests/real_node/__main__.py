@@ -1,4 +1,4 @@
-"""Run commands in a one-node cluster with a real kubelet. See docs/real-node.md."""
+"""Run commands in a one-node cluster with a real kubelet. See docs/sandbox.md."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ READ_BY = {
     ("docs/primary.md", "rollout_strategy"): "test_primary_release.py",
     ("docs/routers.md", "rollout_steps"): "test_router_traffic.py",
     ("docs/routers.md", "rollout_routes"): "test_router_traffic.py",
-    ("docs/workloads.md", "statefulset/web"): "test_workload_contract.py",
+    ("docs/workloads.md", "rollout_abort_steps"): "test_workload_contract.py",
     ("docs/workloads.md", "daemonset/web"): "test_workload_contract.py",
 }
 # docs/limits.md tells the reader of these.

@@ -25,6 +25,7 @@ from ansible_collections.progressive.delivery.plugins.module_utils._routers impo
 from ansible_collections.progressive.delivery.plugins.module_utils._routers.registry import DISCOVERED
 from ansible_collections.progressive.delivery.plugins.module_utils._state import archive
 from ansible_collections.progressive.delivery.plugins.module_utils._state.record import MAX_HISTORY
+from ansible_collections.progressive.delivery.plugins.plugin_utils._manifests import MAX_FILES
 from ansible_collections.progressive.delivery.plugins.plugin_utils._variables import _HOOKS, INPUTS
 from tests.sandbox.processes import ROOT
 from tests.support.examples import EXAMPLES, example_objects
@@ -59,7 +60,10 @@ def test_the_reference_has_every_playbook_hook_policy_key_and_notification_forma
     assert documented("variables.md", "Playbooks") == PLAYBOOKS
     assert documented("policy.md", "What it may set") == {f"rollout_{name}" for name in policy.ALLOWED}
     assert re.findall(r"^\| `(\w+)` \|", read("docs/hooks.md"), re.MULTILINE) == list(_HOOKS)
-    assert re.findall(r"^\| `(\w+)` \|", read("docs/notifications.md"), re.MULTILINE) == ["type", *FORMATS]
+    assert re.findall(r"^\| `(\w+)` \|", read("docs/output.md").partition("## Notifications")[2], re.MULTILINE) == [
+        "type",
+        *FORMATS,
+    ]
 
 
 @pytest.mark.parametrize("name", sorted(PLAYBOOKS))
@@ -79,6 +83,8 @@ def test_the_preflight_page_has_every_word_that_can_be_ignored():
     ("row", "limit"),
     [
         ("Steps", steps.MAX_STEPS),
+        ("Workloads in a group", request.MAX_MEMBERS),
+        ("Files in a folder of manifests", MAX_FILES),
         ("Checks in one step", MAX_CHECKS),
         ("Entries in one `match`", matches.MAX_MATCHES),
         ("Manifests", yaml_text.MAX_BYTES >> 20),

@@ -135,7 +135,7 @@ def secret_map(value: Any, what: str) -> Json:
 def secret_settings(given: Json, what: str, known: Collection[str]) -> Json:
     """As `values.mapping`. A slip in YAML turns a credential into a key, so such a key is not shown."""
     for key, value in given.items():
-        if key.lower().replace("-", "_") not in known and (value is None or not _SETTING.fullmatch(key)):
+        if values.as_key(key) not in known and (value is None or not _SETTING.fullmatch(key)):
             raise InvalidInput(
                 f"{what}: a key has no value, or is no name. Put a space after each colon, and a value that has a "
                 "comma in quotes."

@@ -9,7 +9,7 @@ from typing import TypeVar
 from .._errors import InvalidInput, Refused
 from .._groups import agreement, finding
 from .._groups.group import Group, open_members
-from .._input.request import GroupOptions
+from .._input.request import MAX_MEMBERS, GroupOptions
 from .._input.version import describes
 from .._model import marks
 from .._model.documents import Json
@@ -71,6 +71,10 @@ def _in_manifests(invocation: Invocation, asked: GroupOptions) -> list[Ref]:
             existing = {item["metadata"]["name"] for item in cluster.select_metadata(kind, namespace, {})}
             refs += [Ref(kind, namespace, name) for name in existing]
     defined = dict.fromkeys(ref for manifest in asked.manifests for ref in refs if describes(manifest, ref))
+    if len(defined) > MAX_MEMBERS:
+        raise InvalidInput(
+            f"The manifests define {len(defined)} workloads, and a group may have {MAX_MEMBERS}. Split them."
+        )
     if not defined:
         raise InvalidInput(
             f"The manifests define no workload that exists in the namespace {namespace}. Check rollout_namespace. "

@@ -63,8 +63,13 @@ def object_name(value: Any, what: str) -> str:
     return name
 
 
+def as_key(word: str) -> str:
+    """`Failure-Limit` means `failure_limit`."""
+    return word.lower().replace("-", "_")
+
+
 def choice(value: Any, what: str, known: Collection[str]) -> str:
-    word = text(value, what).lower().replace("-", "_")
+    word = as_key(text(value, what))
     if word not in known:
         raise InvalidInput(f"{what}: {shown(value)} is not known. {did_you_mean(word, known)}")
     return word

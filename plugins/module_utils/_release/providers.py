@@ -112,7 +112,7 @@ def _resolved(release: Release, name: str, entry: Json) -> Json:
         texts = {key: text_of(base64.b64decode(value), key) for key, value in data.items()}
     except Refused:
         raise InvalidInput(f"{what}: a value in {ref} is not text. It must hold only the provider's keys.") from None
-    given = secret_map({key.lower().replace("-", "_"): text.lstrip("\ufeff") for key, text in texts.items()}, what)
+    given = secret_map({values.as_key(key): text.lstrip("\ufeff") for key, text in texts.items()}, what)
     if "type" in entry and str(given.setdefault("type", entry["type"])).strip() != entry["type"]:
         raise InvalidInput(f"{what}: {ref} has another type. Take the one beside `secret` out.")
     require_own_namespace(given, namespace, what)

@@ -64,7 +64,7 @@ def _entry(entry: Any, what: str) -> Json:
     given = secret_map(entry, what)
     own = (key for provider in PROVIDERS for key in (*provider.keys, *provider.aliases))
     entry = secret_settings(given, what, {"secret", "from_secret", "hook", *_COMMON_KEYS, *_COMMON_ALIASES, *own})
-    named = {key.lower().replace("-", "_") for key in given}
+    named = {values.as_key(key) for key in given}
     if empty := [key for key in _KEYS_OF_A_LOGIN if key in named and key not in entry]:
         raise InvalidInput(f"{what}: {empty[0]} is empty. Is its variable set?")
     return dict(entry)
