@@ -42,8 +42,13 @@ class ConvertAction(ActionBase):  # type: ignore[misc]
             str(given.get("workload") or ""),
         )
         folder, files = Path(values.text(given["output"], "rollout_output")).expanduser(), output.files(result)
+        if private := output.with_credentials(result):
+            result.ledger.note(
+                f"{output.VARIABLES} may hold the file's credentials for {', '.join(private)}, so only you can read "
+                "it. Move them to `from_secret` or a vault before you commit it."
+            )
         try:
-            diff = _write(folder, files, self._task.check_mode)
+            diff = _write(folder, files, bool(private), self._task.check_mode)
         except OSError as error:
             raise InvalidInput(f"rollout_output: cannot write in {folder}: {error.strerror}.") from None
         for note in result.ledger.notes:
@@ -55,7 +60,7 @@ class ConvertAction(ActionBase):  # type: ignore[misc]
         return {"changed": bool(diff), "files": paths, "notes": result.ledger.notes}
 
 
-def _write(folder: Path, files: dict[str, str], check_mode: bool) -> list[str]:
+def _write(folder: Path, files: dict[str, str], private: bool, check_mode: bool) -> list[str]:
     """Returns the names that changed. Only a file that an earlier conversion wrote is replaced or removed."""
     paths = {name: folder / name for name in (output.VARIABLES, output.MANIFESTS)}
     present = {name: path.read_text("utf-8", errors="replace") for name, path in paths.items() if path.exists()}
@@ -67,6 +72,9 @@ def _write(folder: Path, files: dict[str, str], check_mode: bool) -> list[str]:
     changed = [name for name in (*files, *(ours - files.keys())) if files.get(name) != present.get(name)]
     for name in () if check_mode else changed:
         folder.mkdir(parents=True, exist_ok=True)
+        if name == output.VARIABLES and private:
+            paths[name].touch(mode=0o600)
+            paths[name].chmod(0o600)  # it may be there already
         if name in files:
             paths[name].write_text(files[name], "utf-8")
         else:

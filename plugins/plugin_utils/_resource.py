@@ -71,7 +71,8 @@ def to_carry(action: RolloutAction) -> Carried:
     if not noted:
         return Carried()
     given = {"resource": noted["path"], "resource_defaults": noted["defaults"]}
-    hidden = ["resource"] * (noted["path"] is None) + ["resource_defaults"] * ("@" in compact(noted["defaults"]))
+    may_hold_login = any(sign in compact(noted["defaults"]) for sign in "@?")
+    hidden = ["resource"] * (noted["path"] is None) + ["resource_defaults"] * may_hold_login
     printable = {name: value for name, value in given.items() if name not in hidden}
     return Carried(printable, hidden, provider_entries(noted["options"].get("providers")))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from urllib.parse import urlsplit
 
+from ...module_utils._checks.target import escaped
 from ...module_utils._errors import InvalidInput
 from ...module_utils._model.documents import Json
 from .fields import Ledger, filled
@@ -12,6 +13,7 @@ from .fields import Ledger, filled
 _IN_CLUSTER = re.compile(
     r"(?P<name>[a-z][-a-z0-9]*)(?:\.(?P<namespace>[-a-z0-9]+)(?P<svc>\.svc(?:\.[-a-z0-9.]+)?)?)?\.?"
 )
+_CREDENTIAL = re.compile(r"@|(key|token|secret|password|authorization|cookie|sig|signature)=", re.IGNORECASE)
 _PUBLIC_ENDINGS = ("com", "org", "net", "io", "localhost")
 
 
@@ -35,10 +37,15 @@ def as_service(url: str, ledger: Ledger) -> tuple[str, str] | None:
     return service, "" if path == "/" else path
 
 
+def may_hold_credential(url: str) -> bool:
+    """Checks are recorded and providers are not, so such an address belongs in a provider."""
+    return bool(_CREDENTIAL.search(url))
+
+
 def for_request(url: str, ledger: Ledger, insecure: bool = False) -> Json:
     """The keys of an `http` check."""
     if found := as_service(url, ledger):
-        return filled(service=found[0], path=found[1])
+        return filled(service=found[0], path=escaped(found[1]))
     return _direct(url, insecure)
 
 
@@ -54,4 +61,4 @@ def for_provider(url: str, ledger: Ledger, insecure: bool = False, has_login: bo
 
 
 def _direct(url: str, insecure: bool) -> Json:
-    return {"url": url.strip(), **({"validate_certs": False} if insecure and url.startswith("https") else {})}
+    return {"url": escaped(url.strip()), **({"validate_certs": False} if insecure and url.startswith("https") else {})}

@@ -129,9 +129,9 @@ class Fields:
             self.ledger.note(f"{self.path}.{key}: {difference}")
 
     def refuse(self, key: str, cause: str) -> None:
-        """If it is set."""
+        """If it is set. An empty map is not: Go writes one for a part that nobody has filled in."""
         self._read.add(key)
-        if self.given.get(key) not in (None, "", []) and self.given[key] is not False:
+        if self.given.get(key) not in (None, "", [], {}) and self.given[key] is not False:
             self.ledger.refuse(f"{self.path}.{key}: {cause}")
 
     def refuse_whole(self, cause: str) -> None:

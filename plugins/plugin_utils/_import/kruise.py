@@ -7,6 +7,7 @@ from ...module_utils._model.documents import Json, dig
 from ...module_utils._model.kinds import Kind
 from ...module_utils._model.steps import APPROVE
 from .fields import Fields, filled, spelt
+from .patterns import searching
 from .translation import Translation
 
 ROLLOUT = Kind("rollouts.kruise.io/v1beta1", "Rollout", "rollouts")
@@ -25,7 +26,10 @@ _SHARED_ROUTING = "a TrafficRouting that several Rollouts share cannot be kept. 
 
 def translate(result: Translation) -> None:
     spec, alpha = result.ledger.spec_of(result.resource), result.resource["apiVersion"].endswith("/v1alpha1")
-    kind = _workload(result, (spec.section("objectRef") if alpha else spec).section("workloadRef", required=True))
+    holder = spec.section("objectRef") if alpha else spec
+    if alpha:
+        holder.choice("type", ("workloadRef",))
+    kind = _workload(result, holder.section("workloadRef", required=True))
     spec.skip("rolloutID")
     spec.refuse("disabled", "the Rollout is switched off. Take the field out to release by it.")
     strategy = spec.section("strategy", required=True)
@@ -61,7 +65,7 @@ def _workload(result: Translation, reference: Fields) -> str:
 def _plan(result: Translation, plan: Fields, alpha: bool, is_canary: bool) -> None:
     plan.refuse("trafficRoutingRef", _SHARED_ROUTING)
     plan.refuse("disableGenerateCanaryService", "a route here always leads to a canary Service. Take it out.")
-    routers = _routing(result, plan.sections("trafficRoutings"))
+    routers = _routing(result, plan.sections("trafficRoutings"), alpha)
     result.set(tolerance=_amount(plan, "failureThreshold"))
     if result.variables.get("strategy") == "surge":
         result.set(canary_patch=filled(metadata=plan.metadata("patchPodTemplateMetadata")))
@@ -110,21 +114,27 @@ def _match(entry: Fields, routers: set[str]) -> Json:
     if len(headers) > 1:
         entry.refuse("headers", "an nginx Ingress tests only the first. Keep one.")
     cookie = headers.get("canary-by-cookie")
-    return {"cookies": {cookie: "always"}} if isinstance(cookie, str) else {"headers": headers}
+    if isinstance(cookie, str):
+        return {"cookies": {cookie: "always"}}
+    return {"headers": {k: v if isinstance(v, str) else searching(v["regex"]) for k, v in headers.items()}}
 
 
 def _tests(entry: Fields, key: str) -> Json:
     tests: Json = {}
     for test in entry.sections(key):
         how, value = _TESTS[test.choice("type", _TESTS, "Exact")], test.text("value", required=True)
-        tests[test.text("name", required=True)] = value if how == "exact" else {how: value}
+        if (name := test.text("name", required=True)) in tests:
+            test.refuse("name", "an earlier entry tests it too. Keep one.")
+        tests[name] = value if how == "exact" else {how: value}
     return tests
 
 
-def _routing(result: Translation, routings: list[Fields]) -> set[str]:
+def _routing(result: Translation, routings: list[Fields], alpha: bool) -> set[str]:
     """Returns the routers in use."""
     routes: list[tuple[str, str | Json]] = []
     for routing in routings:
+        if alpha:  # the first releases had the Ingress's class here
+            routing.choice("type", ("nginx",))
         if ingress := routing.section("ingress"):
             ingress.choice("classType", ("nginx",))
             routes.append(("nginx", {"kind": "ingress", "name": ingress.name(), "router": "nginx"}))

@@ -7,7 +7,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils._model.documents import Json, compact
+from ...module_utils._model.documents import Json, compact, dig
+from .addresses import may_hold_credential
 from .translation import Translation, unique
 
 try:
@@ -37,6 +38,18 @@ def files(result: Translation) -> dict[str, str]:
     manifests = "---\n".join(_dumped(manifest, for_ansible=False) for manifest in result.manifests)
     found = {VARIABLES: heading + f"#\n{notes}" * bool(notes) + _variables(result.variables)}
     return found | ({MANIFESTS: heading + manifests} if manifests else {})
+
+
+def with_credentials(result: Translation) -> list[str]:
+    """The providers that may have a credential of the file in them. A chat's address is one."""
+    return [
+        name
+        for name, entry in result.providers.items()
+        if entry.keys() & {"token", "password", "headers"}
+        or dig(entry, "auth", "oauth2", "client_secret")
+        or may_hold_credential(compact(entry))
+        or ("url" in entry and name in result.variables.get("notify", []))
+    ]
 
 
 def _variables(variables: Json) -> str:

@@ -8,13 +8,18 @@ from typing import Any
 from ...module_utils._checks.providers.from_secret import FromSecret
 from ...module_utils._checks.providers.registry import parse_providers
 from ...module_utils._checks.registry import parse_checks
-from ...module_utils._model.documents import Json
+from ...module_utils._model.documents import Json, dig
 from ...module_utils._model.kinds import Kind
 from .fields import Fields, Ledger, filled
 from .library import Library
 
 _ANY_VALUE = "aHR0cHM6Ly9zdGFuZC1pbi5pbnZhbGlk"  # a URL, in base64
 _ANY_NUMBER = "MQ=="
+_BOOKKEEPING = (
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/revision",
+    "argo-rollouts.argoproj.io/managed-by-rollouts",
+)
 # What a vendor's Secret holds, since none is read here.
 _STAND_INS: dict[str, Json] = {
     "datadog": {"api_key": "x", "app_key": "x"},
@@ -59,10 +64,20 @@ class Translation:
 
     def rewrite(self, manifest: Json) -> None:
         """One of the file's objects, as it has to be with no controller."""
-        metadata = {**manifest["metadata"], **filled(namespace=self.namespace)}
-        self.manifests.append(
-            {key: part for key, part in {**manifest, "metadata": metadata}.items() if key != "status"}
-        )
+        self.manifests.append(self.placed(manifest))
+
+    def is_beside(self, document: Json) -> bool:
+        """Whether the file puts it in the resource's namespace."""
+        theirs, ours = (dig(each, "metadata", "namespace") for each in (document, self.resource))
+        return not (theirs and ours) or bool(theirs == ours)
+
+    def placed(self, manifest: Json) -> Json:
+        """In the release's namespace, and without what `kubectl get` adds, which an apply would trip over."""
+        given = manifest["metadata"]
+        annotations = {k: v for k, v in (given.get("annotations") or {}).items() if not k.startswith(_BOOKKEEPING)}
+        namespace = self.namespace or given.get("namespace")
+        metadata = filled(name=given["name"], namespace=namespace, labels=given.get("labels"), annotations=annotations)
+        return {key: part for key, part in {**manifest, "metadata": metadata}.items() if key != "status"}
 
     def traffic_split(self, usual: str = "v1alpha4") -> Kind:
         return Kind(f"split.smi-spec.io/{self.defaults.get('smi_version', usual)}", "TrafficSplit", "trafficsplits")

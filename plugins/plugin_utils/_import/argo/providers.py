@@ -47,7 +47,9 @@ def translate_provider(metric: Metric, provider: Fields) -> Json:
 
 
 def _prometheus(metric: Metric, given: Fields) -> Json:
-    provider = metric.result.provider("prometheus", _connection(metric, given, "address"))
+    if not (address := given.text("address") or metric.result.defaults.get("metrics_server")):
+        raise InvalidInput("it has no address. Add one, or set `metrics_server` in rollout_resource_defaults.")
+    provider = metric.result.provider("prometheus", _connection(metric, given, address))
     query: Any = by_pod_name(written := _query(given))
     if query != written:
         given.note("query", "no pod has Argo's hash, so it picks them by name. The series need that label.")
@@ -65,13 +67,19 @@ def _web(metric: Metric, given: Fields) -> Json:
     url, headers, ledger = given.text("url", required=True), _headers(given), metric.result.ledger
     plain = {name: value for name, value in headers.items() if name.lower() in _PLAIN_HEADERS}
     # Checks are recorded, so whatever may hold a credential goes to a provider.
-    if plain != headers or "authentication" in given or SECRET.search(url) or re.search(r"@|(key|token)=", url, re.I):
-        provider, where, plain = metric.result.provider(metric.name, _connection(metric, given, "url")), {}, {}
+    secret_url = SECRET.search(url) or addresses.may_hold_credential(url)
+    if plain != headers or "authentication" in given or secret_url:
+        # A provider's `service` has no path, so that stays in the check.
+        _service, rest = (None if secret_url else addresses.as_service(url, ledger)) or ("", "")
+        entry = _connection(metric, given, url.strip().partition("#")[0].removesuffix(rest))
+        provider, where, plain = metric.result.provider(metric.name, entry), filled(path=escaped(rest)), {}
     else:
-        provider, where = None, addresses.for_request(escaped(url), ledger, given.flag("insecure"))
+        provider, where = None, addresses.for_request(url, ledger, given.flag("insecure"))
     body = each_text(given.get("jsonBody", lambda value, _what: value) or given.text("body"), escaped)
     method, path = given.text("method").upper() or "GET", given.text("jsonPath").replace("[*]", "[0]")
-    request = filled(**where, method=method if body or method != "GET" else None, headers=plain, body=body)
+    request = filled(
+        **where, method=method if body or method != "GET" else None, headers=each_text(plain, escaped), body=body
+    )
     judged = filled(json_path=path, text=True) if metric.has_condition else {"wait_status": "other"}
     return filled(provider=provider, http={**request, **judged}, timeout=spelt(given.seconds("timeoutSeconds")))
 
@@ -96,7 +104,7 @@ def _datadog(metric: Metric, given: Fields) -> Json:
     query = filled(
         query=escaped(given.text("query").strip()),
         queries=each_text(given.labels("queries"), escaped),
-        formula=given.text("formula"),
+        formula=escaped(given.text("formula")),
         aggregator=given.text("aggregator") or "last",
     )
     return filled(
@@ -141,12 +149,12 @@ def _note_secret(metric: Metric, name: str) -> None:
 
 
 def _headers(given: Fields) -> dict[str, str]:
-    return {entry.text("key", required=True): escaped(entry.text("value")) for entry in given.sections("headers")}
+    return {entry.text("key", required=True): entry.text("value") for entry in given.sections("headers")}
 
 
-def _connection(metric: Metric, given: Fields, key: str) -> Json:
+def _connection(metric: Metric, given: Fields, url: str) -> Json:
     """A provider with the address, headers and login. What comes from a Secret stays there."""
-    url, headers, login = escaped(given.text(key, required=True)), _headers(given), given.section("authentication")
+    headers, login = _headers(given), given.section("authentication")
     entry: Json = {}
     for name in [name for name in headers if name.lower() == "authorization" and headers[name].startswith("Bearer ")]:
         entry["token"] = headers.pop(name).removeprefix("Bearer ")

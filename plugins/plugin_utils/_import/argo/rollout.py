@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from ....module_utils._input import values
 from ....module_utils._input.configuration import is_configuration
-from ....module_utils._model.argo import deployment_for, stable_template
+from ....module_utils._model.argo import POD_HASH, deployment_for, stable_template
 from ....module_utils._model.documents import Json, dig
 from ....module_utils._model.kinds import DEPLOYMENT, SERVICE
 from ....module_utils._model.references import references
 from ....module_utils._model.steps import APPROVE
 from ..fields import Fields, filled, spelt
+from ..library import is_a
 from ..translation import Translation
 from .analysis import Analyses
 from .routing import translate_routing
 from .steps import Walk
 
 _LONGEST_SETTLE = 300
+_AUTOSCALERS = {
+    "HorizontalPodAutoscaler": "scaleTargetRef",
+    "ScaledObject": "scaleTargetRef",
+    "VerticalPodAutoscaler": "targetRef",
+}
+_ALLOCATED = ("clusterIP", "clusterIPs")
 _NOT_SPREAD = "the versions may share a node. Keep them apart with an affinity in rollout_canary_patch."
 
 
@@ -26,6 +33,8 @@ def translate(result: Translation) -> None:
     if strategy and bool(canary) == bool(blue_green):
         strategy.refuse_whole("give either canary or blueGreen.")
     _workload(result, spec)
+    scaled = _retarget_autoscalers(result)
+    _unpin_services(result)
     spec.skip("analysis")
     spec.refuse("paused", "take it out, and hold a release with progressive.delivery.pause.")
     spec.note("restartAt", "no pods are restarted. Use `kubectl rollout restart`.")
@@ -38,7 +47,7 @@ def translate(result: Translation) -> None:
     if blue_green:
         _blue_green(result, blue_green)
     else:
-        _canary(result, canary, replicas=spec.count("replicas"))
+        _canary(result, canary, replicas=None if scaled else spec.count("replicas"))
 
 
 def _workload(result: Translation, spec: Fields) -> None:
@@ -52,7 +61,7 @@ def _workload(result: Translation, spec: Fields) -> None:
         result.set(workload=f"deployment/{result.name}")
         result.needs.append((DEPLOYMENT, result.name))
         with spec.blamed():
-            result.manifests.append(deployment := _placed(result, deployment_for(rollout)))
+            result.manifests.append(deployment := result.placed(deployment_for(rollout)))
             result.version = [deployment, *_configuration(result, template)]
         return
     reference.skip("apiVersion", "scaleDown")  # the Deployment has the pods from now on
@@ -76,8 +85,30 @@ def _with_pods(lender: Json, rollout: Json) -> Json:
     return {**lender, "spec": {**lender["spec"], "replicas": 1, **own, "template": template}}
 
 
-def _placed(result: Translation, manifest: Json) -> Json:
-    return {**manifest, "metadata": {**manifest["metadata"], **filled(namespace=result.namespace)}}
+def _retarget_autoscalers(result: Translation) -> bool:
+    """Those of the file name the Rollout, which is going. Returns whether one of them decides the replicas."""
+    name, scaled = result.variables.get("workload", "").partition("/")[2], False
+    for document in result.library.documents:
+        key = _AUTOSCALERS.get(document["kind"], "")
+        target = dig(document, "spec", key)
+        if dig(target, "kind") == "Rollout" and dig(target, "name") == result.name and result.is_beside(document):
+            target = {**target, "apiVersion": DEPLOYMENT.api_version, "kind": DEPLOYMENT.name, "name": name}
+            result.rewrite({**document, "spec": {**document["spec"], key: target}})
+            scaled = scaled or key == "scaleTargetRef"
+    return scaled
+
+
+def _unpin_services(result: Translation) -> None:
+    """One that was saved from the cluster selects on Argo's hash, and so none of the Deployment's pods."""
+    for service in (each for each in result.library.documents if is_a(each, SERVICE) and result.is_beside(each)):
+        if POD_HASH in (selector := dig(service, "spec", "selector", default={})):
+            spec = {key: part for key, part in service["spec"].items() if key not in _ALLOCATED or _headless(part)}
+            spec["selector"] = {key: value for key, value in selector.items() if key != POD_HASH}
+            result.rewrite({**service, "spec": spec})
+
+
+def _headless(address: object) -> bool:
+    return address in ("None", ["None"])
 
 
 def _configuration(result: Translation, template: Json) -> list[Json]:
@@ -85,7 +116,7 @@ def _configuration(result: Translation, template: Json) -> list[Json]:
     if not any(map(is_configuration, result.library.documents)):
         return []
     found = (result.library.in_file(ref.kind, ref.name) for ref in references(template, ""))
-    return [_placed(result, manifest) for manifest in found if manifest]
+    return [result.placed(manifest) for manifest in found if manifest]
 
 
 def _canary(result: Translation, canary: Fields, replicas: int | None) -> None:

@@ -11,6 +11,7 @@ from ....module_utils._model.documents import Json, clone, dig, put
 from ....module_utils._model.kinds import INGRESS, SERVICE, Kind
 from ..fields import Fields, filled
 from ..library import is_a
+from ..patterns import searching
 from ..translation import Translation
 
 _VIRTUAL_SERVICE = Kind("networking.istio.io/v1beta1", "VirtualService", "virtualservices")
@@ -117,7 +118,7 @@ def _nginx(routing: Routing, nginx: Fields) -> Iterator[Route]:
     extra = nginx.section("additionalIngressAnnotations")
     if header := extra.text("canary-by-header"):
         value, pattern = extra.text("canary-by-header-value"), extra.text("canary-by-header-pattern")
-        test = value or ({"regex": f".*(?:{pattern}).*"} if pattern else "always")  # nginx searches for a pattern
+        test = value or (searching(pattern) if pattern else "always")
         routing.match.append({"headers": {header: test}})
     if cookie := extra.text("canary-by-cookie"):
         routing.match.append({"cookies": {cookie: "always"}})

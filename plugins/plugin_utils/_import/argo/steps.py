@@ -15,11 +15,13 @@ from .analysis import Analyses
 from .routing import Routing
 
 _TESTS = ("exact", "prefix", "regex")
+_OWN_NAMES = "an experiment's pods and Services get the release's own labels and names."
 _EVERY_REQUEST: list[Any] = [{"path": {"prefix": "/"}}]
 
 
 class Walk:
     def __init__(self, result: Translation, canary: Fields, routing: Routing, replicas: int | None) -> None:
+        """`replicas` is None where an autoscaler may set it. A share of the pods then never becomes a count."""
         self._result, self._canary, self._routing, self._replicas = result, canary, routing, replicas
         self._analyses, self._least_pods = Analyses(result), canary.count("minPodsPerReplicaSet") or 1
         self._weight = 0
@@ -59,7 +61,8 @@ class Walk:
                     step.refuse(key, "Argo too needs trafficRouting for it. Add that.")
                 self._change(index, f"{key} {section.given.get('name')}")
                 change(section)
-        step.refuse("plugin", "no plugin is run. Use a `job` or `http` check, or one of rollout_hooks.")
+        if plugin := step.section("plugin"):
+            plugin.refuse_whole("no plugin is run. Use a `job` or `http` check, or one of rollout_hooks.")
         if experiment := step.section("experiment"):
             self._experiment(index, experiment)
         if analysis := step.section("analysis"):
@@ -94,8 +97,10 @@ class Walk:
             return str(self._scale) if self._scale.percent else self._scale.value
         replicas, weight = self._replicas, self._weight
         if self._routing.routed:
-            too_few = weight and self._least_pods > Amount(weight, percent=True).of(replicas or 1)
-            return self._least_pods if too_few and self._least_pods > 1 else None
+            if not replicas and self._least_pods > 1:
+                self._canary.note("minPodsPerReplicaSet", "the replicas are not fixed, so the pods follow the weight.")
+            too_few = replicas and weight and self._least_pods > Amount(weight, percent=True).of(replicas)
+            return self._least_pods if too_few else None
         if not replicas or replicas == 1 or weight in (0, 100):
             return None
         nearest = min(max((replicas * weight + 50) // 100, 1), replicas - 1)
@@ -118,6 +123,8 @@ class Walk:
         ]
         # Istio and APISIX take any of them; the load balancer and Gateway API need all.
         together = on_alb or "plugins" in self._routing.routers
+        if together and len(dict(tests)) < len(tests):
+            route.refuse("match", "it tests one header twice. Keep one test.")
         entries = [dict(tests)] if tests and together else [{name: test} for name, test in tests]
         self._headers[route.text("name", required=True)] = [{"headers": headers} for headers in entries]
 
@@ -140,8 +147,10 @@ class Walk:
             side = template.choice("specRef", sides, "canary")
             tags[template.text("name", required=True)] = "baseline" if side == "stable" else side
             sides[side].append((template.count("replicas") or 1, template.get("weight", values.percentage) or 0))
-            for key in ("selector", "metadata", "service"):
-                template.refuse(key, "an experiment's pods and Services get the release's own labels and names.")
+            for key in ("selector", "metadata"):
+                template.refuse(key, _OWN_NAMES)
+            if service := template.section("service"):  # an empty one asks for a Service too
+                service.refuse_whole(_OWN_NAMES)
         checks, ends = self._analyses.of_experiment(experiment, tags)
         pause = spelt(experiment.seconds("duration")) or (None if ends else APPROVE)
         state, (new, old) = self._state(), sides.values()
@@ -156,10 +165,15 @@ class Walk:
         elif old:
             state = {"experiment": filled(pods=pods, weight=weight or None), **_without(state, "weight", "pods")}
         else:
-            running = (self._scale or Amount(self._weight, percent=True)).of(self._replicas or 1)
+            running = self._scale or Amount(self._weight, percent=True)
             total = self._weight + weight if self._routing.routed else None
-            state = {**_without(state, "weight"), **filled(weight=total, pods=running + pods)}
-            experiment.note("templates", "the canary takes the experiment's pods and weight on top of its own.")
+            if running.percent and running.value and not self._replicas:
+                together: int | str = f"{min(running.value + weight, 100)}%"
+                experiment.note("templates", "the canary takes the experiment's weight on top, with pods to match.")
+            else:
+                together = running.of(self._replicas or 1) + pods
+                experiment.note("templates", "the canary takes the experiment's pods and weight on top of its own.")
+            state = {**_without(state, "weight"), **filled(weight=total, pods=together)}
         self._stop(index, state, pause=pause, checks=checks)
 
     def _add_background(self, checks: list[Json], start: int) -> None:

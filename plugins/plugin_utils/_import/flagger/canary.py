@@ -10,6 +10,7 @@ from ....module_utils._input import values
 from ....module_utils._model.documents import Json
 from ....module_utils._model.kinds import Kind
 from ..fields import Fields, filled, spelt
+from ..patterns import searching
 from ..translation import Translation
 from .metrics import Metrics
 from .routes import PROVIDERS, translate_routes
@@ -230,8 +231,8 @@ def _tests(named: Fields, provider: str) -> Json:
         test = filled(**{how: given.text(how) for how in ("exact", "prefix", "regex", "suffix")})
         if provider == "contour" and (part := test.get("prefix") or test.get("suffix")):  # Flagger asks for `contains`
             test = {"regex": f".*{re.escape(part)}.*"}
-        elif provider == "nginx" and "regex" in test:  # nginx searches
-            test["regex"] = f".*(?:{test['regex']}).*"
+        elif provider == "nginx" and "regex" in test:
+            test.update(searching(test["regex"]))
         elif "suffix" in test:
             test["regex"] = f".*{re.escape(test.pop('suffix'))}"
         tests[name] = test["exact"] if test.keys() == {"exact"} else test

@@ -39,24 +39,30 @@ class Webhooks:
         refuse_credentials(metadata, "metadata", "Give it to the webhook's server in another way")
         phase = "Waiting" if kind == "confirm-rollout" else "Progressing"
         body = filled(name=self._result.name, namespace="${namespace}", phase=phase, checksum="${version}")
-        url = escaped(hook.text("url", required=True))
+        name, url = (hook.text(key, required=True) for key in ("name", "url"))
+        ledger, insecure = self._result.ledger, hook.flag("disableTLS")
+        if addresses.may_hold_credential(url):
+            provider, where = self._result.provider(name, addresses.for_provider(url, ledger, insecure)), {}
+        else:
+            provider, where = None, addresses.for_request(url, ledger, insecure)
         request = {
-            **addresses.for_request(url, self._result.ledger, hook.flag("disableTLS")),
+            **where,
             "body": {**body, **filled(metadata=metadata)},
             "status": [200, 201, 202],
             **filled(retries=hook.count("retries") or None),
         }
-        check = filled(name=hook.text("name", required=True), http=request, timeout=spelt(hook.seconds("timeout")))
+        check = filled(name=name, provider=provider, http=request, timeout=spelt(hook.seconds("timeout")))
         self._result.vet(check, hook)
         return check
 
     def _tell(self, hook: Fields, kind: str) -> None:
         url, ledger = hook.text("url", required=True), self._result.ledger
-        address = addresses.for_request(url, ledger, hook.flag("disableTLS"))
+        service, path = addresses.as_service(url, ledger) or (None, None)
+        address = {"service": service} if service else addresses.for_request(url, ledger, hook.flag("disableTLS"))
         settings = filled(
             type=kind,
             name=self._result.name,
-            path=address.pop("path", None),
+            path=path,
             metadata=hook.labels("metadata"),
             timeout=spelt(hook.seconds("timeout")),
             retries=hook.count("retries") or None,
