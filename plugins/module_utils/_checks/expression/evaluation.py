@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..measurements import NoData, Unusable
-from .syntax import ELEMENT, LITERAL, MEMBER, NEGATE, NOT, QUANTIFIERS, RESULT, Node
+from .syntax import CHOICE, ELEMENT, LIST, LITERAL, MEMBER, NEGATE, NOT, QUANTIFIERS, RESULT, Node
 
 MAX_STEPS = 500_000
 
@@ -33,6 +33,11 @@ _ON_LISTS: dict[str, Callable[[list[float]], float]] = {
     "max": max,
     "sum": sum,
     "mean": lambda numbers: sum(numbers) / len(numbers),
+}
+_ON_TEXTS: dict[str, Callable[[str, str], bool]] = {
+    "contains": operator.contains,
+    "startsWith": str.startswith,
+    "endsWith": str.endswith,
 }
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "a map"}
 _NUMBER, _TRUTH, _TEXT, _LIST = _KINDS[float], _KINDS[bool], _KINDS[str], _KINDS[list]
@@ -57,6 +62,8 @@ class _Evaluation:
         if name in ("&&", "||"):
             left = self._truth(operands[0], element)
             return left if left == (name == "||") else self._truth(operands[1], element)
+        if name == CHOICE:
+            return self.value(operands[1 if self._truth(operands[0], element) else 2], element)
         if name in QUANTIFIERS:
             members = _filled(_checked(self.value(operands[0], element), _LIST))
             truths = (self._truth(operands[1], member) for member in members)
@@ -66,6 +73,9 @@ class _Evaluation:
         if name in ("==", "!="):
             with_nil = any(each.operation == LITERAL and each.value is None for each in operands)
             return (arguments[0] is arguments[1] if with_nil else _equal(*arguments)) == (name == "==")
+        if name == "in":
+            members = self._members(_filled(_checked(arguments[1], _LIST)))
+            return any(_equal(arguments[0], member) for member in members)
         if name in _ON_LISTS:
             members = [member for each in arguments for member in self._members(each)]
             return _ON_LISTS[name]([_number(member) for member in _filled(members)])
@@ -92,6 +102,10 @@ def _apply(name: str, arguments: list[Any]) -> Any:
             return _ON_NUMBERS[name](*map(_number, arguments))
         except (ZeroDivisionError, ValueError):
             raise NoData("the condition divides by 0") from None
+    if name in _ON_TEXTS:
+        return _ON_TEXTS[name](*(_checked(each, _TEXT) for each in arguments))
+    if name == LIST:
+        return arguments
     if name == MEMBER:
         return _member(*arguments)
     if name == NOT:

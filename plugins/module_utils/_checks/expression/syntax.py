@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,10 @@ MAX_LENGTH = 2000
 MAX_DEPTH = 50
 
 LITERAL, RESULT, ELEMENT, MEMBER, NEGATE, NOT = "literal", "result", "#", "member", "negate", "!"
+CHOICE, LIST = "?", "list"
 QUANTIFIERS = ("all", "any", "none")
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+WORDS = ("in", "contains", "startsWith", "endsWith")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", *WORDS)
 # With the fewest and the most arguments that each takes.
 _FUNCTIONS: Mapping[str, tuple[int, int]] = {
     **dict.fromkeys((*QUANTIFIERS, "default"), (2, 2)),
@@ -24,13 +26,13 @@ _FUNCTIONS: Mapping[str, tuple[int, int]] = {
 }
 _BINDING = {"||": 10, "&&": 15, **dict.fromkeys(COMPARISONS, 20), "+": 30, "-": 30, "*": 60, "/": 60, "%": 60}
 _PREFIXES = {"!": (NOT, 50), "-": (NEGATE, 90)}
-_SYNONYMS = {"and": "&&", "or": "||", "not": "!"}
+_SYNONYMS = {"and": "&&", "or": "||", "not": "!", **{word: word for word in WORDS}}
 _CONSTANTS = {"true": True, "false": False, "nil": None}
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 _TOKEN = re.compile(
     r"""\s*(?: (?P<number>(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?) | (?P<name>[A-Za-z_]\w*)
         | (?P<text>"(?:[^"\\]|\\[nt\\"'])*"|'(?:[^'\\]|\\[nt\\"'])*')
-        | (?P<sign>&&|\|\||[=!<>]=|[-+*/%<>!()\[\]{}.,\#]) )""",
+        | (?P<sign>&&|\|\||[=!<>]=|[-+*/%<>!()\[\]{}.,?:\#]) )""",
     re.VERBOSE | re.ASCII,
 )
 _END = ("end", "")
@@ -85,6 +87,8 @@ class _Parser:
                 raise InvalidInput(f"{self._what}: comparisons cannot be chained. Join them with &&.")
             self._tokens.pop()
             node, compared = self._node(operator, node, self._expression(_BINDING[operator])), operator in COMPARISONS
+        if not above and self._take(CHOICE):
+            node = self._node(CHOICE, node, self._closed_by(":"), self._expression())
         self._nesting -= 1
         return node
 
@@ -106,6 +110,8 @@ class _Parser:
     def _atom(self) -> Node:
         if self._take("("):
             return self._closed_by(")")
+        if self._take("["):
+            return self._node(LIST, *self._listed("]", self._expression))
         if self._predicates and (self._take(ELEMENT) or self._sign() == "."):  # `.value` is short for `#.value`
             return Node(ELEMENT)
         if self._tokens[-1][0] not in ("number", "text", "name"):
@@ -127,14 +133,18 @@ class _Parser:
             hint = values.did_you_mean(name, [RESULT, *_CONSTANTS, *_FUNCTIONS])
             raise InvalidInput(f"{self._what}: {values.shown(name)} is not known. {hint} Text needs quotes.")
         self._expect("(")
-        arguments = [self._expression()]
-        while self._take(","):
-            arguments.append(self._predicate() if name in QUANTIFIERS else self._expression())
-        self._expect(")")
+        arguments = self._listed(")", self._predicate if name in QUANTIFIERS else self._expression)
         fewest, most = _FUNCTIONS[name]
         if not fewest <= len(arguments) <= most:
             raise InvalidInput(f"{self._what}: {name} takes {fewest} argument{'s' * (fewest > 1)}.")
         return self._node(name, *arguments)
+
+    def _listed(self, end: str, after_the_first: Callable[[], Node]) -> list[Node]:
+        nodes = [self._expression()]
+        while self._take(","):
+            nodes.append(after_the_first())
+        self._expect(end)
+        return nodes
 
     def _predicate(self) -> Node:
         self._predicates += 1
