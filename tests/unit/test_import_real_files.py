@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 import pytest
+import yaml
 
 from ansible_collections.progressive.delivery.plugins.module_utils._errors import InvalidInput
 from ansible_collections.progressive.delivery.plugins.plugin_utils._import import output
@@ -101,6 +102,14 @@ def test_a_web_metric_with_a_header_reaches_its_service_and_sends_the_header_as_
 def test_a_placeholder_in_a_providers_address_stays_text():
     result = measured({"graphite": {"address": "https://g.example.com/${namespace}", "query": "a"}})
     assert result.providers["graphite"]["url"] == "https://g.example.com/$${namespace}"
+
+
+def test_no_text_of_the_file_becomes_a_template_or_a_variable():
+    rollout = argo({"canary": {"canaryMetadata": {"annotations": {"a": "#jinja2: trim_blocks:False"}}}})
+    assert "a: !unsafe '#jinja2:" in output.files(translate(rollout))[output.VARIABLES]
+    result = translate({**argo({"canary": {}}), "apiVersion": "argoproj.io/v1alpha1\nstray: 1"})
+    result.ledger.note("a\u2028stray: 1")
+    assert "stray" not in yaml.safe_load(output.files(result)[output.VARIABLES])
 
 
 def test_prometheus_with_no_address_takes_the_default():

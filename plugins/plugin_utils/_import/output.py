@@ -19,7 +19,7 @@ except ImportError:
 VARIABLES, MANIFESTS = "variables.yml", "manifests.yml"
 HEADING = "# Converted from "
 _WIDTH, _LONGEST_INLINE = 120, 70
-_JINJA = re.compile(r"\{[{%#]")
+_JINJA = re.compile(r"\{[{%#]|^#jinja2:")  # that header chooses other delimiters
 _ORDER = (
     ("namespace", "workload", "strategy", "isolation", "primary", "services", "routes", "ignore", "canary_patch"),
     ("pause", "settle", "wait_timeout", "tolerance", "on_failure", "abort_steps"),
@@ -30,10 +30,11 @@ _SHARED_LISTS = ("sequence", "gates", "abort_if")
 
 
 def files(result: Translation) -> dict[str, str]:
-    heading = f"---\n{HEADING}{result.title} ({result.resource['apiVersion']}).\n"
+    origin = _one_line(f"{result.title} ({result.resource['apiVersion']})")
+    heading = f"---\n{HEADING}{origin}.\n"
     notes = "".join(
         textwrap.fill(note, _WIDTH, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False) + "\n"
-        for note in result.ledger.notes
+        for note in map(_one_line, result.ledger.notes)
     )
     manifests = "---\n".join(_dumped(manifest, for_ansible=False) for manifest in result.manifests)
     found = {VARIABLES: heading + f"#\n{notes}" * bool(notes) + _variables(result.variables)}
@@ -50,6 +51,11 @@ def with_credentials(result: Translation) -> list[str]:
         or may_hold_credential(compact(entry))
         or ("url" in entry and name in result.variables.get("notify", []))
     ]
+
+
+def _one_line(text: str) -> str:
+    """What follows a line break of any kind would be no comment."""
+    return " ".join(text.split())
 
 
 def _variables(variables: Json) -> str:
