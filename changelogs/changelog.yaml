@@ -6,10 +6,11 @@ releases:
     changes:
       release_summary: The first release.
   0.2.0:
-    release_date: "2026-12-30"
+    release_date: "2026-12-31"
     changes:
       release_summary: >-
-        Commands, policy and output for daily work and for incidents. A result is checked before it is reported, and
+        Whole applications, Helm charts and the files of Argo Rollouts, Flagger and Kruise Rollouts. Commands, policy and
+        output for daily work and for incidents. A result is checked before it is reported, and
         what applies to stable applies to the canary.
       major_changes:
         - "`rollout_workloads` releases several workloads as one group, with their Services' ports and what their pods need.

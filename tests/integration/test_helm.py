@@ -60,7 +60,9 @@ class Shop:
         app.variables.update(workload=None, steps=[50])
 
     def helm(self, *words: str) -> str:
-        done = subprocess.run(["helm", "--namespace", self.app.namespace, *words], capture_output=True, text=True)
+        done = subprocess.run(
+            ["helm", "--namespace", self.app.namespace, *words], capture_output=True, text=True, check=False
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -133,6 +133,16 @@ def test_it_refuses_a_paused_release_and_its_promotion_can_be_rolled_back(app, r
     case.assert_only(OLD)
 
 
+def test_it_can_abort_a_release_of_ours_that_needs_no_newer_format(app, released):
+    """As a watchdog that has yet to be upgraded would."""
+    case = Surge(app, released)
+    ended(app.run("promote_full", **case.new_version), "promoted")
+    app.wait_at(50, image="shop:v3")
+    ended(released.run(app, "abort"), "aborted", succeeded=True)
+    ended(app.run("rollback"), "promoted")
+    case.assert_only(OLD)
+
+
 def events(result: dict) -> list[tuple]:
     return [(entry["time"], entry["event"], entry["step"], entry["weight"]) for entry in result["history"]]
 

@@ -229,7 +229,11 @@ def test_a_damaged_archive_costs_only_the_past(app):
     app.install_web(replicas=1)
     promote(app, "shop:v2", "shop:v3")
     (record,) = app.api.list("ConfigMap", app.namespace, RECORD)
-    app.patch("ConfigMap", record["metadata"]["name"], {"data": {"archive": "?", "heartbeat": "?", "pause": "?"}})
+    app.patch(
+        "ConfigMap",
+        record["metadata"]["name"],
+        {"data": {"pause": "?"}, "binaryData": {"archive": "/w==", "heartbeat": "Pw=="}},
+    )
     run = app.run("rollback")
     assert (ended(run, "promoted")["stable"]["images"], "is damaged" in run.output) == ({"web": "shop:v2"}, True)
 

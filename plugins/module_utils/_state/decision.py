@@ -11,10 +11,9 @@ from .._errors import ApiError, OutOfOrder, Refused
 from .._model.documents import Json, dig
 from .record import Membership
 from .release import Release
-from .store import parse_record, record_ref
+from .store import DECISION, as_patch, parse_record, read_key, record_ref
 
 PROMOTE, ABORT = "promote", "abort"
-_KEY = "decision"
 _ATTEMPTS = 30
 
 
@@ -32,7 +31,7 @@ def decide(release: Release, group: Membership, proposal: str) -> str:
         release.lease.check(fresh=True)
         version = {"resourceVersion": dig(stored, "metadata", "resourceVersion")}
         try:
-            release.cluster.patch(ref, {"metadata": version, "data": {_KEY: f"{group.id} {proposal}"}})
+            release.cluster.patch(ref, {"metadata": version, **as_patch({DECISION: f"{group.id} {proposal}"})})
             return proposal
         except ApiError as error:
             if error.status not in (404, 409):
@@ -56,7 +55,7 @@ def require_promotion(release: Release) -> None:
 
 def _decision_in(stored: Json | None, group: Membership) -> str | None:
     """With the first member's record gone or damaged, the group can only go back."""
-    release_id, _space, decision = dig(stored, "data", _KEY, default="").partition(" ")
+    release_id, _space, decision = (read_key(stored, DECISION) or "").partition(" ")
     if release_id == group.id:
         return PROMOTE if decision == PROMOTE else ABORT
     try:

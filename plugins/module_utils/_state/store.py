@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from dataclasses import dataclass
 from typing import TypeVar
@@ -20,6 +21,9 @@ T = TypeVar("T")
 
 MAX_BYTES = 1_000_000  # a ConfigMap holds 1 MiB
 _HEARTBEAT, _ARCHIVE, _PAUSE = "heartbeat", "archive", "pause"
+DECISION = "decision"
+# Version 0.1.0 would write a record again for ever if its `data` had more keys than it knows.
+_IN_BINARY_DATA = (_HEARTBEAT, _ARCHIVE, DECISION)
 
 
 def record_ref(workload: Ref) -> Ref:
@@ -67,6 +71,22 @@ def stored_form(record: Record) -> Json:
     number = marks.FIRST_FORMAT if _suits_first_version(record) else marks.FORMAT
     # The run stands apart so that a wait can check its claim without parsing the rest.
     return {"format": str(number), "run": record.claim.run, "release": as_text(record)}
+
+
+def read_key(config_map: Json | None, key: str) -> str | None:
+    packed = dig(config_map, "binaryData", key)
+    text: str | None = dig(
+        config_map, "data", key, default=packed and base64.b64decode(packed).decode(errors="replace")
+    )
+    return text
+
+
+def as_patch(keys: Json) -> Json:
+    """None removes a key."""
+    binary = {
+        key: text and base64.b64encode(text.encode()).decode() for key, text in keys.items() if key in _IN_BINARY_DATA
+    }
+    return {"data": {**keys, **dict.fromkeys(binary)}, "binaryData": binary}
 
 
 def _our_keys(config_map: Json | None) -> Json:
@@ -162,7 +182,7 @@ class Store:
         self._unsaved[_PAUSE] = None
 
     def _beside(self, key: str) -> str | None:
-        return self._unsaved.get(key, dig(self._seen or self._deleted, "data", key))
+        return self._unsaved.get(key, read_key(self._seen or self._deleted, key))
 
     def _decoded(self, shape: type[T], key: str) -> T | None:
         try:
@@ -178,16 +198,16 @@ class Store:
         return {**data, **self._unsaved, "format": str(marks.FORMAT)}  # an earlier version would ignore the pause
 
     def _holds(self, data: Json) -> bool:
-        return all(dig(self._seen, "data", key) == text for key, text in data.items())
+        return all(read_key(self._seen, key) == text for key, text in data.items())
 
     def _write(self, data: Json, users_metadata: Json) -> Json:
         if self._seen:
             metadata = {**users_metadata, "resourceVersion": self._seen["metadata"]["resourceVersion"]}
-            return self._cluster.patch(self.ref, {"metadata": metadata, "data": data})
+            return self._cluster.patch(self.ref, {"metadata": metadata, **as_patch(data)})
         ours = {"name": self.ref.name, "namespace": self.ref.namespace, "labels": {marks.RECORD: "true"}}
-        data = merged(dig(self._deleted, "data", default={}), data)
-        body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": merged(users_metadata, ours), "data": data}
-        return self._cluster.create(self.ref, body)
+        earlier = {part: dig(self._deleted, part, default={}) for part in ("data", "binaryData")}
+        body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": merged(users_metadata, ours)}
+        return self._cluster.create(self.ref, {**body, **merged(earlier, as_patch(data))})
 
     def _contended(self) -> RecordChanged:
         return RecordChanged(f"Other runs keep changing the release of {self._workload}. Try again.")
