@@ -118,7 +118,9 @@ def test_compare_in_an_experiment_is_against_the_baseline(web, real):
 
 
 def test_compare_catches_a_canary_that_is_inside_the_threshold(web, real):
-    checks = [{**SUCCESS, "min": 50}, {"name": "no-worse", "compare": "success_rate", "interval": 0.5}]
+    # Else it may decide before the threshold has had its first sample.
+    no_worse = {"name": "no-worse", "compare": "success_rate", "interval": 0.5, "initial_delay": 8}
+    checks = [{**SUCCESS, "min": 50}, no_worse]
     with web.load():
         result = ended(release(web, *checks, image="shop:v2-errors10", providers=real, pause=60), "aborted")
     assert [check["verdict"] for check in result["checks"]] == ["pass", "fail"]

@@ -57,4 +57,4 @@ def test_an_unexpected_error_shows_its_traceback_only_at_vvv(app):
             app.play("release", args, image="shop:v2", kubeconfig=proxy.kubeconfig) for args in ([], ["-vvv"])
         )
     assert "Unexpected KeyError at resources.py" in ended(plain, "failed")["message"]
-    assert ("Traceback" in plain.output, "in _group_by_group" in verbose.output) == (False, True)
+    assert ("Traceback" in plain.output, "in _versions" in verbose.output) == (False, True)

@@ -6,7 +6,7 @@ import time
 import types
 from unittest import mock
 
-from ansible_collections.progressive.delivery.plugins.module_utils._cluster import transport
+from ansible_collections.progressive.delivery.plugins.module_utils._cluster import carrier
 from ansible_collections.progressive.delivery.plugins.module_utils._cluster.clock import Clock
 from tests.support import manifests
 from tests.support.app import RECORD, ended
@@ -66,5 +66,5 @@ def test_a_clock_that_is_wrong_ages_no_release(app):
             return super().now() + 600
 
     app.install_web(replicas=1).wait_at(50, deadline="5m")
-    with mock.patch.object(transport, "time", types.SimpleNamespace(**{**vars(time), "time": Ahead().now})):
+    with mock.patch.object(carrier, "time", types.SimpleNamespace(**{**vars(time), "time": Ahead().now})):
         assert app.modules(clock=Ahead())("rollout_watchdog")["to_finish"] == []

@@ -57,9 +57,10 @@ class Resources:
 
 
 def _versions(answer: Json) -> Iterator[str]:
+    """An answer in neither form must not pass for a cluster with no routes."""
     for group in answer.get("items") or []:
         yield from (f"{group['metadata']['name']}/{version['version']}" for version in group.get("versions") or [])
-    for group in answer.get("groups") or []:
+    for group in () if "items" in answer else answer["groups"]:
         yield from (version["groupVersion"] for version in group["versions"])
 
 

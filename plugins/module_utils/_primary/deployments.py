@@ -59,12 +59,12 @@ class PrimaryDeployment:
         # The record knows the size of a primary that someone deleted while the original had no pods.
         replicas = status.size(original) or self._release.record.scope.replicas or 1
         body = clone_deployment(original, template, primary_labels(settings.labels), replicas)
-        put(body, "metadata", "annotations", marks.SETTINGS, value=compact(encode(settings)))
+        put(body, "metadata", "annotations", marks.SETTINGS, value=_as_stored(settings))
         self._journal.ensure(self.ref, body, persistent=True)
 
     def save(self, settings: Settings, stage: str) -> None:
         if self.read():
-            annotations = {marks.SETTINGS: compact({**encode(settings), "stage": stage})}
+            annotations = {marks.SETTINGS: _as_stored(settings, stage=stage)}
             self._journal.ensure(self.ref, {"metadata": {"annotations": annotations}}, persistent=True)
 
     def follow_size(self) -> None:
@@ -161,3 +161,9 @@ def give_version(item: Json, version: Json) -> None:
     template = item["spec"]["template"]
     if not same_version(template, version):
         item["spec"]["template"] = with_restart_mark(version, template)
+
+
+def _as_stored(settings: Settings, **changes: str) -> str:
+    """A key that version 0.1.0 lacks is left out while unset, so that its primaries need no write."""
+    stored = {**encode(settings), **changes}
+    return compact({key: value for key, value in stored.items() if (key, value) != ("scaler", None)})
