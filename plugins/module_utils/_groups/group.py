@@ -58,8 +58,6 @@ class Group:
         if not self.first.invocation.peers:
             return [move(member) for member in members]
         joint = self._run(members, move, watching)
-        for member in members:  # the others may have written what it has read
-            member.cluster.forget()
         if joint.aborted:  # some may have been done before they heard of it
             self.abort(*cause_of(joint.aborted))
         if joint.errors:

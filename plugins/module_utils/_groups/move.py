@@ -46,7 +46,7 @@ class JointMove(Generic[T]):
                 job()
         for member in self._members:
             member.interrupt = member.on_abort = lambda: None
-            member.cluster.forget()  # it may have been done long before the others
+            member.cluster.forget()  # the others may have gone on for long, and written what it has read
 
     def _work(self, member: Context) -> None:
         self._attempt(member, lambda: self.results.update({member: self._move(member)}))
